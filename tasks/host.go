@@ -15,6 +15,8 @@ import (
 type Host interface {
 	// Name is the host's name in the inventory.
 	Name() string
+	// Controller gives the host's variables and the playbook's files.
+	Controller() Controller
 	// Probe runs a command that changes nothing. A non-zero exit status is not an error. After a
 	// lost connection it is sent again.
 	Probe(ctx context.Context, command Command) (Output, error)

@@ -14,7 +14,9 @@ import "context"
 //
 // A field may be a string, bool, int, float64, a slice or string-keyed map of these, any, or a
 // pointer to one of them (nil when the argument is absent). The option "freeform" marks the field
-// that takes the text after the module's name, as in "command: ls /etc".
+// that takes the text after the module's name, as in "command: ls /etc". With "json", a
+// string field takes a list or mapping as JSON text. The value of a "secret" field is masked in the
+// output. The fields of an embedded struct count as the task's own.
 type Task interface {
 	// Plan reads the host and says what has to change. It must change nothing itself.
 	Plan(ctx context.Context, host Host) (Plan, error)
@@ -38,7 +40,11 @@ type Plan struct {
 	Changes []Change
 	// Output is what "register" stores: a struct or map that encodes as a JSON object. It is read
 	// after the changes, failed or not, so they can fill it in through a pointer.
+	// Its key "changed", if there is one, overrules the changes once they have been applied.
 	Output any
+	// Facts become variables of the host if the task succeeds: "ansible_system" is then both that
+	// variable and ansible_facts.system. They are encoded and read like Output.
+	Facts any
 	// Skip, if set, says why the task does not apply to this host.
 	Skip string
 	// Warnings are shown to the user and kept in the report.

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// sourceFlags say which hosts a command is about.
+type sourceFlags struct {
+	inventories        []string
+	limit              string
+	extraVars          []string
+	vaultPasswordFiles []string
+}
+
+func (a *app) addSourceFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&a.source.inventories, "inventory", "i", nil, "an Ansible inventory: a `FILE`, a directory, \"host1,host2\" or - (repeatable)")
+	flags.StringVarP(&a.source.limit, "limit", "l", "", "only the hosts that match `PATTERN`")
+	flags.StringArrayVarP(&a.source.extraVars, "extra-vars", "e", nil, "set `VARIABLES` as key=value, YAML, JSON or @file (repeatable)")
+	flags.StringArrayVar(&a.source.vaultPasswordFiles, "vault-password-file", nil, "read an Ansible Vault password from `FILE` (repeatable)")
+}
+
+// connectFlags say how to reach hosts.
+type connectFlags struct {
+	user, privateKey, connection, sshConfig  string
+	become, askBecomePass, acceptNewHostKeys bool
+	timeout                                  time.Duration
+}
+
+func (a *app) addConnectFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVarP(&a.connect.user, "user", "u", "", "log in as `USER`")
+	flags.StringVar(&a.connect.privateKey, "private-key", "", "log in with the key in `FILE`")
+	flags.StringVarP(&a.connect.connection, "connection", "c", "", "connect by `ssh|local` (default ssh)")
+	flags.StringVarP(&a.connect.sshConfig, "ssh-config", "F", "", "read `FILE` in place of ~/.ssh/config")
+	flags.BoolVarP(&a.connect.become, "become", "b", false, "work as root, through sudo")
+	flags.BoolVarP(&a.connect.askBecomePass, "ask-become-pass", "K", false, "ask for the sudo password")
+	flags.BoolVar(&a.connect.acceptNewHostKeys, "accept-new-host-keys", false, "trust and remember the key of a host seen for the first time; a changed key is still refused")
+	a.addConnectTimeoutFlag(cmd)
+}
+
+func (a *app) addConnectTimeoutFlag(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&a.connect.timeout, "connect-timeout", time.Minute, "how long to keep trying a host, or at first the API, that does not answer")
+}
+
+func (c connectFlags) validate(cmd *cobra.Command) error {
+	if cmd.Flags().Changed("connect-timeout") && c.timeout <= 0 {
+		return errors.New("--connect-timeout must be above zero, such as 30s")
+	}
+	return nil
+}
+
+// playFlags say how to run a playbook.
+type playFlags struct {
+	forks       int
+	check, diff bool
+	timeout     time.Duration
+}
+
+func (a *app) addPlayFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.IntVarP(&a.play.forks, "forks", "f", 50, "work on `N` hosts at once")
+	flags.BoolVarP(&a.play.check, "check", "C", false, "show what would change, and change nothing")
+	flags.BoolVarP(&a.play.diff, "diff", "D", false, "show how files change; secrets are left out")
+	flags.DurationVar(&a.play.timeout, "timeout", 5*time.Minute, "how long a host may take, not counting its wait for a turn")
+}
+
+func (p playFlags) validate(cmd *cobra.Command) error {
+	if cmd.Flags().Changed("forks") && p.forks < 1 {
+		return errors.New("--forks must be at least 1")
+	}
+	if cmd.Flags().Changed("timeout") && p.timeout <= 0 {
+		return errors.New("--timeout must be above zero, such as 5m")
+	}
+	return nil
+}

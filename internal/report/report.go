@@ -1,0 +1,188 @@
+// Package report is the one value that a run yields, and its forms: text, JSON, JUnit, metrics
+// and the exit status. docs/report.md is the contract: fields may be added, never changed.
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/installer/installer/internal/failure"
+)
+
+// The statuses of a host or task.
+const (
+	OK          = "ok"
+	Changed     = "changed"
+	Failed      = "failed"
+	Unreachable = "unreachable"
+	Skipped     = "skipped"
+)
+
+// The decisions on a CSR.
+const (
+	Approved     = "approved"
+	Refused      = "refused"
+	WouldApprove = "would-approve"
+)
+
+// Report is the outcome of a command.
+type Report struct {
+	Version  int       `json:"version"`
+	Command  string    `json:"command"`
+	OK       bool      `json:"ok"`
+	Changed  bool      `json:"changed"`
+	Check    bool      `json:"check"`
+	Cluster  string    `json:"cluster"`
+	Started  time.Time `json:"started"`
+	Seconds  float64   `json:"seconds"`
+	Warnings []string  `json:"warnings"`
+	Error    *Failure  `json:"error"`
+	Hosts    []Host    `json:"hosts"`
+
+	begun time.Time
+}
+
+// Host is what happened to one host.
+type Host struct {
+	Host   string `json:"host"`
+	Node   string `json:"node"`
+	Status string `json:"status"`
+	// Summary says in a few words what was found or done.
+	Summary string     `json:"summary,omitempty"`
+	Tasks   []Task     `json:"tasks"`
+	CSRs    []CSR      `json:"csrs"`
+	State   *NodeState `json:"state,omitempty"`
+	Failure *Failure   `json:"failure"`
+}
+
+// Task is one task on one host.
+type Task struct {
+	Name     string   `json:"name"`
+	Status   string   `json:"status"`
+	Attempts int      `json:"attempts"`
+	Seconds  float64  `json:"seconds"`
+	Changes  []string `json:"changes,omitempty"`
+	Diff     string   `json:"diff,omitempty"`
+}
+
+// CSR is a decision on one certificate signing request.
+type CSR struct {
+	Name     string `json:"name"`
+	Kind     string `json:"kind"`
+	Decision string `json:"decision"`
+	Reason   string `json:"reason"`
+	// Renewal says that the node already had such a certificate.
+	Renewal bool `json:"renewal"`
+}
+
+// NodeState is how a node was last seen.
+type NodeState struct {
+	Ready         bool      `json:"ready"`
+	Serving       bool      `json:"serving"`
+	Cordoned      bool      `json:"cordoned"`
+	ClientExpiry  time.Time `json:"client_expiry,omitzero"`
+	ServingExpiry time.Time `json:"serving_expiry,omitzero"`
+	PendingCSRs   int       `json:"pending_csrs"`
+}
+
+// Failure says why a host, or the whole run, failed.
+type Failure struct {
+	Task     string            `json:"task"`
+	Code     string            `json:"code"`
+	Message  string            `json:"message"`
+	Hint     string            `json:"hint"`
+	Evidence map[string]string `json:"evidence"`
+}
+
+// New starts the clock of a report.
+func New() *Report {
+	now := time.Now()
+	return &Report{Version: 1, Started: now.UTC().Truncate(time.Second), Warnings: []string{}, Hosts: []Host{}, begun: now}
+}
+
+// NewFailure describes err, which happened in the named task.
+func NewFailure(task string, err error) *Failure {
+	cause := failure.From(err, failure.TaskFailed)
+	evidence := cause.Evidence
+	if evidence == nil {
+		evidence = map[string]string{}
+	}
+	return &Failure{Task: task, Code: cause.Code, Message: cause.Message, Hint: cause.Hint, Evidence: evidence}
+}
+
+// Warn adds warnings that the report does not have yet.
+func (r *Report) Warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !slices.Contains(r.Warnings, warning) {
+			r.Warnings = append(r.Warnings, warning)
+		}
+	}
+}
+
+// Finish stops the clock and derives the fields that sum up the others.
+func (r *Report) Finish() {
+	r.Seconds = seconds(time.Since(r.begun))
+	r.OK = r.Error == nil
+	for i := range r.Hosts {
+		host := &r.Hosts[i]
+		if host.Tasks == nil {
+			host.Tasks = []Task{}
+		}
+		if host.CSRs == nil {
+			host.CSRs = []CSR{}
+		}
+		changed := host.drifted() || host.count(Approved)+host.count(WouldApprove) > 0
+		if changed && host.Status == OK {
+			host.Status = Changed
+		}
+		r.Changed = r.Changed || changed
+		r.OK = r.OK && host.Failure == nil
+	}
+}
+
+// ExitStatus is the status of a run that no signal ended.
+func (r *Report) ExitStatus(failOnChange bool) int {
+	switch {
+	case r.Error != nil && len(r.Hosts) == 0:
+		return 1
+	case !r.OK:
+		return 2
+	case failOnChange && slices.ContainsFunc(r.Hosts, Host.drifted):
+		return 3
+	}
+	return 0
+}
+
+// Noteworthy reports whether anything changed, failed or was refused: what --quiet still prints.
+func (r *Report) Noteworthy() bool {
+	return !r.OK || r.Changed || slices.ContainsFunc(r.Hosts, func(h Host) bool { return h.count(Refused) > 0 })
+}
+
+// WriteJSON writes the report as indented JSON.
+func (r *Report) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(r)
+}
+
+// drifted reports whether something other than a renewal changed, or would.
+func (h Host) drifted() bool {
+	return slices.ContainsFunc(h.Tasks, func(t Task) bool { return t.Status == Changed || len(t.Changes) > 0 }) ||
+		slices.ContainsFunc(h.CSRs, func(c CSR) bool { return c.Decision != Refused && !c.Renewal })
+}
+
+func (h Host) count(decision string) int {
+	n := 0
+	for _, csr := range h.CSRs {
+		if csr.Decision == decision {
+			n++
+		}
+	}
+	return n
+}
+
+func seconds(d time.Duration) float64 { return math.Round(d.Seconds()*1000) / 1000 }

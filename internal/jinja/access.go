@@ -1,0 +1,132 @@
+package jinja
+
+import "strings"
+
+// getAttribute is v.name: a method if there is one, else an item.
+func getAttribute(v any, name string) any {
+	if found, ok := attribute(v, name); ok {
+		return found
+	}
+	return getItem(v, name)
+}
+
+// getItem is v[key]: an item if there is one, else a method.
+func getItem(v, key any) any {
+	if is[*undefined](v) {
+		return v
+	}
+	if is[*undefined](key) {
+		return key
+	}
+	if found, ok := item(v, key); ok {
+		return found
+	}
+	if name, ok := key.(string); ok {
+		if found, ok := attribute(v, name); ok {
+			return found
+		}
+	}
+	return newUndefined("object of type '%s' has no attribute %s", typeName(v), repr(key))
+}
+
+func item(v, key any) (any, bool) {
+	switch v := v.(type) {
+	case *dict:
+		if is[*list](key) || is[*dict](key) {
+			return nil, false
+		}
+		return v.get(key)
+	case *list:
+		if v.isView() {
+			return nil, false
+		}
+		return index(v.all(), key)
+	case string:
+		if !is[string](key) {
+			return index(iterate(v), key)
+		}
+	}
+	return nil, false
+}
+
+func index(items []any, key any) (any, bool) {
+	i, ok := integer(key)
+	if i < 0 {
+		i += len(items)
+	}
+	if !ok || i < 0 || i >= len(items) {
+		return nil, false
+	}
+	return items[i], true
+}
+
+func attribute(v any, name string) (any, bool) {
+	switch v := v.(type) {
+	case string:
+		return method(stringMethods, v, name)
+	case *dict:
+		return method(dictMethods, v, name)
+	case *list:
+		if v.kind == plainKind || !v.isView() && (name == "index" || name == "count") {
+			return method(listMethods, v, name)
+		}
+	case object:
+		return v.attribute(name)
+	}
+	return nil, false
+}
+
+func method[T any](methods map[string]func(T, *call) any, receiver T, name string) (any, bool) {
+	body, ok := methods[name]
+	if !ok {
+		return nil, false
+	}
+	return &function{name, func(c *call) any { return body(receiver, c) }}, true
+}
+
+func getSlice(v, start, stop, step any) any {
+	switch v := v.(type) {
+	case *undefined:
+		return v
+	case string:
+		return strings.Join(sliced(strings.Split(v, ""), start, stop, step), "")
+	case *list:
+		if !v.isView() {
+			return &list{kind: v.kind, items: sliced(v.all(), start, stop, step)}
+		}
+	}
+	fail("%s cannot be sliced", typeName(v))
+	return nil
+}
+
+func sliced[T any](items []T, start, stop, step any) (result []T) {
+	stride, n := 1, len(items)
+	if step != nil {
+		stride = max(-n-1, min(asInt(step), n+1))
+	}
+	if stride == 0 {
+		fail("a slice's step cannot be zero")
+	}
+	if stride > 0 {
+		for i, end := sliceBound(start, n, 0, 0), sliceBound(stop, n, n, 0); i < end; i += stride {
+			result = append(result, items[i])
+		}
+		return result
+	}
+	for i, end := sliceBound(start, n, n-1, -1), sliceBound(stop, n, -1, -1); i > end; i += stride {
+		result = append(result, items[i])
+	}
+	return result
+}
+
+// sliceBound resolves one end of a slice of n items to a position from lowest to n+lowest.
+func sliceBound(bound any, n, fallback, lowest int) int {
+	if bound == nil {
+		return fallback
+	}
+	i := asInt(bound)
+	if i < 0 {
+		i += n
+	}
+	return max(lowest, min(i, n+lowest))
+}

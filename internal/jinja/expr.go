@@ -1,0 +1,202 @@
+package jinja
+
+import "github.com/installer/installer/internal/value"
+
+type expr interface {
+	eval(f *frame) any
+}
+
+type literal struct{ value any }
+
+func (e literal) eval(*frame) any { return e.value }
+
+type nameExpr string
+
+func (e nameExpr) eval(f *frame) any { return f.variable(string(e)) }
+
+type listExpr struct {
+	kind  listKind
+	items []expr
+}
+
+func (e *listExpr) eval(f *frame) any {
+	return &list{kind: e.kind, items: mapped(e.items, func(item expr) any { return item.eval(f) })}
+}
+
+type dictExpr struct{ keys, values []expr }
+
+func (e *dictExpr) eval(f *frame) any {
+	d := newDict()
+	for i, key := range e.keys {
+		d.set(key.eval(f), e.values[i].eval(f))
+	}
+	return d
+}
+
+type attributeExpr struct {
+	of   expr
+	name string
+}
+
+func (e *attributeExpr) eval(f *frame) any { return getAttribute(e.of.eval(f), e.name) }
+
+type itemExpr struct{ of, key expr }
+
+func (e *itemExpr) eval(f *frame) any { return getItem(e.of.eval(f), e.key.eval(f)) }
+
+type sliceExpr struct {
+	of     expr
+	bounds [3]expr
+}
+
+func (e *sliceExpr) eval(f *frame) any {
+	return f.spend(getSlice(e.of.eval(f), e.bounds[0].eval(f), e.bounds[1].eval(f), e.bounds[2].eval(f)))
+}
+
+type unaryExpr struct {
+	operator string
+	operand  expr
+}
+
+func (e *unaryExpr) eval(f *frame) any {
+	v := e.operand.eval(f)
+	switch {
+	case e.operator == "not":
+		return !truthy(v)
+	case !isNumber(defined(v)):
+		fail("unary %s needs a number, not %s", e.operator, typeName(v))
+	case e.operator == "-":
+		return arithmetic("*", v, -1)
+	}
+	return arithmetic("*", v, 1)
+}
+
+type binaryExpr struct {
+	operator    string
+	left, right expr
+}
+
+func (e *binaryExpr) eval(f *frame) any {
+	left := e.left.eval(f)
+	switch e.operator {
+	case "and", "or":
+		if truthy(left) == (e.operator == "or") {
+			return left
+		}
+		return e.right.eval(f)
+	case "~":
+		return f.spend(str(left) + str(e.right.eval(f)))
+	}
+	return f.spend(arithmetic(e.operator, left, e.right.eval(f)))
+}
+
+type comparand struct {
+	operator string
+	operand  expr
+}
+
+type compareExpr struct {
+	first expr
+	rest  []comparand
+}
+
+func (e *compareExpr) eval(f *frame) any {
+	left := e.first.eval(f)
+	for _, next := range e.rest {
+		right := next.operand.eval(f)
+		if !compare(next.operator, left, right) {
+			return false
+		}
+		left = right
+	}
+	return true
+}
+
+type conditionalExpr struct{ condition, then, otherwise expr }
+
+func (e *conditionalExpr) eval(f *frame) any {
+	switch {
+	case truthy(e.condition.eval(f)):
+		return e.then.eval(f)
+	case e.otherwise == nil:
+		return blank{}
+	}
+	return e.otherwise.eval(f)
+}
+
+type argument struct {
+	name   string
+	spread string // "*", "**" or nothing
+	value  expr
+}
+
+func (f *frame) newCall(args []argument) *call {
+	c := &call{frame: f}
+	for _, arg := range args {
+		switch v := arg.value.eval(f); {
+		case arg.spread == "*":
+			c.args = append(c.args, iterate(v)...)
+		case arg.spread == "**":
+			for key, item := range asDict(v).all() {
+				c.addNamed(asString(key), item)
+			}
+		case arg.name != "":
+			c.addNamed(arg.name, v)
+		default:
+			c.args = append(c.args, v)
+		}
+	}
+	return c
+}
+
+func (c *call) addNamed(name string, v any) {
+	if c.named == nil {
+		c.named = value.NewMap()
+	}
+	if _, repeated := c.named.Get(name); repeated {
+		fail("the argument %s is given twice", name)
+	}
+	c.named.Set(name, v)
+}
+
+type callExpr struct {
+	callee expr
+	args   []argument
+}
+
+func (e *callExpr) eval(f *frame) any {
+	switch callee := e.callee.eval(f).(type) {
+	case *undefined:
+		return callee
+	case callable:
+		return f.spend(callee.invoke(f.newCall(e.args)))
+	default:
+		fail("%s is not callable", typeName(callee))
+		return nil
+	}
+}
+
+// pluginExpr applies a filter or a test.
+type pluginExpr struct {
+	plugin *plugin
+	input  expr
+	args   []argument
+}
+
+func (e *pluginExpr) eval(f *frame) any {
+	if e.plugin.missing != nil {
+		raise(e.plugin.missing)
+	}
+	input := e.input.eval(f)
+	return e.plugin.apply(input, f.newCall(e.args))
+}
+
+// captureExpr is the body of a {% set %} or {% filter %} block.
+type captureExpr struct{ body []statement }
+
+func (e *captureExpr) eval(f *frame) any {
+	line := f.line
+	v := f.child().capture(e.body)
+	f.line = line
+	return v
+}

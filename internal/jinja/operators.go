@@ -1,0 +1,284 @@
+package jinja
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"math/big"
+	"slices"
+	"strings"
+)
+
+var (
+	errOverflow     = errors.New("integers beyond 64 bits are not supported")
+	errDivideByZero = errors.New("division by zero")
+)
+
+func arithmetic(operator string, a, b any) any {
+	if format, ok := a.(string); ok && operator == "%" {
+		return percentFormat(format, b)
+	}
+	x, xIsInt := integer(defined(a))
+	y, yIsInt := integer(defined(b))
+	switch {
+	case xIsInt && yIsInt:
+		return integerArithmetic(operator, x, y)
+	case isNumber(a) && isNumber(b):
+		return floatArithmetic(operator, asFloat(a), asFloat(b))
+	case operator == "*" && xIsInt && isConcatenable(b):
+		return repeat(b, x)
+	case operator == "*" && yIsInt && isConcatenable(a):
+		return repeat(a, y)
+	case operator == "+" && is[string](a) && is[string](b):
+		return a.(string) + b.(string)
+	case operator == "+" && isConcatenable(a) && typeName(a) == typeName(b):
+		return &list{kind: a.(*list).kind, items: slices.Concat(asList(a), asList(b))}
+	}
+	if result, ok := timeArithmetic(operator, a, b); ok {
+		return result
+	}
+	fail("%s cannot be used between %s and %s", operator, typeName(a), typeName(b))
+	return nil
+}
+
+func isConcatenable(v any) bool {
+	l, ok := v.(*list)
+	return is[string](v) || ok && l.kind <= tupleKind
+}
+
+func repeat(v any, times int) any {
+	times = max(0, min(times, maxText+1))
+	if s, ok := v.(string); ok {
+		checkText(len(s) * times)
+		return strings.Repeat(s, times)
+	}
+	l := v.(*list)
+	checkItems(len(l.items) * times)
+	return &list{kind: l.kind, items: slices.Repeat(l.all(), times)}
+}
+
+func integerArithmetic(operator string, a, b int) any {
+	x, y := big.NewInt(int64(a)), big.NewInt(int64(b))
+	switch operator {
+	case "+":
+		return fitInt(x.Add(x, y))
+	case "-":
+		return fitInt(x.Sub(x, y))
+	case "*":
+		return fitInt(x.Mul(x, y))
+	case "**":
+		if b < 0 {
+			return floatArithmetic(operator, float64(a), float64(b))
+		}
+		if b > 64 && x.BitLen() > 1 {
+			raise(errOverflow)
+		}
+		return fitInt(x.Exp(x, y, nil))
+	}
+	if b == 0 {
+		raise(errDivideByZero)
+	}
+	if operator == "/" {
+		quotient, _ := new(big.Rat).SetFrac(x, y).Float64()
+		return math.Copysign(quotient, float64(a)/float64(b))
+	}
+	quotient, remainder := x.Quo(x, y), a%b
+	if remainder != 0 && (remainder < 0) != (b < 0) { // Python rounds down, Go towards zero
+		quotient.Sub(quotient, big.NewInt(1))
+		remainder += b
+	}
+	if operator == "%" {
+		return remainder
+	}
+	return fitInt(quotient)
+}
+
+func fitInt(n *big.Int) int {
+	if !n.IsInt64() {
+		raise(errOverflow)
+	}
+	return int(n.Int64())
+}
+
+func floatArithmetic(operator string, a, b float64) float64 {
+	switch operator {
+	case "+":
+		return a + b
+	case "-":
+		return a - b
+	case "*":
+		return a * b
+	case "**":
+		return power(a, b)
+	}
+	if b == 0 {
+		raise(errDivideByZero)
+	}
+	if operator == "/" {
+		return a / b
+	}
+	remainder := math.Mod(a, b)
+	quotient := (a - remainder) / b
+	if remainder != 0 && (remainder < 0) != (b < 0) {
+		remainder += b
+		quotient--
+	}
+	if operator == "%" {
+		return math.Copysign(remainder, b)
+	}
+	return math.Copysign(math.Round(quotient), a/b)
+}
+
+// power computes whole exponents exactly, because math.Pow's last digit can differ from C's.
+func power(base, exponent float64) float64 {
+	result := math.Pow(base, exponent)
+	if math.IsNaN(result) || math.IsInf(result, 0) {
+		fail("the power is not a finite real number")
+	}
+	exact := new(big.Rat).SetFloat64(base)
+	if exact == nil || base == 0 || exponent != math.Trunc(exponent) || math.Abs(exponent) > 1100 {
+		return result
+	}
+	n := big.NewInt(int64(math.Abs(exponent)))
+	exact.SetFrac(new(big.Int).Exp(exact.Num(), n, nil), new(big.Int).Exp(exact.Denom(), n, nil))
+	if exponent < 0 {
+		exact.Inv(exact)
+	}
+	result, _ = exact.Float64()
+	return result
+}
+
+func compare(operator string, a, b any) bool {
+	switch operator {
+	case "==":
+		return equal(a, b)
+	case "!=":
+		return !equal(a, b)
+	case "in":
+		return contains(b, a)
+	case "not in":
+		return !contains(b, a)
+	}
+	return holds(operator, order(a, b)) && !isNaN(a) && !isNaN(b)
+}
+
+// holds applies a comparison operator to the result of a three-way comparison.
+func holds(operator string, sign int) bool {
+	switch {
+	case operator == "!=":
+		return sign != 0
+	case sign < 0:
+		return operator[0] == '<'
+	case sign > 0:
+		return operator[0] == '>'
+	}
+	return strings.HasSuffix(operator, "=")
+}
+
+func isNaN(v any) bool {
+	f, ok := v.(float64)
+	return ok && math.IsNaN(f)
+}
+
+func contains(container, v any) bool {
+	switch container := container.(type) {
+	case string:
+		return strings.Contains(container, as[string](v, "a string to look for in a string"))
+	case *dict:
+		_, found := container.get(v)
+		return found
+	case *list:
+		if text, ok := v.(string); ok && container.foreign && slices.Contains(container.items, any(text)) {
+			return true // spares `host in groups.all` a copy of the group
+		}
+	}
+	return indexOf(iterate(container), v) >= 0
+}
+
+func indexOf(items []any, v any) int {
+	return slices.IndexFunc(items, func(item any) bool { return equal(item, v) })
+}
+
+func equal(a, b any) bool { return new(walk).equal(a, b) }
+
+func (w *walk) equal(a, b any) bool {
+	if isNumber(defined(a)) && isNumber(b) {
+		return orderNumbers(a, b) == 0 && !isNaN(a)
+	}
+	if typeName(a) != typeName(defined(b)) {
+		return false
+	}
+	switch a := a.(type) {
+	case *list:
+		if a.kind == keysKind || a.kind == itemsKind { // these compare as sets
+			return length(a) == length(b) && isSubset(a, b)
+		}
+		w.enter(len(a.items))
+		defer w.leave()
+		return slices.EqualFunc(a.all(), asList(b), w.equal)
+	case *dict:
+		w.enter(a.len())
+		defer w.leave()
+		for key, item := range a.all() {
+			if other, found := asDict(b).get(key); !found || !w.equal(item, other) {
+				return false
+			}
+		}
+		return a.len() == length(b)
+	case datetime:
+		return a.Equal(b.(datetime).Time)
+	}
+	return a == b
+}
+
+func isSubset(a, b any) bool {
+	return !slices.ContainsFunc(iterate(a), func(item any) bool { return indexOf(iterate(b), item) < 0 })
+}
+
+// order is Python's three-way comparison, which refuses unlike types.
+func order(a, b any) int {
+	if isNumber(defined(a)) && isNumber(b) {
+		return orderNumbers(a, b)
+	}
+	if typeName(a) == typeName(defined(b)) {
+		switch a := a.(type) {
+		case string:
+			return strings.Compare(a, b.(string))
+		case datetime:
+			return a.Compare(b.(datetime).Time)
+		case timedelta:
+			return cmp.Compare(a, b.(timedelta))
+		case *list:
+			if isConcatenable(a) {
+				return orderLists(a.all(), asList(b))
+			}
+		}
+	}
+	fail("%s and %s cannot be put in order", typeName(a), typeName(b))
+	return 0
+}
+
+func orderLists(a, b []any) int {
+	for i := range min(len(a), len(b)) {
+		if !equal(a[i], b[i]) {
+			return order(a[i], b[i])
+		}
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
+func orderNumbers(a, b any) int {
+	x, xIsInt := integer(a)
+	y, yIsInt := integer(b)
+	if xIsInt && yIsInt {
+		return cmp.Compare(x, y)
+	}
+	if sign := cmp.Compare(asFloat(a), asFloat(b)); sign != 0 || !xIsInt && !yIsInt {
+		return sign
+	}
+	// A large integer can differ from the float that it rounds to.
+	if xIsInt {
+		return new(big.Float).SetInt64(int64(x)).Cmp(big.NewFloat(asFloat(b)))
+	}
+	return -orderNumbers(b, a)
+}

@@ -37,3 +37,12 @@ func (v *Value) String() string { return "(encrypted)" }
 func (v *Value) MarshalJSON() ([]byte, error) {
 	return json.Marshal(map[string]string{"__ansible_vault": v.text})
 }
+
+// DecryptFile is Decrypt for a whole file's text. Its error is a problem.Problem.
+func (s *Secrets) DecryptFile(name string, text []byte) ([]byte, error) {
+	plain, err := s.Decrypt(text)
+	if err != nil {
+		return nil, problem.Problem{File: name, Message: err.Error()}
+	}
+	return plain, nil
+}

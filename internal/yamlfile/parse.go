@@ -30,8 +30,8 @@ func Parse(name string, raw []byte, secrets *vault.Secrets) (*Node, error) {
 		return nil, err
 	}
 	if vault.IsEncrypted(text) {
-		if text, err = secrets.Decrypt(text); err != nil {
-			return nil, problem.Problem{File: name, Message: err.Error()}
+		if text, err = secrets.DecryptFile(name, text); err != nil {
+			return nil, err
 		}
 		if text, err = textfile.Decode(name, text); err != nil {
 			return nil, err

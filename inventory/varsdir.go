@@ -1,0 +1,125 @@
+package inventory
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/installer/installer/internal/suggest"
+	"github.com/installer/installer/internal/textfile"
+	"github.com/installer/installer/internal/yamlfile"
+)
+
+// varsDir is one directory's group_vars and host_vars, by group and host name.
+type varsDir struct {
+	groups, hosts map[string]variables
+}
+
+func (l *loader) readVarsDirs(dirs []string) {
+	// As in Ansible, the files of a group with no hosts are never opened, so need no vault password.
+	used := []*group{l.group(allGroup)}
+	for _, g := range l.inv.groupOrder[1:] {
+		if len(g.hosts) > 0 {
+			used = append(used, g)
+		}
+	}
+	groups := groupNames(walk(used, func(g *group) []*group { return g.parents }))
+	var hosts []string
+	for _, h := range distinct(append(slices.Clone(l.inv.listed), l.inv.localhost)) {
+		hosts = append(hosts, h.name)
+	}
+
+	read := map[string]*varsDir{}
+	for _, dir := range dirs {
+		key, err := filepath.Abs(dir)
+		if err != nil {
+			key = dir
+		}
+		if read[key] == nil {
+			groupVars, hostVars := l.list(filepath.Join(dir, "group_vars")), l.list(filepath.Join(dir, "host_vars"))
+			read[key] = &varsDir{groups: l.readVarsOf(groups, groupVars), hosts: l.readVarsOf(hosts, hostVars)}
+			l.warnOfMisspeltGroups(groupVars, groups, read[key].groups)
+		}
+		l.inv.varsDirs = append(l.inv.varsDirs, read[key])
+	}
+}
+
+// listing is the names in a directory. Reading it once saves four look-ups for every host.
+type listing struct {
+	dir   string
+	names map[string]bool
+}
+
+func (l *loader) list(dir string) listing {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		l.problems.Add(textfile.Unreadable(dir, err))
+	}
+	names := make(map[string]bool, len(entries))
+	for _, entry := range entries {
+		names[entry.Name()] = true
+	}
+	return listing{dir, names}
+}
+
+func (l *loader) readVarsOf(owners []string, files listing) map[string]variables {
+	found := map[string]variables{}
+	extensions := append([]string{""}, yamlExtensions...)
+	for _, owner := range owners {
+		first := ""
+		for _, extension := range extensions {
+			name := owner + extension
+			if !files.names[name] {
+				continue
+			}
+			if path := filepath.Join(files.dir, name); first == "" {
+				first, found[owner] = name, l.readVarsAt(path)
+			} else {
+				l.warnf(place{file: path}, "this is ignored, because %q is beside it; merge the two", first)
+			}
+		}
+	}
+	return found
+}
+
+// readVarsAt reads a file, or a directory of files in which later ones win.
+func (l *loader) readVarsAt(path string) variables {
+	vars := variables{}
+	l.eachFile(path, skipInVars, nil, func(file string) {
+		raw, err := textfile.ReadRaw(file)
+		if err != nil {
+			l.problems.Add(err)
+			return
+		}
+		root := l.parseYAML(file, raw)
+		if root != nil && root.Kind == yamlfile.Sequence && len(root.Items) == 0 {
+			return
+		}
+		maps.Copy(vars, l.readVariables(root))
+	})
+	return vars
+}
+
+func skipInVars(name string, isDir bool) bool {
+	extension := filepath.Ext(name)
+	return strings.HasSuffix(name, "~") || extension != "" && (isDir || !slices.Contains(yamlExtensions, extension))
+}
+
+// warnOfMisspeltGroups points out a group_vars file that is for no group, but nearly for one that has none.
+func (l *loader) warnOfMisspeltGroups(files listing, groups []string, found map[string]variables) {
+	lacking := slices.DeleteFunc(slices.Clone(groups), func(name string) bool { return found[name] != nil })
+	for _, name := range slices.Sorted(maps.Keys(files.names)) {
+		owner := strings.TrimSuffix(name, filepath.Ext(name))
+		if skipInVars(name, false) || l.inv.groups[owner] != nil || l.inv.groups[name] != nil || !l.maySuggest() {
+			continue
+		}
+		if advice := suggest.DidYouMean(owner, lacking); advice != "" {
+			l.warnf(place{file: filepath.Join(files.dir, name)}, "this is ignored, because there is no group %q%s", owner, advice)
+		}
+	}
+}

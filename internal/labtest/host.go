@@ -1,0 +1,190 @@
+//go:build lab
+
+package labtest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+// Host is a machine in the lab. User "ops" can log in over SSH with the lab's key, and has sudo.
+type Host struct {
+	Name string
+	IP   string
+
+	number int // the last part of IP
+	bare   bool
+}
+
+// ControlPlane is cp1, which all of a package's tests share.
+func ControlPlane() *Host { return newHost("cp1", 10) }
+
+// Blank boots a host that has containerd and a kubelet and has joined nothing. When the test ends,
+// the host, its Node and its CSRs are deleted. Tests that run in parallel must use different names.
+func Blank(t testing.TB, name string) *Host {
+	t.Helper()
+	h := reserveHost(t, name)
+	h.Wipe(t)
+	return h
+}
+
+// Blanks is Blank for several hosts, which boot at once.
+func Blanks(t testing.TB, names ...string) []*Host {
+	t.Helper()
+	hosts := make([]*Host, len(names))
+	for i, name := range names {
+		hosts[i] = reserveHost(t, name)
+	}
+	errs := make([]error, len(hosts))
+	var booting sync.WaitGroup
+	for i, h := range hosts {
+		booting.Go(func() { errs[i] = h.create() })
+	}
+	booting.Wait()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+	return hosts
+}
+
+// Bare is Blank with no kubelet, kubeadm, containerd config or Python.
+func Bare(t testing.TB, name string) *Host {
+	t.Helper()
+	h := reserveHost(t, name)
+	h.bare = true
+	h.Wipe(t)
+	return h
+}
+
+// UnusedIP is an address in the lab at which nothing answers until the test ends.
+func UnusedIP(t testing.TB) string {
+	t.Helper()
+	return newHost("", reserveNumber(t)).IP
+}
+
+// Sh runs a script as root on the host, with `sh -e`, and returns its standard output without
+// surrounding white space. It fails the test if the script fails. It does not use SSH.
+func (h *Host) Sh(t testing.TB, script string) string {
+	t.Helper()
+	output, err := h.TrySh(script)
+	if err != nil {
+		t.Fatalf("%v%s", err, output)
+	}
+	return output
+}
+
+// TrySh is Sh for a script that may fail. The error holds its standard error.
+func (h *Host) TrySh(script string) (string, error) {
+	output, err := lab("", "on", h.Name, "sh", "-ec", script)
+	return strings.TrimSpace(output), err
+}
+
+// WriteFile writes a file on the host as root, and creates its directory.
+func (h *Host) WriteFile(t testing.TB, path, content string) {
+	t.Helper()
+	if _, err := lab(content, "on", h.Name, "sh", "-ec", `mkdir -p "$(dirname "$1")"; cat >"$1"`, "sh", path); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// PowerOff cuts the host's power. Its disk stays.
+func (h *Host) PowerOff(t testing.TB) {
+	t.Helper()
+	mustLab(t, "kill", h.Name)
+}
+
+// Boot powers the host on again, and returns once its services have started.
+func (h *Host) Boot(t testing.TB) {
+	t.Helper()
+	mustLab(t, "boot", h.Name)
+}
+
+// Wipe replaces the host with a new one of the same name and address, whose new host key
+// replaces the old in known_hosts. Its Node stays.
+func (h *Host) Wipe(t testing.TB) {
+	t.Helper()
+	if err := h.create(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// ImportImages gives the host the named images, or with no names all of them, as a control plane needs.
+// "pause" and "busybox" are enough to run a pod of BusyboxImage, and much quicker.
+func (h *Host) ImportImages(t testing.TB, names ...string) {
+	t.Helper()
+	mustLab(t, append([]string{"images", h.Name}, names...)...)
+}
+
+// BusyboxImage has a shell and the usual small tools.
+const BusyboxImage = "localhost/busybox:lab"
+
+func (h *Host) create() error {
+	args := []string{"host", h.Name, strconv.Itoa(h.number)}
+	if h.bare {
+		args = append(args, "bare")
+	}
+	_, err := lab("", args...)
+	return err
+}
+
+func newHost(name string, number int) *Host {
+	return &Host{Name: name, IP: fmt.Sprintf("10.77.0.%d", number), number: number}
+}
+
+func hostExists(name string) bool {
+	_, err := os.Stat(filepath.Join(Dir(), "hosts", name))
+	return err == nil
+}
+
+// reserved holds the names and numbers that running tests use.
+var reserved sync.Map
+
+func reserve(t testing.TB, key any) bool {
+	if _, taken := reserved.LoadOrStore(key, true); taken {
+		return false
+	}
+	t.Cleanup(func() { reserved.Delete(key) })
+	return true
+}
+
+func reserveHost(t testing.TB, name string) *Host {
+	t.Helper()
+	if hostExists(name) || !reserve(t, strings.ToLower(name)) {
+		t.Fatalf("the lab already has a host named %s", name)
+	}
+	h := newHost(name, reserveNumber(t))
+	t.Cleanup(func() {
+		if !hostExists(name) {
+			return
+		}
+		_, err := lab("", "remove", name)
+		if err := errors.Join(err, forget(h)); err != nil {
+			t.Errorf("removing %s: %v", name, err)
+		}
+	})
+	return h
+}
+
+// The numbers below these are for `lab up` and for hosts added by hand.
+const firstNumber, numbers = 100, 155
+
+var numbersTried atomic.Int64
+
+// reserveNumber goes round in a circle, so that what one test left in the cluster about an address rarely meets the next.
+func reserveNumber(t testing.TB) int {
+	t.Helper()
+	for range numbers {
+		if number := firstNumber + int(numbersTried.Add(1)%numbers); reserve(t, number) {
+			return number
+		}
+	}
+	t.Fatal("the lab has no free address")
+	return 0
+}

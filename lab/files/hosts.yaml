@@ -1,0 +1,12 @@
+all:
+  vars:
+    ansible_user: ops
+    ansible_become: true
+    ansible_ssh_private_key_file: @DIR@/id_ed25519
+    ansible_ssh_common_args: -o UserKnownHostsFile=@DIR@/known_hosts
+  children:
+    control_plane:
+      hosts:
+        cp1: {ansible_host: 10.77.0.10}
+    workers:
+      hosts:

@@ -51,6 +51,12 @@ func Load(ctx context.Context, sources []string, options Options) (*Inventory, e
 	l.arrangeGroups()
 	l.chooseLocalhost()
 	l.readVarsDirs(append(l.sourceDirs, options.VarsDirs...))
+	if len(options.VarsDirs) == 0 {
+		l.warnOfUnreadVars()
+	}
+	if len(l.inv.listed) == 0 && len(l.inv.groupOrder) > 2 {
+		l.warnf(place{}, `the inventory has groups but no hosts; in YAML, hosts go under a group's "hosts:"`)
+	}
 	if err := l.problems.Err(); err != nil {
 		return nil, err
 	}

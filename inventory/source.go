@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,14 +28,14 @@ var (
 var (
 	yamlExtensions = []string{".yml", ".yaml", ".json"}
 	// yamlStart matches a document marker, a list item, a flow collection or "key:".
-	yamlStart = regexp.MustCompile(`^(---|%YAML|-(\s|$)|\{|\[\s*(["'{]|$)|[^\s=\[][^\s=]*[^\s=:]\s*:(\s|$)|\w\s*:(\s|$))`)
+	yamlStart = regexp.MustCompile(`^(---|%YAML|-(\s|$)|\{|\[\s*(["'{]|$)|[^\s=;\[][^\s=]*[^\s=:]\s*:(\s|$)|\w\s*:(\s|$))`)
 	iniStart  = regexp.MustCompile(`^(\[|;|\S+\s+\w+=)`)
 	tomlTable = regexp.MustCompile(`(?m)^\[[\w-]+\.(hosts(\.\S+)?|vars)\]\s*\n\s*[\w"'.-]+ += `)
 )
 
 func (l *loader) readSource(ctx context.Context, source string) {
 	if source == "-" {
-		l.readStdin()
+		l.readStdin(ctx)
 		return
 	}
 	// A shell leaves the ~ of --inventory=~/hosts alone.
@@ -76,19 +77,31 @@ func missingSourceAdvice(source string) string {
 	return "; if it is a host, add a comma: -i " + source + ","
 }
 
-func (l *loader) readStdin() {
+func (l *loader) readStdin(ctx context.Context) {
 	const name = "(stdin)"
 	if l.stdin == nil {
 		l.refusef(place{file: name}, "there is nothing to read; - can be given only once")
 		return
 	}
-	raw, err := textfile.ReadAll(name, l.stdin)
+	// A read from a terminal can't be cancelled, so an interrupt leaves it behind.
+	var raw []byte
+	done := make(chan error, 1)
+	go func(stdin io.Reader) {
+		var err error
+		raw, err = textfile.ReadAll(name, stdin)
+		done <- err
+	}(l.stdin)
 	l.stdin = nil
-	if err != nil {
-		l.refuse(err)
-		return
+	select {
+	case <-ctx.Done():
+		l.refuse(context.Cause(ctx))
+	case err := <-done:
+		if err != nil {
+			l.refuse(err)
+			return
+		}
+		l.readText(name, raw)
 	}
-	l.readText(name, raw)
 }
 
 func (l *loader) readHostList(list string) {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/installer/installer/internal/suggest"
 	"github.com/installer/installer/internal/textfile"
-	"github.com/installer/installer/internal/yamlfile"
 )
 
 // varsDir is one directory's group_vars and host_vars, by group and host name.
@@ -49,13 +48,27 @@ func (l *loader) readVarsDirs(dirs []string) {
 	}
 }
 
-// listing is the names in a directory. Reading it once saves four look-ups for every host.
-type listing struct {
+// warnOfUnreadVars points out variables in the working directory, which Ansible's commands without
+// a playbook would read. Here, where a run as root happens to start must not decide what it does.
+func (l *loader) warnOfUnreadVars() {
+	for _, name := range []string{"group_vars", "host_vars"} {
+		unread, err := os.Stat(name)
+		if err == nil && !slices.ContainsFunc(l.sourceDirs, func(dir string) bool {
+			read, err := os.Stat(filepath.Join(dir, name))
+			return err == nil && os.SameFile(read, unread)
+		}) {
+			l.warnf(place{file: name}, "this is not read, because it is beside neither the inventory nor a playbook; move or link it there")
+		}
+	}
+}
+
+// dirNames is the names in a directory. Reading it once saves four look-ups for every host.
+type dirNames struct {
 	dir   string
 	names map[string]bool
 }
 
-func (l *loader) list(dir string) listing {
+func (l *loader) list(dir string) dirNames {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		l.problems.Add(textfile.Unreadable(dir, err))
@@ -64,10 +77,10 @@ func (l *loader) list(dir string) listing {
 	for _, entry := range entries {
 		names[entry.Name()] = true
 	}
-	return listing{dir, names}
+	return dirNames{dir, names}
 }
 
-func (l *loader) readVarsOf(owners []string, files listing) map[string]variables {
+func (l *loader) readVarsOf(owners []string, files dirNames) map[string]variables {
 	found := map[string]variables{}
 	extensions := append([]string{""}, yamlExtensions...)
 	for _, owner := range owners {
@@ -96,11 +109,7 @@ func (l *loader) readVarsAt(path string) variables {
 			l.problems.Add(err)
 			return
 		}
-		root := l.parseYAML(file, raw)
-		if root != nil && root.Kind == yamlfile.Sequence && len(root.Items) == 0 {
-			return
-		}
-		maps.Copy(vars, l.readVariables(root))
+		maps.Copy(vars, l.readVariables(l.parseYAML(file, raw)))
 	})
 	return vars
 }
@@ -111,7 +120,7 @@ func skipInVars(name string, isDir bool) bool {
 }
 
 // warnOfMisspeltGroups points out a group_vars file that is for no group, but nearly for one that has none.
-func (l *loader) warnOfMisspeltGroups(files listing, groups []string, found map[string]variables) {
+func (l *loader) warnOfMisspeltGroups(files dirNames, groups []string, found map[string]variables) {
 	lacking := slices.DeleteFunc(slices.Clone(groups), func(name string) bool { return found[name] != nil })
 	for _, name := range slices.Sorted(maps.Keys(files.names)) {
 		owner := strings.TrimSuffix(name, filepath.Ext(name))

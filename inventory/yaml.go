@@ -20,6 +20,11 @@ var groupKeys = []string{"hosts", "vars", "children"}
 
 func placeOf(n *yamlfile.Node) place { return place{n.File, n.Line} }
 
+// isEmpty reports whether a node is null, "", [] or {}.
+func isEmpty(n *yamlfile.Node) bool {
+	return n.IsNull() || n.Text() == "" && len(n.Items) == 0 && len(n.Pairs) == 0
+}
+
 func (l *loader) readYAML(root *yamlfile.Node) {
 	if root.IsNull() {
 		l.warnf(place{file: root.File}, "this inventory is empty")
@@ -54,7 +59,7 @@ func mistakenFile(root *yamlfile.Node) string {
 	case root.Get("plugin").Text() != "":
 		return "this configures an inventory plugin, and those are not supported; pipe its result in: ansible-inventory -i " +
 			root.File + " --list | installer ... -i -"
-	case root.Get("kind").Text() == "Config" || has(root, "clusters") && has(root, "contexts"):
+	case root.Get("kind").Text() == "Config" || root.Get("current-context").Text() != "":
 		return "this is a kubeconfig, not an inventory; give it to --kubeconfig"
 	case root.Get("apiVersion").Text() != "":
 		return "this is a Kubernetes-style manifest, not an inventory; an inventory looks like this:" + inventoryExample
@@ -116,6 +121,8 @@ func unknownKey(group string, pair yamlfile.Pair) string {
 		advice = `; did you mean "vars"?`
 	case key == "child" || key == "groups":
 		advice = `; did you mean "children"?`
+	case strings.HasPrefix(key, "ansible_") && group != allGroup:
+		advice = fmt.Sprintf(`; put it under "vars:" or, if %q is a host, put that under a group's "hosts:"`, group)
 	case pair.Value.Get("hosts") != nil || pair.Value.Get("children") != nil:
 		advice = `; if it is a group, put it under "children:"`
 	case pair.Value.IsNull() || pair.Value.Kind == yamlfile.Mapping:
@@ -129,11 +136,11 @@ func unknownKey(group string, pair yamlfile.Pair) string {
 // entries returns what is under "hosts:" or "children:". A single name may stand alone there.
 func (l *loader) entries(section yamlfile.Pair) []yamlfile.Pair {
 	body := section.Value
-	if body.IsNull() || body.Kind == yamlfile.Mapping {
+	if isEmpty(body) || body.Kind == yamlfile.Mapping {
 		return body.Pairs
 	}
 	if name, ok := body.Value().(string); ok && !strings.ContainsAny(name, " \n") {
-		return []yamlfile.Pair{{Key: body}}
+		return []yamlfile.Pair{{Key: body, Value: &yamlfile.Node{}}}
 	}
 	example := "\n    hosts:\n      node1:\n        ansible_host: 192.0.2.11\n      node2:"
 	if section.Key.Text() == "children" {
@@ -151,7 +158,7 @@ func (l *loader) readHost(g *group, key, body *yamlfile.Node) {
 		l.problemf(at, "%v", err)
 	case slices.Contains(groupKeys, name):
 		l.problemf(at, `%q is indented as if it were a host; line it up with "hosts:"`, name+":")
-	case body.IsNull() || body.Kind == yamlfile.Mapping || body.Value() == "":
+	case isEmpty(body) || body.Kind == yamlfile.Mapping:
 		if misplaced := body.Get("vars"); misplaced != nil && misplaced.Kind == yamlfile.Mapping {
 			l.warnf(at, `what is under the "vars:" of %q does not become its variables; put them directly under the host`, name)
 		}
@@ -171,13 +178,11 @@ func (l *loader) readGroupVars(g *group, body *yamlfile.Node) {
 }
 
 func (l *loader) readVariables(body *yamlfile.Node) variables {
-	if body.IsNull() {
+	if isEmpty(body) {
 		return nil
 	}
 	if body.Kind != yamlfile.Mapping {
-		if body.Value() != "" {
-			l.problemf(placeOf(body), `variables must be a mapping, with one "name: value" a line, but this is %s`, body.Describe())
-		}
+		l.problemf(placeOf(body), `variables must be a mapping, with one "name: value" a line, but this is %s`, body.Describe())
 		return nil
 	}
 	vars := make(variables, len(body.Pairs))

@@ -1,10 +1,10 @@
 package yamlfile
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 
@@ -62,7 +62,8 @@ func Parse(name string, raw []byte, secrets *vault.Secrets) (*Node, error) {
 
 // parseDocument returns the one document that is not empty, or nil.
 func parseDocument(name string, text []byte) (*yaml.Node, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	masked, changed := mask(string(text))
+	decoder := yaml.NewDecoder(strings.NewReader(masked))
 	var found *yaml.Node
 	for {
 		var document yaml.Node
@@ -79,6 +80,8 @@ func parseDocument(name string, text []byte) (*yaml.Node, error) {
 			return nil, problem.Problem{File: name, Line: document.Line,
 				Message: "a second YAML document starts here, and a file may hold only one; remove the --- line or split the file"}
 		}
-		found = root
+		if found = root; changed {
+			unmask(root)
+		}
 	}
 }

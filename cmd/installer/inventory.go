@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/listing"
+	"github.com/installer/installer/internal/suggest"
+	"github.com/installer/installer/internal/vault"
+	"github.com/installer/installer/inventory"
+)
+
+func init() { commands = append(commands, (*app).inventoryCommand) }
+
+// inventoryView is what the inventory command was asked to show.
+type inventoryView struct {
+	list, listHosts, graph bool
+	host, group            string
+	playbookDirs           []string
+}
+
+func (a *app) inventoryCommand() *cobra.Command {
+	view := inventoryView{group: "all"}
+	cmd := &cobra.Command{
+		Use:   "inventory [GROUP]",
+		Short: "Check an inventory and show its hosts, groups and variables",
+		Long: `Check an inventory and show its hosts, groups and variables, without connecting to anything.
+Templates are not evaluated, and !vault values stay encrypted.`,
+		Example: `  installer inventory -i hosts.yaml --graph
+  installer inventory -i hosts.yaml --list-hosts --limit 'workers:!gpu'
+  installer inventory -i hosts.yaml --host node1`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				if view.list || view.listHosts || view.host != "" {
+					return errors.New("only --graph takes a group; choose hosts with --limit, and name the inventory with -i")
+				}
+				view.group = args[0]
+			}
+			return a.showInventory(cmd.Context(), view)
+		},
+	}
+	a.addSourceFlags(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&view.list, "list", false, "print groups and variables as the JSON of ansible-inventory --list")
+	flags.BoolVar(&view.listHosts, "list-hosts", false, "print one host a line")
+	flags.BoolVar(&view.graph, "graph", false, "draw the groups and hosts, all or those under GROUP (the default)")
+	flags.StringVar(&view.host, "host", "", "print the variables of the host `NAME` as JSON")
+	flags.StringArrayVar(&view.playbookDirs, "playbook-dir", nil, "also read group_vars and host_vars in `DIR`, as a playbook there would")
+	cmd.MarkFlagsMutuallyExclusive("list", "list-hosts", "graph", "host")
+	return cmd
+}
+
+func (a *app) showInventory(ctx context.Context, view inventoryView) error {
+	options := inventory.Options{Stdin: a.stdin, VarsDirs: view.playbookDirs}
+	for _, path := range a.source.vaultPasswordFiles {
+		password, err := vault.ReadPassword(ctx, path)
+		if err != nil {
+			return err
+		}
+		options.VaultPasswords = append(options.VaultPasswords, password)
+	}
+	inv, err := inventory.Load(ctx, a.source.inventories, options)
+	if err != nil {
+		return failure.From(err, failure.InventoryInvalid)
+	}
+	a.report.Warnings = append(a.report.Warnings, inv.Warnings()...)
+	hosts := inv.Hosts()
+	if a.source.limit != "" {
+		if hosts, err = inv.Match(a.source.limit); err != nil {
+			return err
+		}
+		a.report.Warnings = append(a.report.Warnings, inv.Unmatched(a.source.limit)...)
+		if len(hosts) == 0 {
+			return fmt.Errorf("no host matches --limit %q", a.source.limit)
+		}
+	}
+	return a.printInventory(view, inv, hosts)
+}
+
+func (a *app) printInventory(view inventoryView, inv *inventory.Inventory, hosts []*inventory.Host) error {
+	switch {
+	case view.list:
+		return listing.JSON(a.stdout, inv, hosts)
+	case view.listHosts:
+		return listing.Names(a.stdout, hosts)
+	case view.host != "" && inv.Host(view.host) != nil:
+		return listing.HostJSON(a.stdout, inv.Host(view.host))
+	case view.host != "":
+		var names []string
+		for _, h := range inv.Hosts() {
+			names = append(names, h.Name())
+		}
+		return fmt.Errorf("the inventory has no host %q%s", view.host, suggest.DidYouMean(view.host, names))
+	case !slices.Contains(inv.Groups(), view.group):
+		return fmt.Errorf("the inventory has no group %q%s", view.group, suggest.DidYouMean(view.group, inv.Groups()))
+	}
+	return listing.Graph(a.stdout, inv, view.group, hosts)
+}

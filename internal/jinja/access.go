@@ -1,6 +1,9 @@
 package jinja
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // getAttribute is v.name: a method if there is one, else an item.
 func getAttribute(v any, name string) any {
@@ -67,6 +70,9 @@ func attribute(v any, name string) (any, bool) {
 	case *dict:
 		return method(dictMethods, v, name)
 	case *list:
+		if i := slices.Index(v.fields, name); i >= 0 {
+			return v.items[i], true
+		}
 		if v.kind == plainKind || !v.isView() && (name == "index" || name == "count") {
 			return method(listMethods, v, name)
 		}

@@ -14,7 +14,7 @@ func init() {
 
 func defaultFilter(v any, c *call) any {
 	a := c.bind("default_value", "", "boolean", false)
-	if isUndefined(v) || truthy(a[1]) && !truthy(v) {
+	if onFalse := as[bool](a[1], "true or false as the second argument"); is[*undefined](v) && isUndefined(v) || onFalse && !truthy(v) {
 		return a[0]
 	}
 	return v

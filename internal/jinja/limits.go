@@ -1,5 +1,7 @@
 package jinja
 
+import "time"
+
 // The limits that docs/templates.md states.
 const (
 	maxNesting = 100        // of tags, of brackets, of data, and of macro calls and includes
@@ -7,6 +9,9 @@ const (
 	maxItems   = 1_000_000  // in a range or list
 	maxText    = 32 << 20   // bytes in a template, a string or the output
 	maxSteps   = 10_000_000 // loop passes, calls and list items made in one evaluation
+
+	maxPattern   = 64 << 10 // bytes in a regular expression
+	maxRegexTime = 5 * time.Second
 )
 
 func checkText(size int) {

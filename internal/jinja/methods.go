@@ -33,12 +33,9 @@ func init() {
 		},
 	}
 	dictMethods = map[string]func(*dict, *call) any{
-		"keys":  func(d *dict, c *call) any { c.bind(); return &list{kind: keysKind, items: d.keys()} },
-		"items": func(d *dict, c *call) any { c.bind(); return &list{kind: itemsKind, items: d.pairs()} },
-		"values": func(d *dict, c *call) any {
-			c.bind()
-			return &list{kind: valuesKind, items: mapped(d.keys(), func(key any) any { return d.getOr(key, nil) })}
-		},
+		"keys":   func(d *dict, c *call) any { c.bind(); return &list{kind: keysKind, items: d.keys()} },
+		"items":  func(d *dict, c *call) any { c.bind(); return &list{kind: itemsKind, items: d.pairs()} },
+		"values": func(d *dict, c *call) any { c.bind(); return &list{kind: valuesKind, items: members(d)} },
 		"get":    func(d *dict, c *call) any { a := c.bind("key", required, "default", nil); return d.getOr(a[0], a[1]) },
 		"copy":   func(d *dict, c *call) any { c.bind(); return d.clone() },
 		"clear":  func(d *dict, c *call) any { c.bind(); *d = dict{}; return nil },

@@ -127,7 +127,8 @@ var listKindNames = [...]string{"list", "tuple", "range", "dict_keys", "dict_val
 type list struct {
 	kind    listKind
 	items   []any
-	foreign bool // items is still the caller's slice
+	foreign bool     // items is still the caller's slice
+	fields  []string // the names of a named tuple's items
 }
 
 func newList(items []any) *list   { return &list{items: items} }

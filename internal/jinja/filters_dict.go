@@ -1,0 +1,170 @@
+package jinja
+
+import (
+	"slices"
+	"strings"
+)
+
+func init() {
+	filters.add(map[string]pluginFunc{
+		"combine":                combine,
+		"dictsort":               dictSort,
+		"extract":                extract,
+		"subelements":            subelements,
+		"rekey_on_member":        rekeyOnMember,
+		"items":                  plain(func(v any) any { return newList(asDict(v).pairs()) }),
+		"community.general.dict": plain(func(v any) any { return newDict().update(v) }),
+		"dict2items": func(v any, c *call) any {
+			a := c.bind("key_name", "key", "value_name", "value")
+			var items []any
+			for key, item := range asDict(v).all() {
+				items = append(items, newDict().update(newTuple(newTuple(a[0], key), newTuple(a[1], item))))
+			}
+			return newList(items)
+		},
+		"items2dict": func(v any, c *call) any {
+			a, d := c.bind("key_name", "key", "value_name", "value"), newDict()
+			for _, item := range asList(v) {
+				d.set(requireKey(asDict(item), a[0]), requireKey(asDict(item), a[1]))
+			}
+			return d
+		},
+		"attr": func(v any, c *call) any {
+			name := asString(c.bind("name", required)[0])
+			if found, ok := attribute(v, name); ok {
+				return found
+			}
+			return newUndefined("object of type '%s' has no attribute '%s'", typeName(v), name)
+		},
+	})
+}
+
+type merger struct {
+	walk
+	recursive bool
+	listMerge string
+}
+
+func combine(v any, c *call) any {
+	terms := new(walk).flatten(nil, append([]any{v}, c.rest(0)...), 1, true)
+	a := c.bind("recursive", false, "list_merge", "replace")
+	m := merger{recursive: truthy(a[0]), listMerge: asString(a[1])}
+	if !slices.Contains([]string{"replace", "keep", "append", "prepend", "append_rp", "prepend_rp"}, m.listMerge) {
+		fail("list_merge must be replace, keep, append, prepend, append_rp or prepend_rp")
+	}
+	if len(terms) == 0 {
+		return newDict()
+	}
+	result := terms[len(terms)-1]
+	for _, lower := range slices.Backward(terms[:len(terms)-1]) {
+		result = m.merge(asDict(lower), asDict(result))
+	}
+	return result
+}
+
+func (m *merger) merge(low, high *dict) *dict {
+	m.enter(low.len() + high.len())
+	defer m.leave()
+	// Ansible does not append a dictionary's lists to themselves.
+	if same := false; try(func() { same = equal(low, high) }) == nil && same {
+		return high.clone()
+	}
+	merged := low.clone()
+	for key, v := range high.all() {
+		switch old := merged.getOr(key, nil); {
+		case m.recursive && is[*dict](old) && is[*dict](v):
+			v = m.merge(asDict(old), asDict(v))
+		case typeName(old) == "list" && typeName(v) == "list":
+			v = newList(m.mergeLists(asList(old), asList(v)))
+		}
+		merged.set(key, v)
+	}
+	return merged
+}
+
+func (m *merger) mergeLists(low, high []any) []any {
+	how, removePresent := strings.CutSuffix(m.listMerge, "_rp")
+	if removePresent {
+		low = filtered(low, func(item any) bool { return indexOf(high, item) < 0 })
+	}
+	switch how {
+	case "keep":
+		return slices.Clone(low)
+	case "append":
+		return slices.Concat(low, high)
+	case "prepend":
+		return slices.Concat(high, low)
+	}
+	return slices.Clone(high)
+}
+
+func dictSort(v any, c *call) any {
+	a := c.bind("case_sensitive", false, "by", "key", "reverse", false)
+	position := slices.Index([]any{"key", "value"}, a[1])
+	if position < 0 {
+		fail("can sort only by key or value")
+	}
+	return newList(sortedBy(asDict(v).pairs(), sortKey(position, nil, a[0]), truthy(a[2])))
+}
+
+func extract(key any, c *call) any {
+	a := c.bind("container", required, "morekeys", nil)
+	v := getItem(a[0], key)
+	if a[1] == nil {
+		return v
+	}
+	path := a[1:]
+	if typeName(a[1]) == "list" {
+		path = asList(a[1])
+	}
+	for _, key := range path {
+		v = getItem(v, key)
+	}
+	return v
+}
+
+// members returns a list's items or a dictionary's values.
+func members(v any) []any {
+	if d, ok := v.(*dict); ok {
+		return mapped(d.keys(), func(key any) any { return d.getOr(key, nil) })
+	}
+	return asList(v)
+}
+
+func subelements(v any, c *call) any {
+	a := c.bind("subelements", required, "skip_missing", false)
+	if text, ok := a[0].(string); ok {
+		a[0] = stringList(strings.Split(text, "."))
+	}
+	var pairs []any
+	for _, element := range members(v) {
+		inner := element
+		for _, key := range asList(a[0]) {
+			if _, found := asDict(inner).get(key); !found && truthy(a[1]) {
+				inner = newList(nil)
+				break
+			}
+			inner = requireKey(asDict(inner), key)
+		}
+		for _, item := range asList(inner) {
+			pairs = append(pairs, newTuple(element, item))
+		}
+		checkItems(len(pairs))
+	}
+	return newList(pairs)
+}
+
+func rekeyOnMember(v any, c *call) any {
+	a, d := c.bind("key", required, "duplicates", "error"), newDict()
+	if a[1] != "error" && a[1] != "overwrite" {
+		fail("duplicates must be error or overwrite")
+	}
+	for _, item := range members(v) {
+		key := requireKey(asDict(item), a[0])
+		if _, taken := d.get(key); taken && a[1] == "error" {
+			fail("the key %s is not unique", repr(key))
+		}
+		d.set(key, item)
+	}
+	return d
+}

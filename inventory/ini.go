@@ -12,8 +12,9 @@ import (
 )
 
 var (
-	sectionHeader = regexp.MustCompile(`^\[([^:\]\s]+)(?::(\w+))?\]\s*(?:[#;].*)?$`)
-	childLine     = regexp.MustCompile(`^([^:\]\s=]+)\s*(?:#.*)?$`)
+	sectionHeader   = regexp.MustCompile(`^\[([^:\]\s]+)(?::(\w+))?\]\s*(?:[#;].*)?$`)
+	trailingComment = regexp.MustCompile(`\s[#;]\s`)
+	childLine       = regexp.MustCompile(`^([^:\]\s=]+)\s*(?:#.*)?$`)
 )
 
 // iniReader reads an INI file line by line.
@@ -126,7 +127,12 @@ func (r *iniReader) readVarLine(line string, at place) {
 		r.problemf(at, "expected NAME=VALUE under [%s:vars]; hosts go under [%[1]s]", r.section.name)
 		return
 	}
-	r.setGroupVar(r.section, name, variable{at, iniValue(strings.TrimSpace(text))})
+	text = strings.TrimSpace(text)
+	v := iniValue(text)
+	if v == text && trailingComment.MatchString(text) {
+		r.warnf(at, "the comment after %s is part of its value, as in Ansible; move it to its own line, or quote the value", name)
+	}
+	r.setGroupVar(r.section, name, variable{at, v})
 }
 
 func (r *iniReader) readChildLine(line string, at place) {

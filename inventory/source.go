@@ -179,6 +179,8 @@ func (l *loader) readText(name string, raw []byte) {
 		l.warnf(place{file: name}, "this inventory is empty")
 	case bytes.HasPrefix(text, []byte("#!/")) && !yamlStart.MatchString(first) && !strings.HasPrefix(first, "["):
 		l.refuse(textfile.NotExecutable(name))
+	case strings.HasPrefix(first, "```"):
+		l.refusef(place{file: name}, "remove the Markdown code fence (```) from around the inventory")
 	case extension == ".toml" || tomlTable.Match(text):
 		l.refusef(place{file: name}, "TOML inventories are not supported; convert it: ansible-inventory -i FILE --list --export --yaml")
 	case extension == ".csv" || extension == ".tsv":

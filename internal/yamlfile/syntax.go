@@ -22,8 +22,17 @@ const (
 var (
 	errorText        = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
 	unquotedTemplate = regexp.MustCompile(`(^\s*-|:)\s+\{\{`)
-	conflictMarker   = regexp.MustCompile(`(?m)^(<{7}|>{7}) `)
 )
+
+// strayLines belong to another format. In a file that does not parse, they are the likely cause.
+var strayLines = []struct {
+	form   *regexp.Regexp
+	advice string
+}{
+	{regexp.MustCompile(`(?m)^<{7} `), "an unresolved merge conflict starts here"},
+	{regexp.MustCompile("(?m)^```"), "remove this Markdown code fence"},
+	{regexp.MustCompile(`(?m)^ {0,2}// `), "a comment starts with #, not //"},
+}
 
 // explanations say what usually causes each of yaml.v3's errors.
 var explanations = []struct {
@@ -50,8 +59,10 @@ func syntaxProblem(name string, text []byte, decoder *yaml.Decoder, err error) p
 	at := func(line int, message string) problem.Problem {
 		return problem.Problem{File: name, Line: line, Message: message}
 	}
-	if marker := conflictMarker.FindIndex(text); marker != nil {
-		return at(1+strings.Count(string(text[:marker[0]]), "\n"), "an unresolved merge conflict starts here")
+	for _, stray := range strayLines {
+		if found := stray.form.FindIndex(text); found != nil {
+			return at(1+strings.Count(string(text[:found[0]]), "\n"), stray.advice)
+		}
 	}
 	line, message := explain(decoder, err)
 	if strings.Contains(message, "control characters") {

@@ -1,0 +1,282 @@
+package remote
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/remote/hostkeys"
+	"github.com/installer/installer/internal/remote/sshconfig"
+)
+
+var defaultKeyFiles = []string{"id_ed25519", "id_ecdsa", "id_rsa"}
+
+// login is the state of authenticating to one host.
+type login struct {
+	keys  *keyring
+	route *route
+
+	identities []*identity
+	// notes say why a key could not be used.
+	notes []string
+	// allowed lists the methods that the server takes.
+	allowed      []string
+	sentPassword bool
+	// refusal is an error of our own that ended a method.
+	refusal error
+}
+
+// identity is a key or certificate to offer. The private key is unlocked only if the server wants it.
+type identity struct {
+	login   *login
+	name    string
+	public  ssh.PublicKey
+	signer  func() (ssh.Signer, error)
+	offered bool
+}
+
+func (i *identity) PublicKey() ssh.PublicKey {
+	i.offered = true
+	return i.public
+}
+
+func (i *identity) Sign(random io.Reader, data []byte) (*ssh.Signature, error) {
+	return i.SignWithAlgorithm(random, data, "")
+}
+
+// SignWithAlgorithm must be there for RSA keys to use SHA-2.
+func (i *identity) SignWithAlgorithm(random io.Reader, data []byte, algorithm string) (signature *ssh.Signature, err error) {
+	signer, err := i.signer()
+	if chooser, ok := signer.(ssh.AlgorithmSigner); ok {
+		signature, err = chooser.SignWithAlgorithm(random, data, algorithm)
+	} else if err == nil {
+		signature, err = signer.Sign(random, data)
+	}
+	if err != nil {
+		i.login.refusal = err
+		return nil, err
+	}
+	i.login.keys.accepted.Store(string(i.public.Marshal()), true)
+	return signature, nil
+}
+
+// newLogin orders the keys: those configured for the host, then the agent's and the default files.
+// A server allows only a few tries.
+func newLogin(keys *keyring, r *route) *login {
+	l := &login{keys: keys, route: r}
+	var held []ssh.Signer
+	if socket := r.host.AgentSocket; socket != "" {
+		if agent, err := keys.agent(socket); err == nil {
+			held = agent.signers
+		} else {
+			l.notes = append(l.notes, err.Error())
+		}
+	}
+	for _, path := range r.host.IdentityFiles {
+		if err := l.addFile(path, held); err != nil {
+			l.notes = append(l.notes, err.Error())
+		}
+	}
+	configured := len(l.identities)
+	if !r.host.IdentitiesOnly {
+		for _, signer := range held {
+			l.addKey("the agent's "+ssh.FingerprintSHA256(signer.PublicKey()), signer.PublicKey(), ready(signer), nil)
+		}
+	}
+	if len(r.host.IdentityFiles) == 0 {
+		for _, name := range defaultKeyFiles {
+			if err := l.addFile(filepath.Join(sshconfig.Home(), ".ssh", name), held); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				l.notes = append(l.notes, err.Error())
+			}
+		}
+	}
+	rank := func(i *identity) int {
+		if _, ok := keys.accepted.Load(string(i.public.Marshal())); ok {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(l.identities[configured:], func(a, b *identity) int { return rank(a) - rank(b) })
+	return l
+}
+
+func ready(signer ssh.Signer) func() (ssh.Signer, error) {
+	return func() (ssh.Signer, error) { return signer, nil }
+}
+
+func sameKey(a, b ssh.PublicKey) bool {
+	return a != nil && b != nil && bytes.Equal(a.Marshal(), b.Marshal())
+}
+
+func (l *login) mayAsk() bool { return l.keys.prompter.ask != nil && !l.route.host.BatchMode }
+
+// addFile adds a key file. If the agent holds that key, the file may be locked, or only its public half.
+func (l *login) addFile(path string, held []ssh.Signer) error {
+	var public ssh.PublicKey
+	file, err := l.keys.file(path)
+	if err == nil {
+		public = file.public
+	}
+	for _, other := range []string{path + ".pub", path} {
+		if public == nil {
+			public, _ = l.keys.public(other)
+		}
+	}
+	certificates := []string{path + "-cert.pub"}
+	inAgent := slices.IndexFunc(held, func(s ssh.Signer) bool { return sameKey(s.PublicKey(), public) })
+	switch {
+	case inAgent >= 0 && (err != nil || file.encrypted):
+		l.addKey(path, public, ready(held[inAgent]), certificates)
+	case err != nil:
+		return err
+	case file.encrypted && !l.mayAsk():
+		return fmt.Errorf("%s needs a passphrase, and there is no terminal to ask on: load it with ssh-add", path)
+	case public == nil:
+		signer, err := file.signer()
+		if err != nil {
+			return err
+		}
+		l.addKey(path, signer.PublicKey(), file.signer, certificates)
+	default:
+		l.addKey(path, public, file.signer, certificates)
+	}
+	// A certificate for this key may exist only in the agent.
+	for _, signer := range held {
+		key, _ := ssh.ParsePublicKey(signer.PublicKey().Marshal())
+		if certificate, ok := key.(*ssh.Certificate); ok && sameKey(certificate.Key, public) {
+			l.add("the agent's certificate for "+path, certificate, ready(signer))
+		}
+	}
+	return nil
+}
+
+// addKey adds a key, after any certificates for it.
+func (l *login) addKey(name string, public ssh.PublicKey, signer func() (ssh.Signer, error), certificates []string) {
+	for _, path := range slices.Concat(l.route.host.CertificateFiles, certificates) {
+		key, _ := l.keys.public(path)
+		if certificate, ok := key.(*ssh.Certificate); ok && sameKey(certificate.Key, public) {
+			if certificate.ValidBefore < uint64(time.Now().Unix()) {
+				l.notes = append(l.notes, path+" has expired")
+			}
+			l.add(path, certificate, signer)
+		}
+	}
+	l.add(name, public, signer)
+}
+
+func (l *login) add(name string, public ssh.PublicKey, signer func() (ssh.Signer, error)) {
+	if !slices.ContainsFunc(l.identities, func(i *identity) bool { return sameKey(i.public, public) }) {
+		l.identities = append(l.identities, &identity{login: l, name: name, public: public, signer: signer})
+	}
+}
+
+func (l *login) unoffered() (signers []ssh.Signer) {
+	for _, i := range l.identities {
+		if !i.offered {
+			signers = append(signers, i)
+		}
+	}
+	return signers
+}
+
+// next returns the callback that picks each method in turn, among those that the server allows.
+func (l *login) next(verifier *hostkeys.Verifier) ssh.ClientAuthCallback {
+	order := l.route.host.Methods
+	if l.route.password != "" && len(l.route.host.IdentityFiles) == 0 && len(order) > 0 && order[0] == "publickey" {
+		// Keys that nobody asked for must not use up the tries before the password has had one.
+		order = append(slices.Clone(order[1:]), order[0])
+	}
+	return func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
+		l.allowed = state.AllowedMethods
+		// Only a jump host's password is asked for: there is no variable to put it in.
+		hasSecret := l.route.password != "" && !l.sentPassword || l.route.jump && l.mayAsk()
+		for _, method := range order {
+			switch {
+			case !slices.Contains(state.AllowedMethods, method) || slices.Contains(state.TriedMethods, method):
+			case method == "publickey" && len(l.unoffered()) > 0:
+				return ssh.PublicKeys(l.unoffered()...), nil
+			case !hasSecret:
+			case verifier.Changed:
+				l.refusal = errors.New("the password was not sent, because the host key has changed")
+			case method == "password":
+				return ssh.PasswordCallback(func() (string, error) { return l.answer("password: ") }), nil
+			case method == "keyboard-interactive":
+				return ssh.KeyboardInteractive(l.challenge), nil
+			}
+		}
+		return nil, errNoMethodLeft
+	}
+}
+
+var errNoMethodLeft = errors.New("no way to log in is left")
+
+func (l *login) challenge(_, _ string, questions []string, _ []bool) (answers []string, err error) {
+	answers = make([]string, len(questions))
+	for i, question := range questions {
+		if answers[i], err = l.answer(question); err != nil {
+			return nil, err
+		}
+	}
+	return answers, nil
+}
+
+// answer gives the password only once, since every wrong try counts towards locking the account.
+func (l *login) answer(question string) (answer string, err error) {
+	host := l.route.host
+	switch {
+	case l.route.password != "" && !l.sentPassword:
+		l.sentPassword = true
+		return l.route.password, nil
+	case l.mayAsk():
+		answer, err = l.keys.prompter.prompt(fmt.Sprintf("(%s@%s) %s", host.User, host.HostName, question))
+	default:
+		err = fmt.Errorf("the server asks %q, and there is no terminal to answer on", question)
+	}
+	l.refusal = cmp.Or(l.refusal, err)
+	return answer, err
+}
+
+// failure explains a refused login.
+func (l *login) failure(cause error) error {
+	host := l.route.host
+	var tried []string
+	for _, i := range l.identities {
+		if i.offered {
+			tried = append(tried, i.name)
+		}
+	}
+	if len(tried) > 4 {
+		tried = append(tried[:3], fmt.Sprintf("%d more keys", len(tried)-3))
+	}
+	if l.sentPassword {
+		tried = append(tried, "the password")
+	}
+	details := []string{"tried " + cmp.Or(strings.Join(tried, ", "), "nothing, having no usable key or password")}
+	if l.refusal != nil {
+		details = append(details, l.refusal.Error())
+	}
+	details = append(append(details, l.notes...), "the server takes "+strings.Join(l.allowed, ", "))
+	hint := "Check ansible_user. Name a key that is in that user's authorized_keys with --private-key or ansible_ssh_private_key_file"
+	switch {
+	case l.route.jump:
+		hint = fmt.Sprintf("A jump host does not use the inventory's user or key: set User and IdentityFile under \"Host %s\" in ~/.ssh/config, or load its key with ssh-add", host.Alias)
+	case l.sentPassword:
+		hint = "Check ansible_user and ansible_password"
+	case slices.Contains(l.allowed, "password") || slices.Contains(l.allowed, "keyboard-interactive"):
+		hint += ", or set ansible_password"
+	}
+	refused := failure.New(failure.SSHAuth,
+		fmt.Sprintf("%s refused the login as %s: %s", host.Address(), host.User, strings.Join(details, "; ")), hint+".")
+	refused.Err = cause
+	return refused
+}

@@ -1,0 +1,338 @@
+# shellcheck shell=sh disable=SC2154
+# The host's side of a session. The controller sets _key, _nl, _tick, _patience and _terminal first.
+#
+# Three processes stay: the server reads one request a line and starts each as a background job, so
+# that it can still hear a cancel; the ticker tells the time; the warden enforces deadlines and
+# notices a controller that has gone silent.
+#
+# Descriptors: 3 and 4 are the channel's output and error streams, 5 its input, 6 leads to the
+# warden, and 9 is the host lock. A command gets none of them. Names start with "_" to stay clear of
+# the environment. Data passes only through builtins, which keeps it out of every argv.
+
+# _mark KIND STATUS writes the current request's marker to both streams.
+_mark() {
+  printf '%s%s%03d' "$_id" "$1" "$2" >&2
+  printf '%s%s%03d' "$_id" "$1" "$2"
+}
+
+# _job TICKS COMMAND... runs one of the functions below, for at most TICKS unless that is 0.
+_job() {
+  [ -z "$_pid" ] || wait "$_pid"
+  echo "begin $1" >&6
+  shift
+  {
+    "$@"
+    _status=$?
+    echo over >&6
+    _mark E "$_status"
+  } </dev/null 2>&4 &
+  _pid=$!
+  echo "pid $_pid" >&6
+}
+
+# _halt ends the current job.
+_halt() {
+  [ -z "$_pid" ] || _stop "$_pid"
+  echo over >&6
+  _discard
+  _mark H 0 2>&4
+}
+
+# _parents prints "PID:PARENT" for every process.
+_parents() {
+  if [ -n "$_linux" ]; then
+    grep -s '^PPid:' /proc/[0-9]*/status | tr -cd '0-9\t\n' | tr '\t' :
+  else
+    ps -A -o pid= -o ppid= | awk '{ print $1 ":" $2 }'
+  fi
+}
+
+# _running PID... succeeds if one of them is more than a zombie.
+_running() {
+  for _p; do
+    if [ -n "$_linux" ]; then
+      read -r _about <"/proc/$_p/stat" || continue
+      case ${_about##*) } in Z*) ;; *) return 0 ;; esac
+    elif kill -0 "$_p"; then
+      return 0
+    fi
+  done
+  return 1
+}
+
+# _signal NAME signals the processes in _tree, and the groups that they lead.
+_signal() {
+  for _p in $_tree; do
+    kill "-$1" "-$_p" || kill "-$1" "$_p"
+  done
+}
+
+# _settle waits about a second for the processes in _tree to end.
+_settle() {
+  for _pause in 0.01 0.02 0.05 0.1 0.2 0.3 0.4; do
+    # shellcheck disable=SC2086
+    _running $_tree || return 0
+    sleep "$_pause"
+  done
+}
+
+# _stop PID ends a process and its descendants. Each is frozen when found, so that none forks unseen.
+_stop() {
+  kill -STOP "$1" || return 0
+  _tree=" $1 " _grew=1
+  while [ -n "$_grew" ]; do
+    _grew=
+    for _pair in $(_parents); do
+      case $_tree in
+      *" ${_pair%:*} "*) ;;
+      *" ${_pair#*:} "*) kill -STOP "${_pair%:*}" && _tree="$_tree${_pair%:*} " _grew=1 ;;
+      esac
+    done
+  done
+  _signal TERM
+  _signal CONT
+  _settle
+  _signal KILL
+  _settle
+}
+
+# _relay copies a command's output to the channel. Unlike cat, tee reads on when the channel is
+# gone, so a lost connection does not break a command off halfway.
+_relay() {
+  exec tee /dev/null 2>/dev/null 3>&- 4>&- 6>&- 9<&-
+}
+
+# _launch PROGRAM ARG... becomes a command, in a session of its own, with the environment of _env.
+_launch() {
+  exec 2>&7 3>&- 4>&- 6>&- 7>&- 9<&-
+  trap - HUP PIPE INT QUIT
+  _env
+  command -v -- "$1" >/dev/null || {
+    printf '%s: command not found\n' "$1" >&2
+    exit 127
+  }
+  exec ${_setsid:+"$_setsid"} "$@"
+}
+
+# _supervise DIR PROGRAM ARG... waits for a command. It holds the lock for as long as that runs.
+_supervise() {
+  exec 7>&2 2>/dev/null
+  if [ -n "$1" ] && ! cd "$1"; then
+    _status=999
+  else
+    shift
+    if [ "$_parts" = 0 ]; then (_launch "$@"); else _data | _launch "$@"; fi
+    _status=$?
+  fi
+  echo ran >&6
+  _mark X "$_status" 2>&7
+}
+
+_command() {
+  { _supervise "$@" | _relay >&3; } 2>&1 | _relay >&4
+}
+
+# _data prints the request's payload, which came as printf formats in _part0, _part1 and so on.
+_data() {
+  _n=0
+  while [ "$_n" -lt "$_parts" ]; do
+    eval "printf \"\$_part$_n\"" || return
+    _n=$((_n + 1))
+  done
+}
+
+_fail() {
+  printf '%s\n' "$1" >&2
+  return 1
+}
+
+_read() {
+  if [ -p "$1" ]; then _fail 'it is a named pipe'; else LC_ALL=C cat -- "$1"; fi
+}
+
+# _stat PATH... prints a record for each path that exists, and one more for each link.
+_stat() {
+  if [ -n "$_linux" ]; then
+    LC_ALL=C stat -c "%f/%s/%u/%g/%Y/%y/%U/%G/%n$_key" -- "$@"
+  else
+    LC_ALL=C stat -f "%Xp/%z/%u/%g/%m/%Fm/%Su/%Sg/%N$_key" -- "$@"
+  fi
+  for _path; do
+    [ -L "$_path" ] || continue
+    printf 'link/%s\000' "$_path"
+    readlink -- "$_path"
+    echo "$_key"
+  done
+}
+
+# _create TARGET DIR PREFIX PARENTS makes the private file _temp, holding the payload.
+_create() {
+  export LC_ALL=C
+  if [ -d "$1" ]; then
+    _fail 'Is a directory' || return
+  elif [ -e "$1" ] && [ ! -f "$1" ] && [ ! -L "$1" ]; then
+    _fail 'it is not a regular file' || return
+  elif [ -n "$4" ] && [ ! -d "$2" ]; then
+    umask 022
+    mkdir -p -- "$2" || return
+  fi
+  # A power cut leaves a file behind. Its name tells whether its session is still alive.
+  for _old in "$3".*; do
+    [ -f "$_old" ] || continue
+    _p=${_old%.*}
+    _running "${_p##*.}" 2>/dev/null || rm -f -- "$_old" 2>/dev/null
+  done
+  umask 077
+  set -C
+  [ -d "$2" ] || ls -d -- "$2/" >/dev/null || return
+  _data >"$_temp" || {
+    # Some shells don't say why printf failed.
+    [ ! -f "$_temp" ] || _data | cat >>"$_temp"
+    return 1
+  }
+}
+
+# _append SIZE adds the next SIZE bytes of the channel to _temp. They are consumed whatever happens.
+_append() {
+  {
+    head -c "$1" | { LC_ALL=C cat >>"$_temp" || ! cat >/dev/null; }
+    _mark E $?
+  } 2>&4 9<&-
+}
+
+# _commit TARGET SIZE MODE OWNER GROUP puts _temp in the place of TARGET.
+_commit() {
+  export LC_ALL=C
+  umask "$_umask"
+  _target=$1 _size=$2 _mode=$3 _owner=$4 _group=$5 _file=$_temp _existing=
+  [ ! -f "$_target" ] || _existing=$_target
+  if [ -n "$_linux" ]; then
+    # Work on a descriptor: the directory's owner could swap the name for a link.
+    command exec 7<"$_temp" || return
+    _file=/proc/self/fd/7
+    # shellcheck disable=SC3013
+    { [ ! -L "$_temp" ] && [ "$_file" -ef "$_temp" ]; } || _fail 'the temporary file was replaced' || return
+    _about=$(stat -L -c '%s %a %u %g' -- "$_file" ${_existing:+"$_existing"}) || return
+  else
+    _about=$(stat -L -f '%z %Mp%Lp %u %g' -- "$_file" ${_existing:+"$_existing"}) || return
+  fi
+  # shellcheck disable=SC2086
+  set -- $_about
+  [ "$1" = "$_size" ] || _fail "only $1 of $_size bytes arrived" || return
+  _mode=${_mode:-${6:-=rw}} _owner=${_owner:-${7:-$3}} _group=${_group:-${8:-$4}}
+  [ "$_owner:$_group" = "$3:$4" ] || chown -- "$_owner:$_group" "$_file" || return
+  [ "$_mode" = "$2" ] || chmod -- "$_mode" "$_file" || return
+  [ -z "$_selinux" ] || [ -z "$_existing" ] || chcon --reference="$_existing" "$_file" 2>/dev/null
+  sync "$_file" || return
+  mv -f ${_linux:+-T} -- "$_temp" "$_target" || return
+  [ -z "$_selinux" ] || [ -n "$_existing" ] || restorecon "$_target" 2>/dev/null
+  return 0
+}
+
+_discard() {
+  [ ! -e "$_temp" ] || rm -f -- "$_temp"
+}
+
+# _or_discard COMMAND... removes _temp if the command fails.
+_or_discard() {
+  "$@" || ! _discard
+}
+
+# _write takes the arguments of _create, then those of _commit.
+_write() {
+  _create "$@" && shift 4 && _commit "$@"
+}
+
+# _open_lock DIR opens the directory to lock, once: to open it again would let go of the lock.
+_open_lock() {
+  [ -n "$_lockable" ] || { command exec 9<"$1"; } 2>&4 && _lockable=1
+}
+
+_serve() {
+  exec 6>&1 1>&3 5<&-
+  _pid='' _temp='' _lockable=''
+  while IFS='' LC_ALL=C read -r _line && echo beat >&6; do
+    # Only a line with the key is a request, so stray file content can never run.
+    case $_line in
+    "_k=$_key "*) eval "$_line" ;;
+    ?*) break ;;
+    esac
+  done
+  _discard
+  echo gone >&6
+}
+
+_ticker() {
+  trap 'kill $!; exit' TERM
+  while :; do
+    sleep "$_tick" >/dev/null &
+    wait $!
+    echo tick || exit
+  done
+}
+
+# _warden outlives the server for as long as a job runs, and no longer.
+_warden() {
+  _state=over _pid='' _left=0 _silent=0 _gone=''
+  while read -r _event _value; do
+    case $_event in
+    server) _server=$_value ;;
+    ticker) _clock=$_value ;;
+    beat) _silent=0 ;;
+    begin) _state=running _left=$_value _pid='' ;;
+    pid) _pid=$_value ;;
+    ran | over) _state=$_event ;;
+    gone) _gone=1 ;;
+    tick)
+      _silent=$((_silent + 1)) _left=$((_left - 1))
+      if [ "$_state" = running ] && [ "$_left" = 0 ]; then
+        _stop "$_pid"
+        _state=over
+      fi
+      if [ -z "$_gone" ] && [ "$_silent" -gt "$_patience" ]; then
+        kill -KILL "$_server"
+        _gone=1
+      fi
+      [ -z "$_gone" ] || _running "$_pid" || _state=over
+      ;;
+    esac
+    [ -z "$_gone" ] || [ "$_state" = running ] || break
+  done
+  [ "$_state" != ran ] || _stop "$_pid"
+  kill "$_clock"
+}
+
+# _frame carries the error stream over a terminal, which has only one. Each frame is one write.
+_frame() {
+  while _chunk=$(dd bs=690 count=1 2>/dev/null | base64) && [ -n "$_chunk" ]; do
+    # shellcheck disable=SC2086
+    echo "~$_key" $_chunk
+  done
+}
+
+_main() {
+  exec 4>&2 2>/dev/null
+  {
+    _serve <&5 &
+    echo "server $!"
+    _ticker 3>&- 4>&- 5<&- &
+    echo "ticker $!"
+  } | _warden >/dev/null 3>&- 4>&- 5<&-
+}
+
+_linux='' _selinux='' _setsid='' _umask=$(umask)
+[ ! -e /proc/self/stat ] || _linux=1
+[ ! -e /sys/fs/selinux/enforce ] || _selinux=1
+for _dir in /usr/local/sbin /usr/local/bin /usr/sbin /usr/bin /sbin /bin; do
+  case :$PATH: in *:$_dir:*) ;; *) PATH=${PATH:+$PATH:}$_dir ;; esac
+  [ ! -x "$_dir/setsid" ] || _setsid=$_dir/setsid
+done
+export PATH
+trap '' HUP PIPE
+exec 3>&1 5<&0
+if [ -n "$_terminal" ]; then
+  stty raw -echo -iexten
+  _main 2>&1 | _frame
+else
+  _main
+fi

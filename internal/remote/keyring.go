@@ -1,0 +1,171 @@
+package remote
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/installer/installer/internal/textfile"
+)
+
+// agentTimeout bounds the wait for an agent's list of keys.
+const agentTimeout = 10 * time.Second
+
+// keyring reads each key file and agent once a run.
+type keyring struct {
+	prompter prompter
+	files    memo[*keyFile]
+	publics  memo[ssh.PublicKey]
+	agents   memo[*agentKeys]
+	// accepted holds the public keys that some host has taken. They are offered early to the next.
+	accepted sync.Map
+}
+
+// keyFile is a private key that may still need its passphrase.
+type keyFile struct {
+	public    ssh.PublicKey
+	encrypted bool
+	signer    func() (ssh.Signer, error)
+}
+
+type agentKeys struct {
+	conn    net.Conn
+	signers []ssh.Signer
+}
+
+func (k *keyring) file(path string) (*keyFile, error) {
+	return k.files.get(path, func() (*keyFile, error) {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		if decoded, err := textfile.Decode(path, content); err == nil {
+			content = decoded
+		}
+		signer, err := ssh.ParsePrivateKey(content)
+		var locked *ssh.PassphraseMissingError
+		switch {
+		case err == nil:
+			return &keyFile{public: signer.PublicKey(), signer: func() (ssh.Signer, error) { return signer, nil }}, nil
+		case !errors.As(err, &locked):
+			return nil, fmt.Errorf("%s is not a private key that can be read (%w)", path, err)
+		}
+		unlock := sync.OnceValues(func() (ssh.Signer, error) { return k.unlock(path, content) })
+		return &keyFile{public: locked.PublicKey, encrypted: true, signer: unlock}, nil
+	})
+}
+
+func (k *keyring) unlock(path string, content []byte) (ssh.Signer, error) {
+	for range 3 {
+		passphrase, err := k.prompter.prompt("Enter passphrase for key '" + path + "': ")
+		if err != nil {
+			return nil, fmt.Errorf("%s needs a passphrase: %w", path, err)
+		}
+		if passphrase == "" {
+			break
+		}
+		signer, err := ssh.ParsePrivateKeyWithPassphrase(content, []byte(passphrase))
+		if !errors.Is(err, x509.IncorrectPasswordError) {
+			return signer, err
+		}
+	}
+	return nil, fmt.Errorf("the passphrase for %s was wrong", path)
+}
+
+// public reads a public key or a certificate.
+func (k *keyring) public(path string) (ssh.PublicKey, error) {
+	return k.publics.get(path, func() (ssh.PublicKey, error) {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		key, _, _, _, err := ssh.ParseAuthorizedKey(content)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		return key, nil
+	})
+}
+
+func (k *keyring) agent(socket string) (*agentKeys, error) {
+	return k.agents.get(socket, func() (*agentKeys, error) {
+		conn, err := net.DialTimeout("unix", socket, agentTimeout)
+		if err != nil {
+			return nil, fmt.Errorf("the agent does not answer: %w", err)
+		}
+		timer := time.AfterFunc(agentTimeout, func() { conn.Close() })
+		defer timer.Stop()
+		signers, err := agent.NewClient(conn).Signers()
+		if err != nil {
+			conn.Close()
+			return nil, fmt.Errorf("the agent does not answer: %w", err)
+		}
+		return &agentKeys{conn: conn, signers: signers}, nil
+	})
+}
+
+func (k *keyring) close() {
+	for _, keys := range k.agents.values() {
+		keys.conn.Close()
+	}
+}
+
+// prompter asks one question at a time, and keeps count of the time that the user takes, which is
+// not held against a host.
+type prompter struct {
+	ask    func(question string) (string, error)
+	asking sync.Mutex
+
+	mu    sync.Mutex
+	spent time.Duration
+	since time.Time
+}
+
+func (p *prompter) prompt(question string) (string, error) {
+	p.asking.Lock()
+	defer p.asking.Unlock()
+	p.mu.Lock()
+	p.since = time.Now()
+	p.mu.Unlock()
+	answer, err := p.ask(question)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.spent, p.since = p.spent+time.Since(p.since), time.Time{}
+	return answer, err
+}
+
+// now is the time on a clock that stands still while a question is open.
+func (p *prompter) now() time.Time {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.since.IsZero() {
+		return p.since.Add(-p.spent)
+	}
+	return time.Now().Add(-p.spent)
+}
+
+// withTimeout is context.WithTimeout on that clock.
+func (p *prompter) withTimeout(parent context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if p.ask == nil {
+		return context.WithTimeout(parent, timeout)
+	}
+	ctx, cancel := context.WithCancel(parent)
+	deadline := p.now().Add(timeout)
+	go func() {
+		defer cancel()
+		for left := timeout; left > 0; left = deadline.Sub(p.now()) {
+			if sleep(ctx, left) != nil {
+				return
+			}
+		}
+	}()
+	return ctx, cancel
+}

@@ -1,0 +1,128 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"syscall"
+	"time"
+
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/tasks"
+)
+
+const (
+	firstPause = 100 * time.Millisecond
+	// maxPause is long enough for an sshd with PerSourcePenalties to forgive each dropped attempt.
+	maxPause = 3 * time.Second
+	// restTime is how long a host that was reached once, and then not, counts as failed. It may be
+	// rebooting, so unlike one that never answered it gets another chance.
+	restTime = 5 * time.Second
+)
+
+func isFinal(err error) bool {
+	var known *tasks.Failure
+	return errors.As(err, &known) || errors.Is(err, errClosed)
+}
+
+// persist calls attempt until it succeeds, fails for good, or the time to connect is used up.
+func (c *Conn) persist(ctx context.Context, attempt func(context.Context) error) error {
+	if err := c.failedForGood(); err != nil {
+		return err
+	}
+	budget, cancel := c.dialer.keys.prompter.withTimeout(ctx, c.dialer.options.ConnectTimeout)
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	started := time.Now()
+	var last error
+	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+		err := attempt(budget)
+		if err == nil || isFinal(err) {
+			return c.remember(err, 0)
+		}
+		// An attempt that was cut short says less than the one before it.
+		if last == nil || !expired(budget) {
+			last = err
+		}
+		if !expired(budget) {
+			c.log(fmt.Sprintf("%v; trying again", err))
+			err = c.wait(func() error { return sleep(budget, pause/2+rand.N(pause/2)) })
+		}
+		if err != nil {
+			break
+		}
+	}
+	if c.life.Err() != nil {
+		return errClosed
+	}
+	unreachable := c.unreachable(last, time.Since(started))
+	if expired(ctx) {
+		<-ctx.Done()
+		unreachable.Err = errors.Join(last, ctx.Err())
+		return unreachable
+	}
+	return c.remember(unreachable, restTime)
+}
+
+// expired is true from the deadline on. A dial can notice that before the context does.
+func expired(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
+}
+
+// remember makes later calls fail at once: for good, or for a while if the host was ever reached.
+// A user who can't be become does not spoil the connection for others.
+func (c *Conn) remember(err error, while time.Duration) error {
+	if err == nil || failure.From(err, "").Code == failure.BecomeFailed {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.failed, c.failedUntil = err, time.Time{}
+	if while > 0 && c.reached {
+		c.failedUntil = time.Now().Add(while)
+	}
+	return err
+}
+
+func (c *Conn) failedForGood() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.life.Err() != nil {
+		return errClosed
+	}
+	if c.failedUntil.IsZero() || time.Now().Before(c.failedUntil) {
+		return c.failed
+	}
+	return nil
+}
+
+func (c *Conn) unreachable(cause error, spent time.Duration) *tasks.Failure {
+	hint := "Check that the host is up, that ansible_host and ansible_port are right, and that no firewall is in the way."
+	var lookup *net.DNSError
+	switch {
+	case errors.As(cause, &lookup):
+		hint = "The name does not resolve here: correct it, or set ansible_host to the host's address."
+	case errors.Is(cause, syscall.ECONNREFUSED):
+		hint = "Nothing listens on that port: start sshd there, or correct ansible_port."
+	}
+	address := c.target.Name
+	if r, err := c.route(); err == nil && r != nil {
+		address = r.host.Address()
+	}
+	return failure.Wrap(failure.SSHUnreachable, fmt.Sprintf("could not reach %s in %s", address, spent.Round(100*time.Millisecond)),
+		cause, hint+" For a host that is slow to boot, raise --connect-timeout.")
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	timer := time.NewTimer(duration)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -21,6 +21,7 @@ import (
 func script(env []string, args ...string) *exec.Cmd {
 	cmd := exec.Command(Script(), args...)
 	cmd.Env = append(os.Environ(), env...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	return cmd
 }
 

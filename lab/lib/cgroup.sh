@@ -82,13 +82,10 @@ mount_cgroups() {
 
 # remove_cgroups HOST succeeds only once the last of the host's processes has gone.
 remove_cgroups() {
-  local list=$DIR/hosts/$1/cgroups path deadline=$((SECONDS + 60))
+  local list=$DIR/hosts/$1/cgroups path
   [[ -f $list ]] || return 0
   while read -r path; do
-    until [[ ! -d $path ]] || find "$path" -depth -type d -delete 2>/dev/null; do
-      ((SECONDS < deadline)) || die "$1 still has processes in $path"
-      sleep 0.02
-    done
+    [[ ! -d $path ]] || find "$path" -depth -type d -delete 2>/dev/null || return
   done <"$list"
-  rm "$list"
+  rm -f "$list"
 }

@@ -34,12 +34,15 @@ down() {
   stop_jobs
   [[ -d $DIR ]] || return 0
   own_directory "$LABS"
+  exec 8<"$DIR"
+  flock 8 # see hold_lab
   for home in "$DIR"/hosts/*; do spawn power_off "${home##*/}"; done
   for job in "${JOBS[@]}"; do wait "$job" || stuck=yes; done
   JOBS=()
   if [[ -e /run/netns/$NET ]]; then ip netns del "$NET"; fi
   [[ ! $stuck ]] || die "a host would not stop, so $DIR stays; try again with: LAB_NAME=$NAME lab down"
   remove_tree "$DIR"
+  exec 8<&-
 }
 
 # run N COMMAND...

@@ -62,6 +62,14 @@ require_lab() {
   [[ -e /run/netns/$NET && -d $DIR/hosts ]] || die "lab '$NAME' is not up; start it with: lab up N"
 }
 
+# hold_lab makes `down` wait for this command, which would otherwise start a host that nothing stops.
+hold_lab() {
+  require_lab
+  exec 8<"$DIR"
+  flock --shared 8
+  require_lab
+}
+
 require_host() {
   check_host_name "$1"
   require_lab

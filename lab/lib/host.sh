@@ -48,7 +48,7 @@ boot() {
   connect "$name" "$(<"$home/number")"
   create_cgroups "$name"
   setsid nsenter "--net=/run/netns/$NET-$name" unshare --mount --pid --uts --ipc --kill-child \
-    "$LAB" _confine "$name" </dev/null >"$home/log" 2>&1 &
+    "$LAB" _confine "$name" </dev/null >"$home/log" 2>&1 8<&- &
   launcher=$!
   disown
   record_process "/proc/$launcher/stat" "$home/launcher" || true
@@ -78,14 +78,24 @@ IP
 }
 
 power_off() {
-  local home=$DIR/hosts/$1 namespace=$NET-$1
+  local home=$DIR/hosts/$1 namespace=$NET-$1 deadline=$((SECONDS + 60))
   [[ -d $home ]] || return 0
   # The cable goes first: a machine that loses power closes no connection.
   if [[ -e /run/netns/$namespace ]]; then ip -n "$namespace" link del eth0 2>/dev/null || true; fi
-  if is_running "$home/init" || is_running "$home/launcher"; then kill -KILL "$PID" 2>/dev/null || true; fi
-  remove_cgroups "$1"
+  # Killing again covers a host that was only just starting.
+  until kill_host "$1" && remove_cgroups "$1"; do
+    ((SECONDS < deadline)) || die "$1 still has processes, in the cgroups listed in $home/cgroups"
+    sleep 0.02
+  done
   if [[ -e /run/netns/$namespace ]]; then ip netns del "$namespace"; fi
   rm -f "$home"/{init,launcher}
+}
+
+# The death of a host's first process takes all the others with it.
+kill_host() {
+  if is_running "$DIR/hosts/$1/init" || is_running "$DIR/hosts/$1/launcher"; then
+    kill -KILL "$PID" 2>/dev/null || true
+  fi
 }
 
 # record_process STAT FILE saves a process's id with its start time, since ids are reused.

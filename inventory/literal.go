@@ -92,34 +92,41 @@ func (p *literalParser) value(depth int) (any, bool) {
 		}
 		return items, ok
 	case p.take("{"):
-		return p.dictionary(depth + 1)
+		return p.braces(depth + 1)
 	case pythonQuote.MatchString(p.rest):
 		return p.text()
 	}
 	return p.number()
 }
 
-func (p *literalParser) dictionary(depth int) (any, bool) {
-	entries := value.NewMap()
+// braces reads a dictionary or a set. Ansible turns a set into a list.
+func (p *literalParser) braces(depth int) (any, bool) {
+	entries, members := value.NewMap(), value.NewMap()
 	for !p.take("}") {
 		key, ok := p.value(depth)
 		switch key.(type) {
 		case []any, *value.Map:
 			return nil, false
 		}
-		if !ok || !p.take(":") {
-			return nil, false
+		if ok && p.take(":") {
+			var item any
+			item, ok = p.value(depth)
+			entries.Set(key, item)
+		} else {
+			members.Set(key, nil)
 		}
-		item, ok := p.value(depth)
-		if !ok {
+		if !ok || !p.take(",") && !strings.HasPrefix(p.rest, "}") {
 			return nil, false
-		}
-		entries.Set(key, item)
-		if !p.take(",") {
-			return entries, p.take("}")
 		}
 	}
-	return entries, true
+	if members.Len() == 0 {
+		return entries, true
+	}
+	var list []any
+	for member := range members.All() {
+		list = append(list, member)
+	}
+	return list, entries.Len() == 0
 }
 
 func (p *literalParser) number() (any, bool) {

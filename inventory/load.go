@@ -14,6 +14,7 @@ import (
 
 const (
 	maxHosts    = 100_000
+	maxWarnings = 50
 	maxListings = 1_000_000 // a host counts each time that it is listed
 
 	// maxSuggestions bounds the searches for a near name among all groups, which are not cheap.
@@ -60,8 +61,12 @@ func Load(ctx context.Context, sources []string, options Options) (*Inventory, e
 	if err := l.problems.Err(); err != nil {
 		return nil, err
 	}
-	for _, warning := range l.warnings.All() {
+	warnings := l.warnings.All()
+	for _, warning := range warnings[:min(len(warnings), maxWarnings)] {
 		l.inv.warnings = append(l.inv.warnings, warning.Error())
+	}
+	if hidden := len(warnings) - maxWarnings; hidden > 0 {
+		l.inv.warnings = append(l.inv.warnings, fmt.Sprintf("and %d more about the inventory", hidden))
 	}
 	return l.inv, nil
 }

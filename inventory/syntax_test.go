@@ -34,14 +34,14 @@ func TestINIValues(t *testing.T) {
 	for text, want := range map[string]any{
 		"True": true, "None": nil, "-0x1F": -31, "1_000": 1000, "00": 0, "1.10": 1.1, "1e3": 1000.0, "7 # why": 7,
 		`"7"`: "7", `'a' "b"`: "ab", `'\x41\101\n\d\''`: "AA\n\\d'", `r'\n'`: `\n`, `"""a"b"""`: `a"b`,
-		"1,2": []any{1, 2}, "(1)": 1, "[(1,), []]": []any{[]any{1}, []any{}}, "{'b': 1, 2: None,}": value.NewMap("b", 1, 2, nil),
+		"1,2": []any{1, 2}, "(1)": 1, "{1, 2, 1}": []any{1, 2}, "[(1,), []]": []any{[]any{1}, []any{}}, "{'b': 1, 2: None,}": value.NewMap("b", 1, 2, nil),
 	} {
 		if diff := cmp.Diff(want, iniValue(text), cmp.AllowUnexported(value.Map{})); diff != "" {
 			t.Errorf("%s: %s", text, diff)
 		}
 	}
 	for _, text := range []string{
-		"", "true", "Trueish", "0644", "10.0.0.1", "1 2", "a,b", "--5", "#a", "'a", "'a' b", "[1,,2]", `{"a": true}`, "{{ a }}", "{[]: 1}",
+		"", "true", "Trueish", "0644", "10.0.0.1", "1 2", "a,b", "--5", "#a", "'a", "'a' b", "[1,,2]", `{"a": true}`, "{{ a }}", "{[]: 1}", "{{ 1 }}", "{1: 2, 3}", "{1",
 		strings.Repeat("[", 100_000),
 	} {
 		if got := iniValue(text); got != text {

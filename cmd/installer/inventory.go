@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/listing"
 	"github.com/installer/installer/internal/suggest"
+	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/internal/vault"
 	"github.com/installer/installer/inventory"
 )
@@ -20,6 +23,7 @@ func init() { commands = append(commands, (*app).inventoryCommand) }
 // inventoryView is what the inventory command was asked to show.
 type inventoryView struct {
 	list, listHosts, graph bool
+	limited                bool
 	host, group            string
 	playbookDirs           []string
 }
@@ -42,6 +46,12 @@ Templates are not evaluated, and !vault values stay encrypted.`,
 				}
 				view.group = args[0]
 			}
+			for _, dir := range view.playbookDirs {
+				if _, err := os.ReadDir(dir); err != nil {
+					return fmt.Errorf("--playbook-dir: %w", err)
+				}
+			}
+			view.limited = cmd.Flags().Changed("limit") // an empty one is a mistake, not every host
 			return a.showInventory(cmd.Context(), view)
 		},
 	}
@@ -70,8 +80,12 @@ func (a *app) showInventory(ctx context.Context, view inventoryView) error {
 		return failure.From(err, failure.InventoryInvalid)
 	}
 	a.report.Warnings = append(a.report.Warnings, inv.Warnings()...)
+	extra, err := hostvars.ParseExtra(a.source.extraVars, vault.NewSecrets(options.VaultPasswords...))
+	if err != nil {
+		return err
+	}
 	hosts := inv.Hosts()
-	if a.source.limit != "" {
+	if view.limited {
 		if hosts, err = inv.Match(a.source.limit); err != nil {
 			return err
 		}
@@ -80,17 +94,17 @@ func (a *app) showInventory(ctx context.Context, view inventoryView) error {
 			return fmt.Errorf("no host matches --limit %q", a.source.limit)
 		}
 	}
-	return a.printInventory(view, inv, hosts)
+	return a.printInventory(view, inv, hosts, extra)
 }
 
-func (a *app) printInventory(view inventoryView, inv *inventory.Inventory, hosts []*inventory.Host) error {
+func (a *app) printInventory(view inventoryView, inv *inventory.Inventory, hosts []*inventory.Host, extra *value.Map) error {
 	switch {
 	case view.list:
-		return listing.JSON(a.stdout, inv, hosts)
+		return listing.JSON(a.stdout, inv, hosts, extra)
 	case view.listHosts:
 		return listing.Names(a.stdout, hosts)
 	case view.host != "" && inv.Host(view.host) != nil:
-		return listing.HostJSON(a.stdout, inv.Host(view.host))
+		return listing.HostJSON(a.stdout, inv.Host(view.host), extra)
 	case view.host != "":
 		var names []string
 		for _, h := range inv.Hosts() {

@@ -24,6 +24,7 @@ all:
 		"--graph":               "@all:\n  |--@ungrouped:\n  |  |--lone\n  |--@empty:\n  |--@web:\n  |  |--w1\n  |  |--w2\n",
 		"--graph web -l w2":     "@web:\n  |--w2\n",
 		"--list-hosts -l !w1":   "lone\nw2\n",
+		"--host w2 -e raw=1":    "{\n    \"raw\": \"1\"\n}\n",
 		"--host w2":             "{\n    \"raw\": {\n        \"__ansible_unsafe\": \"{{ x }}\"\n    }\n}\n",
 		"--list-hosts -l w[0]x": "",
 	} {
@@ -35,6 +36,8 @@ all:
 		"--list-hosts -l wbe,wed": `did you mean "web"?`,
 		"--host lon":              `did you mean "lone"?`,
 		"--graph webs":            `did you mean "web"?`,
+		"--list --limit=":         "pattern is empty",
+		"--playbook-dir missing":  "no such file",
 		"--list hosts.yaml":       "only --graph takes a group",
 		"--list -i missing.yml":   "inventory-invalid",
 	} {

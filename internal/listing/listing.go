@@ -13,11 +13,11 @@ import (
 )
 
 // JSON writes the groups and variables of some hosts, as ansible-inventory --list does.
-// Encrypted values stay encrypted.
-func JSON(w io.Writer, inv *inventory.Inventory, hosts []*inventory.Host) error {
+// The extra variables win. Encrypted values stay encrypted.
+func JSON(w io.Writer, inv *inventory.Inventory, hosts []*inventory.Host, extra *value.Map) error {
 	hostvars := value.NewMap()
 	for _, h := range hosts {
-		if vars := varsOf(h); vars.Len() > 0 {
+		if vars := varsOf(h, extra); vars.Len() > 0 {
 			hostvars.Set(h.Name(), vars)
 		}
 	}
@@ -41,7 +41,9 @@ func JSON(w io.Writer, inv *inventory.Inventory, hosts []*inventory.Host) error 
 }
 
 // HostJSON writes one host's variables, as ansible-inventory --host does.
-func HostJSON(w io.Writer, h *inventory.Host) error { return encode(w, varsOf(h)) }
+func HostJSON(w io.Writer, h *inventory.Host, extra *value.Map) error {
+	return encode(w, varsOf(h, extra))
+}
 
 func encode(w io.Writer, v any) error {
 	encoder := json.NewEncoder(w)
@@ -50,10 +52,13 @@ func encode(w io.Writer, v any) error {
 	return encoder.Encode(v)
 }
 
-func varsOf(h *inventory.Host) *value.Map {
+func varsOf(h *inventory.Host, extra *value.Map) *value.Map {
 	vars := value.NewMap()
 	for _, name := range h.VarNames() {
 		v, _ := h.Var(name)
+		vars.Set(name, markUnsafe(v))
+	}
+	for name, v := range extra.All() {
 		vars.Set(name, markUnsafe(v))
 	}
 	return vars

@@ -102,7 +102,7 @@ func resolve(text string) any {
 		return math.NaN()
 	}
 	switch {
-	case !strings.Contains("+-.0123456789", text[:1]), len(text) > maxNumberLength:
+	case !strings.ContainsAny(text[:1], "+-.0123456789"), len(text) > maxNumberLength:
 		return text
 	case integerForm.MatchString(text):
 		return integer(text)

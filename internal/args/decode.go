@@ -30,6 +30,7 @@ func (s *Spec) Check(given *value.Map, templated func(any) bool, partial bool) [
 		name := fmt.Sprint(key)
 		field := s.Field(name)
 		switch {
+		case field == nil && s.rest != nil:
 		case field == nil:
 			add(name, "unsupported argument %q%s", name, s.advice(name))
 		case v == nil:
@@ -94,6 +95,13 @@ func Decode(task any, given *value.Map) error {
 			return fmt.Errorf("argument %q %w", field.Name, err)
 		}
 		reflect.ValueOf(task).Elem().FieldByIndex(field.index).Set(converted)
+	}
+	if spec.rest != nil {
+		rest := given.Clone()
+		for _, field := range spec.Fields {
+			rest.Delete(field.Name)
+		}
+		reflect.ValueOf(task).Elem().FieldByIndex(spec.rest).Set(reflect.ValueOf(rest))
 	}
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/installer/installer/internal/value"
 )
 
 // Field describes one argument.
@@ -22,6 +24,8 @@ type Field struct {
 	Required bool
 	Freeform bool
 	Secret   bool
+	// Expression marks a Jinja expression, which the runner leaves for the module to evaluate.
+	Expression bool
 
 	json    bool // a list or mapping becomes JSON text
 	ordered bool // an any field keeps package value's types; for the runner's own modules
@@ -32,6 +36,8 @@ type Field struct {
 // Spec is the arguments of one kind of task, in the order of its fields.
 type Spec struct {
 	Fields []Field
+
+	rest []int // the *value.Map field tagged `arg:",rest"`, which takes all other arguments
 }
 
 var specs sync.Map // reflect.Type -> *Spec
@@ -47,7 +53,12 @@ func Describe(task any) (*Spec, error) {
 	}
 	spec := &Spec{}
 	for _, structField := range reflect.VisibleFields(t.Elem()) {
-		if _, tagged := structField.Tag.Lookup("arg"); !tagged {
+		tag, tagged := structField.Tag.Lookup("arg")
+		if !tagged {
+			continue
+		}
+		if tag == ",rest" && structField.Type == reflect.TypeFor[*value.Map]() {
+			spec.rest = structField.Index
 			continue
 		}
 		field, err := parseField(structField)
@@ -77,7 +88,7 @@ func parseField(from reflect.StructField) (Field, error) {
 	}
 	options := map[string]*bool{
 		"required": &field.Required, "freeform": &field.Freeform, "secret": &field.Secret,
-		"json": &field.json, "ordered": &field.ordered,
+		"json": &field.json, "ordered": &field.ordered, "expression": &field.Expression,
 	}
 	for _, option := range parts[1:] {
 		if options[option] == nil {

@@ -1,0 +1,68 @@
+// Package control has the modules that work on the controller alone. They are part of every run.
+package control
+
+import (
+	"context"
+	"time"
+
+	"github.com/installer/installer/internal/hostvars"
+	"github.com/installer/installer/internal/playfs"
+	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/tasks"
+)
+
+// Runtime is what the runner's tasks.Controller offers to these modules alone.
+type Runtime interface {
+	tasks.Controller
+	Scope() *hostvars.Scope
+	Files() *playfs.Files
+	// Define gives the host variables, if the task succeeds.
+	Define(Variables)
+	// Show has the task's output shown without -v. If verbatim, secrets in it are not masked.
+	Show(verbatim bool)
+	Verbosity() int
+	// Prompt asks the user. It reports false if there is no one to ask.
+	Prompt(question string) (answer string, asked bool, err error)
+}
+
+// Variables is what a task defines for a host.
+type Variables struct {
+	Facts *value.Map
+	// Set is final, and Included may hold templates.
+	Set, Included *value.Map
+}
+
+// Modules returns the modules of this package.
+func Modules() []tasks.Module {
+	return []tasks.Module{
+		{Name: "assert", Summary: "Fail unless conditions hold.", New: func() tasks.Task { return &assert{} }},
+		{Name: "debug", Summary: "Print a message or a variable.", New: func() tasks.Task { return &debug{} }},
+		{Name: "fail", Summary: "Fail with a message.", New: func() tasks.Task { return &fail{} }},
+		{Name: "include_vars", Summary: "Read variables from files.", New: func() tasks.Task { return &includeVars{} }},
+		{Name: "pause", Summary: "Wait for a time, or for the user.", New: func() tasks.Task { return &pause{} }},
+		{Name: "set_fact", Summary: "Give the host variables.", New: func() tasks.Task { return &setFact{} }},
+	}
+}
+
+func runtimeOf(host tasks.Host) Runtime { return host.Controller().(Runtime) }
+
+// Sleep waits for a number of seconds, lending the host's fork through wait.
+func Sleep(ctx context.Context, wait func(func() error) error, seconds float64) error {
+	if seconds <= 0 {
+		return nil
+	}
+	return wait(func() error {
+		select {
+		case <-time.After(Seconds(seconds)):
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	})
+}
+
+// Seconds converts a playbook's number, however large, to a duration.
+func Seconds(seconds float64) time.Duration {
+	const century = 100 * 365 * 24 * 3600
+	return time.Duration(min(seconds, century) * float64(time.Second))
+}

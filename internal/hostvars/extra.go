@@ -1,0 +1,59 @@
+package hostvars
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/installer/installer/internal/args"
+	"github.com/installer/installer/internal/playfs"
+	"github.com/installer/installer/internal/problem"
+	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/vault"
+	"github.com/installer/installer/internal/yamlfile"
+)
+
+// ParseExtra reads what was typed after each -e: KEY=VALUE words, YAML or JSON in braces, or
+// @FILE. Later ones win. The error is a *problem.List, and quotes no value.
+func ParseExtra(args []string, secrets *vault.Secrets) (*value.Map, error) {
+	return ReadExtra(args, &playfs.Files{Vault: secrets})
+}
+
+// ReadExtra is ParseExtra for a run, whose files.Secrets learns what is decrypted.
+func ReadExtra(typed []string, files *playfs.Files) (*value.Map, error) {
+	extra := &value.Map{}
+	var problems problem.List
+	for i, text := range typed {
+		vars, err := readOneExtra(fmt.Sprintf("--extra-vars number %d", i+1), strings.TrimSpace(text), files)
+		problems.Add(err)
+		extra.Update(vars)
+	}
+	return extra, problems.Err()
+}
+
+func readOneExtra(source, text string, files *playfs.Files) (*value.Map, error) {
+	if path, ok := strings.CutPrefix(text, "@"); ok {
+		return files.Vars(absolute(playfs.Places([]string{"."}, "", path)[0]))
+	}
+	if strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
+		node, err := yamlfile.Parse(source, []byte(text), files.Vault)
+		if err != nil {
+			return nil, err
+		}
+		if vars, ok := node.Value().(*value.Map); ok {
+			return vars, nil
+		}
+		return nil, problem.Problem{File: source, Message: "variables must be a mapping, not " + node.Describe()}
+	}
+	vars, rest, err := args.ParseKeyValue(text)
+	if err == nil && rest != "" {
+		err = errors.New(`write NAME=VALUE, with quotes around a value that has spaces; or {"NAME": VALUE}; or @FILE`)
+	}
+	for name := range vars.All() {
+		err = errors.Join(err, CheckName(name.(string)))
+	}
+	if err != nil {
+		return nil, problem.Problem{File: source, Message: err.Error()}
+	}
+	return vars, nil
+}

@@ -1,0 +1,167 @@
+// Package hostvars gives each variable of a host its value, by Ansible's precedence.
+//
+// What the user wrote is evaluated as a template when it is used. What a task produced (facts,
+// register, set_fact, loop items) is final, so text from a host is never evaluated.
+package hostvars
+
+import (
+	"strings"
+	"sync"
+
+	"github.com/installer/installer/internal/playfs"
+	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/inventory"
+)
+
+// Resolver holds the variables that outlast a play. It is safe for concurrent use.
+type Resolver struct {
+	inventory *inventory.Inventory
+	extra     *value.Map
+	files     *playfs.Files
+	// RunVars are the magic variables that are the same all through a run. Set it before any use.
+	RunVars *value.Map
+
+	states     sync.Map // *inventory.Host -> *State
+	groups     sync.Map // name -> []any
+	vaultFiles sync.Map // path -> bool
+}
+
+// New returns a resolver for use outside a playbook.
+func New(inv *inventory.Inventory, extra *value.Map) *Resolver {
+	return NewForRun(inv, extra, &playfs.Files{})
+}
+
+// NewForRun returns a resolver whose lookups read files, and which tells files.Secrets of each
+// vault value that it uses. The inventory may be nil if no scope has a host.
+func NewForRun(inv *inventory.Inventory, extra *value.Map, files *playfs.Files) *Resolver {
+	return &Resolver{inventory: inv, extra: extra, files: files}
+}
+
+// Lookup returns a host's variable outside any play, with its templates evaluated.
+func (r *Resolver) Lookup(h *inventory.Host, name string) (v any, found bool, err error) {
+	return r.Scope(h, Layers{Dirs: []string{"."}}).Var(name)
+}
+
+// Host returns the host of a name, which may be the implicit localhost, or nil.
+func (r *Resolver) Host(name string) *inventory.Host {
+	if r.inventory == nil {
+		return nil
+	}
+	host := r.inventory.Host(name)
+	if host == nil && IsLocalhost(name) {
+		return r.inventory.Localhost()
+	}
+	return host
+}
+
+// IsLocalhost reports whether a name means the controller when the inventory does not list it.
+func IsLocalhost(name string) bool {
+	return name == "localhost" || name == "127.0.0.1" || name == "::1"
+}
+
+// State returns what tasks have set for a host.
+func (r *Resolver) State(h *inventory.Host) *State {
+	state, ok := r.states.Load(h)
+	if !ok {
+		state, _ = r.states.LoadOrStore(h, &State{})
+	}
+	return state.(*State)
+}
+
+// inventoryVar returns a variable of the inventory, and notes it as a secret if its file is a vault.
+func (r *Resolver) inventoryVar(h *inventory.Host, name string) (any, bool) {
+	if h == nil {
+		return nil, false
+	}
+	v, ok := h.Var(name)
+	if !ok {
+		return nil, false
+	}
+	file, _ := h.Source(name)
+	isVault, known := r.vaultFiles.Load(file)
+	if !known {
+		isVault = playfs.IsVault(file)
+		r.vaultFiles.Store(file, isVault)
+	}
+	if isVault.(bool) {
+		r.files.Secrets.Add(v)
+	}
+	return v, true
+}
+
+// State is the variables that tasks have given a host. Other hosts read it through hostvars.
+type State struct {
+	mu       sync.RWMutex
+	facts    value.Map  // as modules name them
+	bare     *value.Map // ansible_facts; replaced, never changed, as templates may hold it
+	included value.Map
+	set      value.Map
+}
+
+// AddFacts stores a module's facts.
+func (s *State) AddFacts(facts *value.Map) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.facts.Update(facts)
+	s.bare = s.bare.Clone()
+	for key, v := range facts.All() {
+		if name, ok := key.(string); ok && name != "ansible_local" {
+			key = strings.TrimPrefix(name, "ansible_")
+		}
+		s.bare.Set(key, v)
+	}
+}
+
+// ClearFacts forgets what AddFacts stored.
+func (s *State) ClearFacts() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.facts, s.bare = value.Map{}, nil
+}
+
+// Include stores the variables of include_vars, which may hold templates.
+func (s *State) Include(vars *value.Map) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.included.Update(vars)
+}
+
+// Set stores the final values of set_fact and register.
+func (s *State) Set(vars *value.Map) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.set.Update(vars)
+}
+
+func (s *State) get(layer *value.Map, name string) (any, bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return layer.Get(name)
+}
+
+func (s *State) ansibleFacts() *value.Map {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.bare == nil {
+		return &value.Map{}
+	}
+	return s.bare
+}
+
+func (s *State) names() []string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return keys(&s.facts, &s.included, &s.set)
+}
+
+func keys(maps ...*value.Map) []string {
+	var names []string
+	for _, m := range maps {
+		for key := range m.All() {
+			if name, ok := key.(string); ok {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}

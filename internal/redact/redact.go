@@ -1,0 +1,129 @@
+// Package redact masks known secrets in what is shown to the user.
+package redact
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/installer/installer/internal/value"
+)
+
+// Mask stands for a secret.
+const Mask = "********"
+
+// minLength keeps a vault's "no" or "22" from being masked inside every other word.
+const minLength = 4
+
+// Set is the secrets seen so far. It is safe for concurrent use, and its zero value is empty.
+type Set struct {
+	mu       sync.Mutex
+	secrets  map[string]bool
+	replacer *strings.Replacer // nil when it has to be rebuilt
+}
+
+// Add records every string in a value, and each of its lines: output is often split or trimmed.
+func (s *Set) Add(v any) {
+	switch v := v.(type) {
+	case string:
+		s.add(v)
+		for line := range strings.Lines(v) {
+			s.add(strings.TrimSpace(line))
+		}
+	case value.Unsafe:
+		s.Add(string(v))
+	case []any:
+		for _, item := range v {
+			s.Add(item)
+		}
+	case *value.Map:
+		for _, item := range v.All() {
+			s.Add(item)
+		}
+	}
+}
+
+// AddSealed records the vault values inside a value. Those that don't open can't leak.
+func (s *Set) AddSealed(v any) {
+	switch v := v.(type) {
+	case value.Sealed:
+		if text, err := v.Open(); err == nil {
+			s.Add(text)
+		}
+	case []any:
+		for _, item := range v {
+			s.AddSealed(item)
+		}
+	case *value.Map:
+		for _, item := range v.All() {
+			s.AddSealed(item)
+		}
+	}
+}
+
+func (s *Set) add(secret string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(secret) < minLength || s.secrets[secret] {
+		return
+	}
+	if s.secrets == nil {
+		s.secrets = map[string]bool{}
+	}
+	s.secrets[secret], s.replacer = true, nil
+}
+
+// Text returns text with the secrets masked.
+func (s *Set) Text(text string) string {
+	s.mu.Lock()
+	if s.replacer == nil && len(s.secrets) > 0 {
+		longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
+		var pairs []string
+		for _, secret := range slices.SortedFunc(maps.Keys(s.secrets), longestFirst) {
+			pairs = append(pairs, secret, Mask)
+		}
+		s.replacer = strings.NewReplacer(pairs...)
+	}
+	replacer := s.replacer
+	s.mu.Unlock()
+	if replacer == nil {
+		return text
+	}
+	return replacer.Replace(text)
+}
+
+// Texts returns a masked copy of a list.
+func (s *Set) Texts(texts []string) []string {
+	masked := slices.Clone(texts)
+	for i, text := range masked {
+		masked[i] = s.Text(text)
+	}
+	return masked
+}
+
+// Value returns a masked copy of a value.
+func (s *Set) Value(v any) any {
+	switch v := v.(type) {
+	case string:
+		return s.Text(v)
+	case value.Unsafe:
+		return s.Text(string(v))
+	case value.Sealed:
+		return Mask
+	case []any:
+		masked := make([]any, len(v))
+		for i, item := range v {
+			masked[i] = s.Value(item)
+		}
+		return masked
+	case *value.Map:
+		masked := &value.Map{}
+		for key, item := range v.All() {
+			masked.Set(s.Value(key), s.Value(item))
+		}
+		return masked
+	}
+	return v
+}

@@ -1,0 +1,51 @@
+package runner
+
+import (
+	"slices"
+
+	"github.com/installer/installer/internal/hostvars"
+	"github.com/installer/installer/internal/playbook"
+	"github.com/installer/installer/internal/value"
+)
+
+// inclusion is what an include brings in, for one item of its loop if it has one.
+type inclusion struct {
+	*playbook.Included
+	locals *value.Map
+	label  string
+}
+
+// include finds an include's content. All of a loop's are found before any runs.
+func (j *job) include(scope *hostvars.Scope, locals *value.Map) *outcome {
+	given, err := scope.Render(j.task.Args)
+	if err != nil {
+		return j.failure(j.frame.ctx, err)
+	}
+	included, err := j.book.Include(j.Play, j.task, given.(*value.Map))
+	if err != nil {
+		return j.failure(j.frame.ctx, err)
+	}
+	return &outcome{
+		attempts: 1,
+		data:     value.NewMap("changed", false, "failed", false, "include", included.Name),
+		includes: []inclusion{{Included: included, locals: locals}},
+	}
+}
+
+func (j *job) runIncludes(includes []inclusion) flow {
+	for i, inclusion := range includes {
+		exports := &inclusion.Exports
+		if (len(exports.Handlers) > 0 || len(exports.RoleNames) > 0) && !slices.Contains(j.exports, exports) {
+			j.exports = append(j.exports, exports)
+		}
+		f := j.frame
+		f.place = f.place.Then(i, inclusion.Key)
+		if inclusion.locals != nil {
+			f.locals = append(slices.Clip(f.locals), inclusion.locals)
+		}
+		if next := j.list(inclusion.Tasks, f); next != proceed {
+			return next
+		}
+	}
+	return proceed
+}

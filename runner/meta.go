@@ -1,0 +1,69 @@
+package runner
+
+import (
+	"errors"
+
+	"github.com/installer/installer/internal/args"
+	"github.com/installer/installer/internal/playbook"
+	"github.com/installer/installer/internal/value"
+)
+
+// meta steers the run. As in Ansible, it is not counted as a task unless it fails.
+func (j *job) meta(first *firstRun) flow {
+	j.emit(j.event(TaskStarted))
+	action, err := j.metaAction()
+	if (action == "end_play" || action == "end_batch") && j.cohort != nil && first == nil {
+		// The first host decides for all, and its decision reaches the others at their next task.
+		return proceed
+	}
+	if err == nil {
+		err = j.checkMeta(action)
+	}
+	if err != nil {
+		return j.settle(j.withPolicy(j.failure(j.frame.ctx, err), j.scope()), false)
+	}
+	switch action {
+	case "flush_handlers":
+		return j.flushHandlers(j.frame)
+	case "end_play":
+		j.ended.Store(true)
+		fallthrough
+	case "end_batch":
+		j.end()
+		fallthrough
+	case "end_host":
+		return playEnded
+	case "end_role":
+		return roleEnded
+	case "clear_facts":
+		j.vars.State(j.host.listed).ClearFacts()
+	case "reset_connection":
+		j.host.connections.close()
+	}
+	return proceed
+}
+
+// metaAction returns "" if the task's condition is false.
+func (j *job) metaAction() (string, error) {
+	scope := j.scope()
+	if untrue, err := scope.FirstFalse(j.task.When); err != nil || untrue != nil {
+		return "", err
+	}
+	given, err := scope.Render(j.task.Args)
+	if err != nil {
+		return "", err
+	}
+	var meta playbook.MetaArgs
+	err = args.Decode(&meta, given.(*value.Map))
+	return meta.Action, err
+}
+
+func (j *job) checkMeta(action string) error {
+	switch {
+	case action == "flush_handlers" && j.frame.handler:
+		return errors.New("a handler can't flush handlers")
+	case action == "end_role" && (j.task.Role() == nil || j.frame.handler):
+		return errors.New("end_role works only in a role's tasks")
+	}
+	return nil
+}

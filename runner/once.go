@@ -1,0 +1,95 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+)
+
+// firstRun is the run of a task by one host, which others wait for under run_once.
+type firstRun struct {
+	done    chan struct{}
+	once    sync.Once
+	outcome *sharedOutcome // nil if the host had to stop first
+}
+
+type sharedOutcome struct {
+	host *host
+	*outcome
+	next flow
+}
+
+// publish hands an outcome to those who wait. Only the first call counts, and none on a nil run.
+func (r *firstRun) publish(outcome *sharedOutcome) {
+	if r != nil {
+		r.once.Do(func() {
+			r.outcome = outcome
+			close(r.done)
+		})
+	}
+}
+
+// leadsCohort returns the run to publish, if the host is the first of those in step.
+func (j *job) leadsCohort() *firstRun {
+	if j.cohort == nil || j.cohort.leader != j.host.turn {
+		return nil
+	}
+	return &j.cohort.firstRun
+}
+
+// shareRun returns either the run that this host has to publish, or the one that it has to follow.
+func (j *job) shareRun(leads *firstRun) (publish, follow *firstRun) {
+	if leads != nil {
+		return leads, nil
+	}
+	if j.cohort != nil {
+		return nil, &j.cohort.firstRun
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	place := fmt.Sprint(j.frame.place)
+	if first := j.firstRuns[place]; first != nil {
+		return nil, first
+	}
+	if j.firstRuns == nil {
+		j.firstRuns = map[string]*firstRun{}
+	}
+	j.firstRuns[place] = &firstRun{done: make(chan struct{})}
+	return j.firstRuns[place], nil
+}
+
+// await returns another host's outcome, or nil if that host or this one has to stop.
+func (j *job) await(first *firstRun) (shared *sharedOutcome) {
+	_ = j.host.turn.Queue(func() error {
+		select {
+		case <-first.done:
+			shared = first.outcome
+		case <-j.frame.ctx.Done():
+		}
+		return nil
+	})
+	return shared
+}
+
+// follow takes the variables, or the failure, of the host that ran the task for all.
+func (j *job) follow(first *firstRun) flow {
+	shared := j.await(first)
+	if shared == nil || j.frame.ctx.Err() != nil {
+		cause := j.failure(j.frame.ctx, errors.New("the host that was to run this for all hosts had to stop"))
+		j.failHost(j.host, j.title, cause.failure, false)
+		return halted
+	}
+	j.register(shared.outcome)
+	for _, variables := range shared.defined {
+		define(j.vars.State(j.host.listed), variables)
+	}
+	if shared.next == proceed {
+		return proceed
+	}
+	if j.frame.rescuable {
+		j.describeFailure(shared.outcome)
+	} else {
+		j.failHost(j.host, j.title, stoppedBy(shared.host, j.title, "it ran that task for all hosts"), false)
+	}
+	return failed
+}

@@ -1,0 +1,196 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/installer/installer/internal/control"
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/remote"
+	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/tasks"
+)
+
+const hidden = "the output is hidden, as the task has no_log"
+
+// outcome is what came of a task or of one item. Nothing in it is masked yet.
+type outcome struct {
+	// data is what register stores.
+	data    *value.Map
+	changed bool
+	skip    string
+	failure *tasks.Failure
+	// halt marks a failure that can't be ignored or rescued: a timeout of the host, or an interrupt.
+	halt, ignore bool
+
+	attempts int
+	duration time.Duration
+	changes  []string
+	diffs    []tasks.Diff
+	warnings []string
+	notify   []string
+	defined  []control.Variables
+	includes []inclusion
+
+	noLog, show, verbatim, loop bool
+	delegate                    string
+	connection                  *remote.Conn
+}
+
+func skipped(reason string) *outcome {
+	return &outcome{skip: reason, data: value.NewMap("changed", false, "skipped", true, "skip_reason", reason)}
+}
+
+// failure returns the outcome of an error. ctx is the host's, or that of its always section.
+func (j *job) failure(ctx context.Context, err error) *outcome {
+	o := &outcome{halt: ctx.Err() != nil, failure: failure.From(err, failure.TaskFailed)}
+	if o.halt {
+		o.failure = j.stopCause(ctx, err)
+	}
+	o.data = value.NewMap("changed", false, "failed", true, "msg", o.failure.Message)
+	if failureStatus(o.failure) == Unreachable {
+		o.data = value.NewMap("changed", false, "unreachable", true, "msg", o.failure.Message)
+	}
+	return o
+}
+
+// fail adds a failure to what a task has already produced. A module's own msg is kept.
+func (o *outcome) fail(with *outcome) {
+	o.failure, o.halt, o.skip = with.failure, with.halt, ""
+	for key, v := range with.data.All() {
+		if own, _ := o.data.Get(key); own == nil || own == "" || key == "failed" {
+			o.data.Set(key, v)
+		}
+	}
+}
+
+// stopCause is the failure of a host whose context has ended. err is what its task returned, if any.
+func (r *run) stopCause(ctx context.Context, err error) *tasks.Failure {
+	if r.ctx.Err() != nil {
+		return r.interrupted(err)
+	}
+	return timedOut(ctx, err, "if the host is only slow, raise --timeout")
+}
+
+// timedOut lets a module's own diagnosis stand.
+func timedOut(ctx context.Context, err error, hint string) *tasks.Failure {
+	var diagnosed *tasks.Failure
+	if errors.As(err, &diagnosed) {
+		return diagnosed
+	}
+	cause := context.Cause(ctx)
+	message := cause.Error()
+	if err != nil && !errors.Is(cause, err) && err.Error() != ctx.Err().Error() {
+		message = fmt.Sprintf("%s: %v", message, err)
+		if errors.Is(err, cause) {
+			message = err.Error()
+		}
+	}
+	return &tasks.Failure{Code: failure.Timeout, Message: message, Hint: hint, Err: errors.Join(cause, err)}
+}
+
+func (r *run) interrupted(err error) *tasks.Failure {
+	return &tasks.Failure{
+		Code: failure.Interrupted, Message: "the run was interrupted", Hint: "run the same command again",
+		Err: errors.Join(context.Cause(r.ctx), withoutCode(err)),
+	}
+}
+
+// withoutCode drops an error that has a code of its own, which errors.As would otherwise find.
+func withoutCode(err error) error {
+	if errors.As(err, new(*tasks.Failure)) {
+		return nil
+	}
+	return err
+}
+
+// result is an outcome as the user may see it.
+func (j *job) result(o *outcome) TaskResult {
+	result := TaskResult{Name: j.title, Status: OK, Attempts: o.attempts, Duration: o.duration, Changed: o.changed}
+	switch {
+	case o.failure != nil:
+		result.Status, result.Failure = failureStatus(o.failure), j.masked(o.failure, o.noLog)
+	case o.skip != "":
+		result.Status = Skipped
+	case o.changed:
+		result.Status = Changed
+	}
+	if o.noLog {
+		return result
+	}
+	secrets := &j.files.Secrets
+	result.SkipReason, result.Warnings = secrets.Text(o.skip), secrets.Texts(o.warnings)
+	if o.changed {
+		result.Changes = secrets.Texts(o.changes)
+	}
+	for _, diff := range o.diffs {
+		result.Diffs = append(result.Diffs, tasks.Diff{Path: secrets.Text(diff.Path), Before: secrets.Text(diff.Before), After: secrets.Text(diff.After)})
+	}
+	return result
+}
+
+func (j *job) masked(f *tasks.Failure, noLog bool) *tasks.Failure {
+	if noLog && failureStatus(f) != Unreachable && f.Code != failure.BecomeFailed && f.Code != failure.Interrupted {
+		return failure.New(f.Code, hidden, "to see why it failed, remove no_log at "+j.task.Position.String())
+	}
+	secrets := &j.files.Secrets
+	masked := &tasks.Failure{Code: f.Code, Message: secrets.Text(f.Message), Hint: secrets.Text(f.Hint), Evidence: maps.Clone(f.Evidence), Err: f.Err}
+	for name, text := range masked.Evidence {
+		masked.Evidence[name] = secrets.Text(text)
+	}
+	if masked.Hint == "" {
+		masked.Hint = "see the task at " + j.task.Position.String()
+	}
+	return masked
+}
+
+func (j *job) event(kind EventKind) Event {
+	event := Event{Kind: kind, Play: j.name, Host: j.host.listed.Name(), Task: j.title, Handler: j.frame.handler}
+	if j.cohort != nil {
+		event.Step = j.cohort.step
+	}
+	return event
+}
+
+// report tells the observer of an outcome.
+func (j *job) report(event Event, o *outcome, result TaskResult) {
+	if j.options.Observe == nil {
+		return
+	}
+	var data any = o.data
+	if o.noLog {
+		data, event.Item = value.NewMap("censored", hidden, "changed", o.changed), censoredLabel(event.Item)
+	} else if !o.verbatim {
+		data = j.files.Secrets.Value(data)
+	}
+	plain, _ := value.Plain(data) // only a sealed value can fail, and an output has none
+	event.Output, _ = plain.(map[string]any)
+	event.Item, event.Delegate = j.files.Secrets.Text(event.Item), j.files.Secrets.Text(o.delegate)
+	event.Result, event.Show, event.Loop = &result, o.show && !o.noLog, o.loop
+	j.emit(event)
+}
+
+func censoredLabel(label string) string {
+	if label == "" {
+		return ""
+	}
+	return "(censored due to no_log)"
+}
+
+// record adds a result to the host's. As in Ansible, an include counts once for each thing included.
+func (j *job) record(o *outcome, result TaskResult) {
+	if len(o.includes) == 0 || o.failure != nil {
+		j.host.result.Tasks = append(j.host.result.Tasks, result)
+		j.report(j.event(TaskFinished), o, result)
+		return
+	}
+	for _, inclusion := range o.includes {
+		event := j.event(TaskFinished)
+		event.Included, event.Item = j.files.Secrets.Text(inclusion.Name), inclusion.label
+		j.host.result.Tasks = append(j.host.result.Tasks, result)
+		j.report(event, o, result)
+	}
+}

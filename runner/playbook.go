@@ -1,0 +1,111 @@
+// Package runner runs Ansible playbooks on the hosts of an inventory, with the modules it is given.
+//
+// It decides order, concurrency, retries, handlers and check mode. What a task does is up to its
+// module: see package tasks.
+package runner
+
+import (
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/installer/installer/internal/control"
+	"github.com/installer/installer/internal/hostvars"
+	"github.com/installer/installer/internal/jinja"
+	"github.com/installer/installer/internal/playbook"
+	"github.com/installer/installer/internal/playfs"
+	"github.com/installer/installer/internal/vault"
+	"github.com/installer/installer/tasks"
+)
+
+// Playbook is a playbook that has been read and checked. It may be run any number of times, and by
+// several goroutines at once.
+type Playbook struct {
+	book  *playbook.Playbook
+	files *playfs.Files
+}
+
+// LoadOptions are the inputs of Load besides the playbook.
+type LoadOptions struct {
+	// Modules are what tasks may call, besides assert, debug, fail, include_vars, meta, pause and
+	// set_fact. The one named "setup", if there is one, gathers facts.
+	Modules []tasks.Module
+	// FS, if not nil, is read in place of the disk for every relative path.
+	FS fs.FS
+	// VaultPasswords are tried in turn on whatever is encrypted with Ansible Vault.
+	VaultPasswords [][]byte
+	// ExtraVars are needed only if the name of an import or a role uses one. See Options.ExtraVars.
+	ExtraVars []string
+}
+
+// Load reads a playbook with its roles, imports and those includes whose names are fixed. The error
+// lists every mistake found, each with its file and line.
+func Load(path string, options LoadOptions) (*Playbook, error) {
+	files := &playfs.Files{FS: options.FS, Vault: vault.NewSecrets(options.VaultPasswords...)}
+	extra, err := hostvars.ReadExtra(options.ExtraVars, files)
+	if err != nil {
+		return nil, err
+	}
+	book, err := playbook.Load(path, files, slices.Concat(control.Modules(), options.Modules), extra)
+	if err != nil {
+		return nil, err
+	}
+	return &Playbook{book, files}, nil
+}
+
+// Warnings returns what is allowed but probably not meant, each with its file.
+func (p *Playbook) Warnings() []string { return slices.Clone(p.book.Warnings) }
+
+// PlayOutline is a play as it is written, with no template evaluated.
+type PlayOutline struct {
+	Name, Hosts string
+	Tags        []string
+	Tasks       []TaskOutline
+}
+
+// TaskOutline is a task, with the tags that it inherits.
+type TaskOutline struct {
+	Name string
+	Tags []string
+}
+
+// Outline lists the tasks that the tags select. Includes are listed, and not what they bring in.
+func (p *Playbook) Outline(tags, skipTags []string) []PlayOutline {
+	var plays []PlayOutline
+	for _, play := range p.book.Plays {
+		outline := PlayOutline{Name: play.Name, Hosts: pattern(play.Hosts), Tags: sortedSet(play.Tags)}
+		for _, task := range playbook.Leaves(slices.Concat(play.Sections[:]...)) {
+			if task.Selected(tags, skipTags) {
+				outline.Tasks = append(outline.Tasks, TaskOutline{title(task, task.Name), sortedSet(task.Tags)})
+			}
+		}
+		plays = append(plays, outline)
+	}
+	return plays
+}
+
+func sortedSet(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
+
+// pattern joins a play's hosts, which may be a list, into one pattern.
+func pattern(hosts any) string {
+	list, ok := hosts.([]any)
+	if !ok {
+		return jinja.Str(hosts)
+	}
+	terms := make([]string, len(list))
+	for i, item := range list {
+		terms[i] = pattern(item)
+	}
+	return strings.Join(terms, ",")
+}
+
+// title is what a task is called in the output.
+func title(task *playbook.Task, name string) string {
+	if name == "" {
+		name = task.Action
+	}
+	if role := task.Role(); role != nil {
+		return role.Name + " : " + name
+	}
+	return name
+}

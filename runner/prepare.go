@@ -1,0 +1,164 @@
+package runner
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/installer/installer/internal/args"
+	"github.com/installer/installer/internal/forks"
+	"github.com/installer/installer/internal/hostvars"
+	"github.com/installer/installer/internal/jinja"
+	"github.com/installer/installer/internal/login"
+	"github.com/installer/installer/internal/playbook"
+	"github.com/installer/installer/internal/problem"
+	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/inventory"
+)
+
+// prepare finds each play's hosts and checks all that can be checked before dialling.
+func (r *run) prepare() ([]*play, error) {
+	var limit map[*inventory.Host]bool
+	if r.options.Hosts != nil {
+		limit = make(map[*inventory.Host]bool, len(r.options.Hosts))
+		for _, listed := range r.options.Hosts {
+			limit[listed] = true
+		}
+	}
+	var problems problem.List
+	var plays []*play
+	for _, written := range r.book.Plays {
+		p := &play{run: r, Play: written}
+		if err := p.evaluate(limit); err != nil {
+			problems.Addf(written.File, written.Line, "%s", r.files.Secrets.Text(err.Error()))
+			continue
+		}
+		for _, h := range p.targets {
+			h.lastPlay = p
+			p.checkLogin(h, &problems)
+		}
+		plays = append(plays, p)
+	}
+	return plays, problems.Err()
+}
+
+// evaluate settles the keywords of a play that are the same for all its hosts.
+func (p *play) evaluate(limit map[*inventory.Host]bool) error {
+	vars := []*value.Map{p.PlayVars}
+	for _, file := range p.VarsFiles {
+		vars = append(vars, file.Vars)
+	}
+	scope := p.vars.Scope(nil, hostvars.Layers{
+		Defaults: []*value.Map{p.PublicDefaults},
+		Vars:     append(vars, p.PublicVars),
+		Locals:   []*value.Map{value.NewMap("playbook_dir", p.files.Abs(p.Dir))},
+		Dirs:     []string{p.Dir},
+		Context:  p.ctx,
+	})
+	k := keywords{scope: scope}
+	hosts := pattern(k.value("hosts", p.Hosts))
+	p.name = cmp.Or(p.files.Secrets.Text(k.label(p.Name)), hosts)
+	p.serial = k.value("serial", p.Serial)
+	p.maxFailPercentage = keyword(&k, "max_fail_percentage", p.MaxFailPercentage, playbook.Percentage, 100)
+	p.forceHandlers = keyword(&k, "force_handlers", p.ForceHandlers, args.Bool, false)
+	p.gather = keyword(&k, "gather_facts", p.GatherFacts, args.Bool, true) && p.Gather != nil
+	if k.err != nil {
+		return k.err
+	}
+	matched, err := p.match(hosts)
+	if err != nil {
+		return err
+	}
+	for _, listed := range p.ordered(matched) {
+		if limit == nil || limit[listed] {
+			p.targets = append(p.targets, p.hostFor(listed))
+		}
+	}
+	_, err = playbook.Batches(p.targets, p.serial)
+	return err
+}
+
+// match is Inventory.Match with the implicit localhost, which only a play can name.
+func (p *play) match(hosts string) ([]*inventory.Host, error) {
+	if hosts == "" { // an empty list, from a template
+		return nil, nil
+	}
+	inv := p.options.Inventory
+	matched, err := inv.Match(hosts)
+	if err != nil {
+		return nil, err
+	}
+	terms := strings.FieldsFunc(hosts, func(r rune) bool { return strings.ContainsRune(",: ", r) })
+	if slices.ContainsFunc(terms, hostvars.IsLocalhost) {
+		if !slices.Contains(matched, inv.Localhost()) {
+			matched = append(slices.Clip(matched), inv.Localhost())
+		}
+		return matched, nil
+	}
+	p.warnings = inv.Unmatched(hosts)
+	return matched, nil
+}
+
+func (p *play) ordered(hosts []*inventory.Host) []*inventory.Host {
+	hosts = slices.Clone(hosts)
+	if strings.HasSuffix(p.Order, "sorted") {
+		slices.SortFunc(hosts, func(a, b *inventory.Host) int { return cmp.Compare(a.Name(), b.Name()) })
+	}
+	if strings.HasPrefix(p.Order, "reverse") {
+		slices.Reverse(hosts)
+	}
+	if p.Order == "shuffle" {
+		rand.Shuffle(len(hosts), func(i, j int) { hosts[i], hosts[j] = hosts[j], hosts[i] })
+	}
+	return hosts
+}
+
+func (r *run) hostFor(listed *inventory.Host) *host {
+	if r.hosts[listed] == nil {
+		r.hosts[listed] = &host{
+			listed: listed,
+			turn:   forks.NewTurn(r.ctx, r.pool, r.options.Timeout),
+			result: HostResult{Name: listed.Name()},
+		}
+	}
+	return r.hosts[listed]
+}
+
+func (p *play) checkLogin(h *host, problems *problem.List) {
+	w := (&batch{play: p, members: p.targets}).newWorker(h)
+	scope := w.scope(&playbook.Task{Position: p.Position, Inherited: p.Inherited}, frame{ctx: p.ctx})
+	_, mistakes := login.Resolve(p.loginRequest(h.listed.Name(), scope, scope, &p.Inherited))
+	for _, mistake := range mistakes {
+		if hostvars.IsUndefined(mistake.Err) && p.book.DefinesVariables {
+			continue // a task may define it in time
+		}
+		message := p.files.Secrets.Text(mistake.Error())
+		file, line := h.listed.Source(mistake.Variable)
+		if !p.fromInventory(h, scope, mistake.Variable) {
+			problems.Addf(p.File, p.Line, "%s", message)
+			continue
+		}
+		problems.Addf(file, line, "host %s: %s", h.listed.Name(), message)
+	}
+}
+
+// fromInventory reports whether a setting is best shown at the host's place in the inventory.
+func (p *play) fromInventory(h *host, scope *hostvars.Scope, variable string) bool {
+	listed, ok := h.listed.Var(variable)
+	if !ok || playbook.IsTemplated(listed) {
+		return ok || variable == ""
+	}
+	winner, _, _ := scope.Var(variable) // an error means that another value has won
+	return jinja.Str(winner) == jinja.Str(listed)
+}
+
+func (r *run) loginRequest(name string, vars, taskScope *hostvars.Scope, keywords *playbook.Inherited) login.Request {
+	c := r.options.Connection
+	return login.Request{
+		Name: name, Vars: vars, TaskScope: taskScope, Keywords: keywords, Secrets: &r.files.Secrets,
+		Defaults: login.Defaults{
+			Connection: c.Type, User: c.User, PrivateKeyFile: c.PrivateKeyFile, Become: c.Become, BecomePassword: c.BecomePassword,
+		},
+	}
+}

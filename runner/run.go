@@ -1,0 +1,181 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/installer/installer/internal/forks"
+	"github.com/installer/installer/internal/hostvars"
+	"github.com/installer/installer/internal/playbook"
+	"github.com/installer/installer/internal/playfs"
+	"github.com/installer/installer/internal/remote"
+	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/inventory"
+	"github.com/installer/installer/tasks"
+)
+
+const defaultForks = 50
+
+// run is one call of Run.
+type run struct {
+	ctx     context.Context
+	book    *playbook.Playbook
+	files   *playfs.Files
+	options Options
+	vars    *hostvars.Resolver
+	pool    *forks.Pool
+	dialer  *remote.Dialer
+	hosts   map[*inventory.Host]*host
+	// delegates are the connections for delegate_to, which all hosts share.
+	delegates connections
+
+	steps    atomic.Int64
+	failures atomic.Int64
+	observe  sync.Mutex
+	asking   sync.Mutex
+}
+
+// host is a host's state over all plays. Only its own goroutine uses it, except for failed.
+type host struct {
+	listed      *inventory.Host
+	turn        *forks.Turn
+	connections connections
+	result      HostResult
+	lastPlay    *play
+	failed      atomic.Bool
+	finished    bool
+	// lost is the connection that made the host unreachable.
+	lost *remote.Conn
+	// lostBy is how it did.
+	lostBy *tasks.Failure
+}
+
+// Run runs a playbook to its end. The error says why it could not start, in which case nothing has
+// been dialled. The failures of hosts are in the Result.
+//
+// When ctx ends, the hosts that have not finished fail with the code "interrupted". After that, or
+// a host's timeout, the always sections of the blocks that a host is in still run, for up to 10 or
+// 30 seconds each.
+func Run(ctx context.Context, book *Playbook, options Options) (*Result, error) {
+	if book == nil || options.Inventory == nil {
+		return nil, errors.New("a run needs a playbook and an inventory")
+	}
+	if options.Forks < 0 {
+		return nil, errors.New("the number of forks can't be negative")
+	}
+	extra, err := hostvars.ReadExtra(options.ExtraVars, book.files)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{
+		ctx: ctx, book: book.book, files: book.files, options: options,
+		vars:  hostvars.NewForRun(options.Inventory, extra, book.files),
+		pool:  forks.NewPool(cmp.Or(options.Forks, defaultForks)),
+		hosts: map[*inventory.Host]*host{},
+	}
+	r.vars.RunVars = r.magic()
+	r.files.Secrets.Add(options.Connection.BecomePassword)
+	defer func() {
+		for _, h := range r.hosts {
+			h.turn.Close()
+		}
+	}()
+	plays, err := r.prepare()
+	if err != nil {
+		return nil, err
+	}
+
+	r.dialer = remote.NewDialer(remote.Options{
+		ConnectTimeout:    options.Connection.ConnectTimeout,
+		AcceptNewHostKeys: options.Connection.AcceptNewHostKeys,
+		ConfigFile:        options.Connection.SSHConfigFile,
+		Prompt:            options.Connection.Prompt,
+		Log:               r.log,
+	})
+	defer r.dialer.Close()
+	defer r.delegates.close()
+	for _, p := range plays {
+		if !p.runBatches() {
+			break
+		}
+	}
+	return r.conclude(), nil
+}
+
+func (r *run) magic() *value.Map {
+	tags := r.options.Tags
+	if len(tags) == 0 {
+		tags = []string{"all"}
+	}
+	return value.NewMap(
+		"ansible_check_mode", r.options.Check,
+		"ansible_diff_mode", r.options.Diff,
+		"ansible_forks", cmp.Or(r.options.Forks, defaultForks),
+		"ansible_run_tags", hostvars.List(tags),
+		"ansible_skip_tags", hostvars.List(r.options.SkipTags),
+		"ansible_verbosity", r.options.Verbosity,
+		"ansible_version", hostvars.Version(),
+	)
+}
+
+// conclude finishes the hosts that the playbook stopped short of, and gathers the results.
+func (r *run) conclude() *Result {
+	result, seen := &Result{}, map[*host]bool{}
+	inv := r.options.Inventory
+	for _, listed := range append(slices.Clip(inv.Hosts()), inv.Localhost()) {
+		h := r.hosts[listed]
+		if h == nil || seen[h] {
+			continue
+		}
+		seen[h] = true
+		if !h.finished && r.ctx.Err() != nil {
+			r.fail(h, "", r.interrupted(nil))
+		}
+		r.finish(h)
+		result.Hosts = append(result.Hosts, &h.result)
+	}
+	return result
+}
+
+// fail records a host's failure, and reports whether it is the first.
+func (r *run) fail(h *host, task string, cause *tasks.Failure) bool {
+	if h.failed.Swap(true) {
+		return false
+	}
+	h.result.FailedTask, h.result.Failure = task, cause
+	r.failures.Add(1)
+	return true
+}
+
+// finish closes a host's connections, which frees its lock.
+func (r *run) finish(h *host) {
+	if h.finished {
+		return
+	}
+	h.finished = true
+	h.connections.close()
+	h.result.Status = h.result.status()
+	r.emit(Event{Kind: HostFinished, Host: h.result.Name, HostResult: &h.result})
+}
+
+func (r *run) emit(event Event) {
+	if r.options.Observe != nil {
+		r.observe.Lock()
+		defer r.observe.Unlock()
+		r.options.Observe(event)
+	}
+}
+
+func (r *run) warn(message string) {
+	r.emit(Event{Kind: Warned, Message: r.files.Secrets.Text(message)})
+}
+
+func (r *run) log(host, message string) {
+	if r.options.Log != nil {
+		r.options.Log(host, r.files.Secrets.Text(message))
+	}
+}

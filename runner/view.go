@@ -1,0 +1,188 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"github.com/installer/installer/internal/hostvars"
+	"github.com/installer/installer/internal/jinja"
+	"github.com/installer/installer/internal/login"
+	"github.com/installer/installer/internal/remote"
+	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/tasks"
+)
+
+// connections are opened on demand, one for each way of logging in.
+type connections struct {
+	mu   sync.Mutex
+	open map[remote.Target]*remote.Conn
+}
+
+func (c *connections) get(dialer *remote.Dialer, target remote.Target, wait func(func() error) error) *remote.Conn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.open == nil {
+		c.open = map[remote.Target]*remote.Conn{}
+	}
+	if c.open[target] == nil {
+		c.open[target] = dialer.Open(target, wait)
+	}
+	return c.open[target]
+}
+
+func (c *connections) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, conn := range c.open {
+		conn.Close()
+	}
+	c.open = nil
+}
+
+// view is what a module sees of its host during one attempt. A module may use it from several
+// goroutines.
+type view struct {
+	call *call
+	ran  atomic.Bool // a command has come back
+
+	mu      sync.Mutex // guards the rest, and the call's scope
+	outcome *outcome
+	shell   *remote.Shell
+	env     map[string]string
+}
+
+// connect settles where the task runs and as whom. Nothing is dialled until the shell is used.
+func (v *view) connect() (*remote.Shell, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.shell != nil {
+		return v.shell, nil
+	}
+	c := v.call
+	name, vars, open, wait := c.host.listed.Name(), c.scope, &c.host.connections, c.host.turn.Wait
+	if c.delegate != "" && c.delegate != name {
+		name, vars, open, wait = c.delegate, c.scope.On(c.vars.Host(c.delegate)), &c.delegates, nil
+	}
+	as, mistakes := login.Resolve(c.loginRequest(name, vars, c.scope, &c.task.Inherited))
+	env, err := c.environment()
+	for _, mistake := range mistakes {
+		err = errors.Join(err, mistake)
+	}
+	if err != nil {
+		return nil, err
+	}
+	conn := open.get(c.dialer, as.Target, wait)
+	if conn == c.host.lost {
+		return nil, c.host.lostBy
+	}
+	v.outcome.connection, v.shell, v.env = conn, conn.As(as.Become), env
+	return v.shell, nil
+}
+
+func (c *call) environment() (map[string]string, error) {
+	env := map[string]string{}
+	for _, written := range c.task.Environment {
+		v, err := c.scope.Render(written)
+		// A play's environment often uses the facts that are about to be gathered.
+		if hostvars.IsUndefined(err) && c.task.Module.Name == "setup" || v == jinja.Omit {
+			continue
+		}
+		entries, ok := v.(*value.Map)
+		if err == nil && !ok {
+			err = errors.New("it must be a mapping")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("environment: %w", err)
+		}
+		for name, text := range entries.All() {
+			env[jinja.Str(name)] = jinja.Str(text)
+		}
+	}
+	return env, nil
+}
+
+// withEnvironment puts a command's own variables over the task's. It follows connect.
+func (v *view) withEnvironment(command tasks.Command) tasks.Command {
+	if len(v.env) > 0 {
+		env := maps.Clone(v.env)
+		maps.Copy(env, command.Env)
+		command.Env = env
+	}
+	return command
+}
+
+// reader is tasks.Host. It lacks the methods that change a host, so a plan can't get at them.
+type reader struct{ view *view }
+
+func (r reader) Name() string                  { return r.view.call.host.listed.Name() }
+func (r reader) Controller() tasks.Controller  { return controller(r) }
+func (r reader) Wait(wait func() error) error  { return r.view.call.host.turn.Wait(wait) }
+func (r reader) Queue(wait func() error) error { return r.view.call.host.turn.Queue(wait) }
+
+func (r reader) Probe(ctx context.Context, command tasks.Command) (tasks.Output, error) {
+	shell, err := r.view.connect()
+	if err != nil {
+		return tasks.Output{}, err
+	}
+	return shell.Probe(ctx, r.view.withEnvironment(command))
+}
+
+func (r reader) Stat(ctx context.Context, paths ...string) ([]tasks.FileInfo, error) {
+	shell, err := r.view.connect()
+	if err != nil {
+		return nil, err
+	}
+	return shell.Stat(ctx, paths...)
+}
+
+func (r reader) ReadFile(ctx context.Context, path string) ([]byte, error) {
+	shell, err := r.view.connect()
+	if err != nil {
+		return nil, err
+	}
+	return shell.ReadFile(ctx, path)
+}
+
+func (r reader) Dial(ctx context.Context, address string) (net.Conn, error) {
+	shell, err := r.view.connect()
+	if err != nil {
+		return nil, err
+	}
+	return shell.Dial(ctx, address)
+}
+
+func (r reader) Lock(ctx context.Context) (waited bool, err error) {
+	shell, err := r.view.connect()
+	if err != nil {
+		return false, err
+	}
+	return shell.Lock(ctx)
+}
+
+// writer is tasks.Writer.
+type writer struct{ reader }
+
+func (w writer) Run(ctx context.Context, command tasks.Command) (tasks.Output, error) {
+	shell, err := w.view.connect()
+	if err != nil {
+		return tasks.Output{}, err
+	}
+	output, err := shell.Run(ctx, w.view.withEnvironment(command))
+	if err == nil {
+		w.view.ran.Store(true)
+	}
+	return output, err
+}
+
+func (w writer) WriteFile(ctx context.Context, file tasks.File) error {
+	shell, err := w.view.connect()
+	if err != nil {
+		return err
+	}
+	return shell.WriteFile(ctx, file)
+}

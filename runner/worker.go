@@ -1,0 +1,139 @@
+package runner
+
+import (
+	"context"
+
+	"github.com/installer/installer/internal/forks"
+	"github.com/installer/installer/internal/playbook"
+	"github.com/installer/installer/internal/value"
+)
+
+// worker takes one host through one play, on a goroutine of its own.
+type worker struct {
+	*batch
+	host *host
+	// exports are the play's own, and then those of the includes that the host has been through.
+	exports []*playbook.Exports
+	// fileVars has the variables of each of vars_files, or nil while its name can't be evaluated.
+	fileVars  []*value.Map
+	notified  map[*playbook.Task]bool
+	rolesDone map[string]bool
+	tasksRun  int
+}
+
+// frame is what a worker knows from the way that it came to a task.
+type frame struct {
+	ctx   context.Context
+	place forks.Place
+	// locals are the loop variables of the includes around the task.
+	locals []*value.Map
+	// rescuable says that a failure here leads to a rescue section.
+	rescuable bool
+	// cleanup marks an always section, whose ctx outlives the host's.
+	cleanup bool
+	// handler marks a handler, which tags don't apply to.
+	handler bool
+}
+
+func (f frame) at(index int) frame {
+	f.place = f.place.Then(index, "")
+	return f
+}
+
+// flow says what a host does after a task. The higher of two prevails.
+type flow int
+
+const (
+	proceed   flow = iota
+	roleEnded      // skip the rest of the role
+	playEnded      // skip the rest of the play, always sections too
+	failed         // go to the nearest rescue section, by way of always sections
+	halted         // run only the always sections around the task
+)
+
+func (b *batch) newWorker(h *host) *worker {
+	w := &worker{batch: b, host: h, exports: []*playbook.Exports{&b.Exports}}
+	for _, file := range b.VarsFiles {
+		w.fileVars = append(w.fileVars, file.Vars)
+	}
+	return w
+}
+
+func (w *worker) runPlay() {
+	f := frame{ctx: w.host.turn.Context()}
+	if w.gather && w.step(w.Gather, f.at(0)) != proceed {
+		return
+	}
+	for i, section := range w.Sections {
+		next := w.list(section, f.at(2*i+1))
+		if next == proceed || next == failed && w.forceHandlers {
+			next = max(next, w.flushHandlers(f.at(2*i+2)))
+		}
+		if next != proceed {
+			return
+		}
+	}
+}
+
+func (w *worker) list(list []*playbook.Task, f frame) flow {
+	for i, task := range list {
+		var next flow
+		switch {
+		case task.Kind == playbook.Block:
+			next = w.block(task, f.at(i))
+		case task.Kind == playbook.RoleBlock:
+			next = w.role(task, f.at(i))
+		case f.handler || task.Selected(w.options.Tags, w.options.SkipTags):
+			next = w.step(task, f.at(i))
+		}
+		if next != proceed {
+			return next
+		}
+	}
+	return proceed
+}
+
+func (w *worker) block(block *playbook.Task, f frame) flow {
+	if f.ctx.Err() != nil && len(block.Always) > 0 {
+		// The host has to stop before it enters, so there is nothing to clean up.
+		w.failHost(w.host, "", w.stopCause(f.ctx, nil), false)
+		return halted
+	}
+	body := f.at(0)
+	body.rescuable = f.rescuable || len(block.Rescue) > 0
+	next := w.list(block.Body, body)
+	if next == failed && len(block.Rescue) > 0 {
+		next = w.list(block.Rescue, f.at(1))
+	}
+	if len(block.Always) == 0 || next == playEnded || next == roleEnded {
+		return next
+	}
+	always := f.at(2)
+	always.rescuable = f.rescuable && next != halted
+	if !always.cleanup {
+		ctx, done := w.host.turn.Grace()
+		defer done()
+		always.ctx, always.cleanup = ctx, true
+	}
+	return max(next, w.list(block.Always, always))
+}
+
+// role runs a role's own tasks, unless the same use of the role has already done something.
+func (w *worker) role(block *playbook.Task, f frame) flow {
+	role := block.Role()
+	if w.rolesDone[role.Key] && !role.AllowDuplicates {
+		return proceed
+	}
+	before := w.tasksRun
+	next := w.list(block.Body, f)
+	if next > roleEnded {
+		return next
+	}
+	if w.tasksRun > before {
+		if w.rolesDone == nil {
+			w.rolesDone = map[string]bool{}
+		}
+		w.rolesDone[role.Key] = true
+	}
+	return proceed
+}

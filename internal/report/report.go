@@ -75,7 +75,7 @@ type CSR struct {
 	Decision string `json:"decision"`
 	Reason   string `json:"reason"`
 	// Renewal says that the node already had such a certificate.
-	Renewal bool `json:"renewal"`
+	Renewal bool `json:"-"`
 }
 
 // NodeState is how a node was last seen.

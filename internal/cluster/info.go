@@ -1,0 +1,227 @@
+package cluster
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	versioninfo "k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/cert"
+	tokenapi "k8s.io/cluster-bootstrap/token/api"
+	"sigs.k8s.io/yaml"
+
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/nodeconfig"
+)
+
+// Info is what a cluster says about itself.
+type Info struct {
+	Version *version.Version
+	// CA is the bundle that nodes trust, as PEM and parsed.
+	CA      []byte
+	CACerts []*x509.Certificate
+	// PublishedEndpoint is the API's URL in cluster-info; "" if there is none.
+	PublishedEndpoint string
+	// ServerSANs are those of the certificate that the API showed us.
+	ServerSANs []string
+	// Kubeadm is empty on a cluster that kubeadm did not make.
+	Kubeadm KubeadmConfig
+}
+
+// KubeadmConfig is the part of kubeadm's ClusterConfiguration that we read.
+type KubeadmConfig struct {
+	ControlPlaneEndpoint string `json:"controlPlaneEndpoint"`
+	APIServer            struct {
+		CertSANs []string `json:"certSANs"`
+	} `json:"apiServer"`
+	Networking struct {
+		DNSDomain     string `json:"dnsDomain"`
+		ServiceSubnet string `json:"serviceSubnet"`
+	} `json:"networking"`
+}
+
+// Info reads the cluster's version, CA and addresses.
+func (c *Client) Info(ctx context.Context) (*Info, error) {
+	info := &Info{}
+	// First and alone, so that the rest share its connection.
+	if err := c.readVersion(ctx, info); err != nil {
+		return nil, err
+	}
+	if sans := c.serverSANs.Load(); sans != nil {
+		info.ServerSANs = *sans
+	}
+	var group errgroup.Group
+	group.Go(func() error { return c.readCA(ctx, info) })
+	group.Go(func() error {
+		text, err := c.optionalKey(ctx, Namespace, "kubeadm-config", "ClusterConfiguration")
+		if err != nil {
+			return err
+		}
+		if err := yaml.Unmarshal([]byte(text), &info.Kubeadm); err != nil {
+			return fmt.Errorf("ConfigMap kube-system/kubeadm-config does not parse: %w", err)
+		}
+		return nil
+	})
+	return info, group.Wait()
+}
+
+func (c *Client) readVersion(ctx context.Context, info *Info) error {
+	body, err := fetch(ctx, c, "reach the API", func(ctx context.Context) ([]byte, error) {
+		return c.api.CoreV1().RESTClient().Get().AbsPath("/version").SetHeader("Accept", "application/json").DoRaw(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	var answer versioninfo.Info
+	if err = json.Unmarshal(body, &answer); err == nil {
+		info.Version, err = version.ParseGeneric(answer.GitVersion)
+	}
+	if err != nil {
+		return failure.Wrap(failure.APIUnreachable, c.Server()+" does not answer as a Kubernetes API", err, "check the kubeconfig's server")
+	}
+	return nil
+}
+
+// readCA prefers what the cluster publishes: the kubeconfig may lead through a proxy with a CA of its own.
+func (c *Client) readCA(ctx context.Context, info *Info) error {
+	published, err := c.optionalKey(ctx, metav1.NamespacePublic, tokenapi.ConfigMapClusterInfo, tokenapi.KubeConfigKey)
+	if err != nil {
+		return err
+	}
+	if config, err := clientcmd.Load([]byte(published)); err == nil && len(config.Clusters) == 1 {
+		for _, cluster := range config.Clusters {
+			info.CA, info.PublishedEndpoint = cluster.CertificateAuthorityData, cluster.Server
+		}
+	}
+	if len(info.CA) == 0 {
+		bundle, err := c.optionalKey(ctx, Namespace, "kube-root-ca.crt", "ca.crt")
+		if err != nil {
+			return err
+		}
+		info.CA = []byte(bundle)
+	}
+	if len(info.CA) == 0 {
+		info.CA = c.config.CAData
+	}
+	if len(info.CA) == 0 {
+		info.CA, _ = os.ReadFile(c.config.CAFile) // an unreadable one was refused with the kubeconfig
+	}
+	if info.CACerts, err = cert.ParseCertsPEM(info.CA); err != nil {
+		return failure.New(failure.Usage, "neither the cluster nor the kubeconfig gives the cluster's CA certificate",
+			"put certificate-authority-data in the kubeconfig")
+	}
+	return nil
+}
+
+// optionalKey returns a ConfigMap's value, or "" if it is not there or not ours to read.
+func (c *Client) optionalKey(ctx context.Context, namespace, name, key string) (string, error) {
+	configMap, err := c.configMap(ctx, namespace, name)
+	if configMap == nil {
+		if apierrors.IsForbidden(err) {
+			return "", nil
+		}
+		return "", err
+	}
+	return configMap.Data[key], nil
+}
+
+func (c *Client) configMap(ctx context.Context, namespace, name string) (*corev1.ConfigMap, error) {
+	return find(ctx, c, "read ConfigMap "+namespace+"/"+name, func(ctx context.Context) (*corev1.ConfigMap, error) {
+		return c.api.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+	})
+}
+
+// CAHashes returns the hash of each CA's public key, as kubeadm writes it.
+func (i *Info) CAHashes() []string {
+	var hashes []string
+	for _, ca := range i.CACerts {
+		hashes = append(hashes, fmt.Sprintf("sha256:%x", sha256.Sum256(ca.RawSubjectPublicKeyInfo)))
+	}
+	return hashes
+}
+
+// ServiceRanges returns the ranges that kubeadm set aside for Services.
+func (i *Info) ServiceRanges() []netip.Prefix {
+	var ranges []netip.Prefix
+	for text := range strings.SplitSeq(i.Kubeadm.Networking.ServiceSubnet, ",") {
+		if network, err := netip.ParsePrefix(strings.TrimSpace(text)); err == nil {
+			ranges = append(ranges, network)
+		}
+	}
+	return ranges
+}
+
+// NodeConfig reads the cluster's part of a node's config. extra is --node-config, or "".
+func (c *Client) NodeConfig(ctx context.Context, info *Info, extra string) (nodeconfig.Cluster, error) {
+	config := nodeconfig.Cluster{CA: info.CA, Domain: info.Kubeadm.Networking.DNSDomain}
+	var err error
+	if config.Kubelet, err = c.kubeletSettings(ctx, Namespace, "kubelet-config"); err != nil {
+		return config, err
+	}
+	if config.Kubelet == nil {
+		if config.DNS, err = c.dnsAddresses(ctx); err != nil {
+			return config, err
+		}
+	}
+	if extra == "" {
+		return config, nil
+	}
+	namespace, name, ok := strings.Cut(extra, "/")
+	if !ok || namespace == "" || name == "" {
+		return config, fmt.Errorf("--node-config takes NAMESPACE/NAME, not %q", extra)
+	}
+	if config.NodeConfig, err = c.kubeletSettings(ctx, namespace, name); err == nil && config.NodeConfig == nil {
+		err = failure.New(failure.Usage, "--node-config: there is no ConfigMap "+extra,
+			fmt.Sprintf("create it: kubectl -n %s create configmap %s --from-file=kubelet=FILE", namespace, name))
+	}
+	return config, err
+}
+
+// kubeletSettings reads a ConfigMap's key "kubelet", or its only key. It returns nil if there is no such ConfigMap.
+func (c *Client) kubeletSettings(ctx context.Context, namespace, name string) (nodeconfig.Settings, error) {
+	configMap, err := c.configMap(ctx, namespace, name)
+	if configMap == nil {
+		return nil, err
+	}
+	text, found := configMap.Data["kubelet"]
+	if !found && len(configMap.Data) == 1 {
+		for _, only := range configMap.Data {
+			text, found = only, true
+		}
+	}
+	const hint = `put a KubeletConfiguration, as YAML, under its key "kubelet"`
+	if !found {
+		return nil, failure.New(failure.Usage, fmt.Sprintf("ConfigMap %s/%s has no key \"kubelet\"", namespace, name), hint)
+	}
+	settings, err := nodeconfig.ParseSettings([]byte(text))
+	if err != nil {
+		return nil, failure.Wrap(failure.Usage, fmt.Sprintf("ConfigMap %s/%s does not parse", namespace, name), err, hint)
+	}
+	return settings, nil
+}
+
+func (c *Client) dnsAddresses(ctx context.Context) ([]string, error) {
+	for _, name := range []string{"kube-dns", "coredns"} {
+		service, err := find(ctx, c, "read Service "+Namespace+"/"+name, func(ctx context.Context) (*corev1.Service, error) {
+			return c.api.CoreV1().Services(Namespace).Get(ctx, name, metav1.GetOptions{})
+		})
+		if err != nil {
+			return nil, err
+		}
+		if service != nil {
+			return service.Spec.ClusterIPs, nil
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,122 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"os"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+// Lease keeps other runs, on any machine, from one kind of work. The hosts of one run share it:
+// it is taken for the first that needs it, and given back after the last.
+type Lease struct {
+	client *Client
+	name   string
+
+	mu      sync.Mutex
+	current *term
+}
+
+// term is one spell of holding the Lease, or of waiting to.
+type term struct {
+	users int
+	won   chan struct{}
+	over  chan struct{}
+	end   context.CancelFunc
+}
+
+// Lease returns the Lease with a name. It is created at first use.
+func (c *Client) Lease(name string) *Lease { return &Lease{client: c, name: name} }
+
+// Acquire waits for the Lease. One that a dead run holds is free 15 seconds after we first see it.
+func (l *Lease) Acquire(ctx context.Context) (release func(), err error) {
+	for {
+		// The election retries a refusal for ever, so look for one first.
+		if err := l.client.CheckRights(ctx, l.rights()); err != nil {
+			return nil, err
+		}
+		t, err := l.join(ctx)
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case <-t.won:
+			return sync.OnceFunc(func() { l.leave(t) }), nil
+		case <-t.over:
+			l.leave(t)
+		case <-ctx.Done():
+			l.leave(t)
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func (l *Lease) rights() []Right {
+	rights := namespaced("coordination.k8s.io", "leases", "create", "get", "update")
+	rights[1].Name, rights[2].Name = l.name, l.name
+	return rights
+}
+
+func (l *Lease) join(ctx context.Context) (*term, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current == nil || isClosed(l.current.over) {
+		t, err := l.begin(ctx)
+		if err != nil {
+			return nil, err
+		}
+		l.current = t
+	}
+	l.current.users++
+	return l.current, nil
+}
+
+func (l *Lease) leave(t *term) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t.users--; t.users == 0 {
+		t.end()
+		<-t.over
+	}
+}
+
+func (l *Lease) begin(ctx context.Context) (*term, error) {
+	t := &term{won: make(chan struct{}), over: make(chan struct{})}
+	machine, _ := os.Hostname() // only for whoever reads the Lease
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: &resourcelock.LeaseLock{
+			LeaseMeta:  metav1.ObjectMeta{Namespace: Namespace, Name: l.name},
+			Client:     l.client.api.CoordinationV1(),
+			LockConfig: resourcelock.ResourceLockConfig{Identity: machine + "_" + rand.Text()},
+		},
+		LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: time.Second,
+		ReleaseOnCancel: true,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(context.Context) { close(t.won) },
+			OnStoppedLeading: func() {},
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	ctx, t.end = context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		defer close(t.over)
+		elector.Run(ctx)
+	}()
+	return t, nil
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,139 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
+	"github.com/installer/installer/internal/csr"
+)
+
+// Node reads a Node as it is now. It returns nil if there is none.
+func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
+	return find(ctx, c, "read Node "+name, func(ctx context.Context) (*corev1.Node, error) {
+		return c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	})
+}
+
+// UpdateNode applies change to the latest Node, if it exists, and sends only what differs.
+func (c *Client) UpdateNode(ctx context.Context, name string, change func(*corev1.Node)) error {
+	return retryOnRace(func() error {
+		before, err := c.Node(ctx, name)
+		if before == nil {
+			return err
+		}
+		after := before.DeepCopy()
+		change(after)
+		// The version makes the patch conditional: taints are one list, which others write too.
+		before.ResourceVersion = ""
+		patch, err := patchBetween(before, after)
+		if err != nil {
+			return err
+		}
+		return c.do(ctx, "update Node "+name, func(ctx context.Context) error {
+			_, err := c.api.CoreV1().Nodes().Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+			return err
+		})
+	})
+}
+
+func patchBetween(before, after *corev1.Node) ([]byte, error) {
+	from, err := json.Marshal(before)
+	if err != nil {
+		return nil, err
+	}
+	to, err := json.Marshal(after)
+	if err != nil {
+		return nil, err
+	}
+	return strategicpatch.CreateTwoWayMergePatch(from, to, corev1.Node{})
+}
+
+// DeleteNode deletes that very Node, and not a later one of the same name.
+func (c *Client) DeleteNode(ctx context.Context, node *corev1.Node) error {
+	return ignoreNotFound(c.do(ctx, "delete Node "+node.Name, func(ctx context.Context) error {
+		return c.api.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
+	}))
+}
+
+// Heartbeat is a kubelet's last sign of life.
+type Heartbeat struct {
+	// At is by the node's own clock; zero if there has been none.
+	At time.Time
+	// Interval is the time between two.
+	Interval time.Duration
+}
+
+// Fresh reports whether, at a time by the node's clock, no more than one heartbeat was missed.
+func (h Heartbeat) Fresh(now time.Time) bool { return now.Sub(h.At).Abs() < 2*h.Interval }
+
+// Heartbeat reads a Node's Lease. A new Node may have none yet, so its status counts too.
+func (c *Client) Heartbeat(ctx context.Context, node *corev1.Node) (Heartbeat, error) {
+	beat := Heartbeat{At: ReadyCondition(node).LastHeartbeatTime.Time, Interval: 10 * time.Second}
+	lease, err := find(ctx, c, "read the Lease of "+node.Name, func(ctx context.Context) (*coordinationv1.Lease, error) {
+		return c.api.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, node.Name, metav1.GetOptions{})
+	})
+	if lease == nil {
+		return beat, err
+	}
+	if renewed := lease.Spec.RenewTime; renewed != nil && renewed.After(beat.At) {
+		beat.At = renewed.Time
+	}
+	if duration := lease.Spec.LeaseDurationSeconds; duration != nil && *duration > 0 {
+		beat.Interval = time.Duration(*duration) * time.Second / 4 // as the kubelet renews it
+	}
+	return beat, nil
+}
+
+// ReadyCondition returns a Node's Ready condition, which is empty if it or the Node is missing.
+func ReadyCondition(node *corev1.Node) corev1.NodeCondition {
+	if node != nil {
+		for _, condition := range node.Status.Conditions {
+			if condition.Type == corev1.NodeReady {
+				return condition
+			}
+		}
+	}
+	return corev1.NodeCondition{}
+}
+
+// IsReady reports whether a Node says that it is Ready. That can be most of a minute out of date.
+func IsReady(node *corev1.Node) bool { return ReadyCondition(node).Status == corev1.ConditionTrue }
+
+// IsCordoned reports whether there is a Node, and it is cordoned.
+func IsCordoned(node *corev1.Node) bool { return node != nil && node.Spec.Unschedulable }
+
+// Addresses returns the names and addresses that a Node reports, in canonical form.
+func Addresses(node *corev1.Node) []string {
+	var addresses []string
+	if node != nil {
+		for _, address := range node.Status.Addresses {
+			if address.Address != "" {
+				addresses = append(addresses, csr.Canonical(address.Address))
+			}
+		}
+	}
+	return addresses
+}
+
+// Pods lists the pods on a node.
+func (c *Client) Pods(ctx context.Context, node string) ([]corev1.Pod, error) {
+	list, err := fetch(ctx, c, "list the pods on "+node, func(ctx context.Context) (*corev1.PodList, error) {
+		return c.api.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+// IsControlPlane reports whether there is a Node, with kubeadm's control-plane label.
+func IsControlPlane(node *corev1.Node) bool {
+	return node != nil && metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/control-plane")
+}

@@ -1,0 +1,180 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	certsv1 "k8s.io/api/certificates/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	tokenapi "k8s.io/cluster-bootstrap/token/api"
+
+	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/failure"
+)
+
+// TokenBinding lets our tokens ask for a certificate, and nothing else.
+const (
+	TokenBinding     = "installer:node-bootstrapper"
+	bootstrapperRole = "system:node-bootstrapper"
+)
+
+// Right is one thing that the kubeconfig's user may have to do.
+type Right struct {
+	Verb, Group string
+	// Resource may name a subresource after a slash.
+	Resource        string
+	Namespace, Name string
+}
+
+func (r Right) String() string {
+	text := strings.TrimSpace(fmt.Sprintf("%s %s %s", r.Verb, r.Resource, r.Name))
+	if r.Namespace != "" {
+		text += " in " + r.Namespace
+	}
+	return text
+}
+
+// The rights that are needed only part-way through a change, and so are checked before it.
+var (
+	RightsToApprove = []Right{
+		{Verb: "update", Group: certsv1.GroupName, Resource: "certificatesigningrequests/approval"},
+		{Verb: "approve", Group: certsv1.GroupName, Resource: "signers", Name: certsv1.KubeAPIServerClientKubeletSignerName},
+		{Verb: "approve", Group: certsv1.GroupName, Resource: "signers", Name: certsv1.KubeletServingSignerName},
+	}
+	RightsToVerify = []Right{
+		{Verb: "get", Resource: "nodes/proxy"},
+		{Verb: "get", Group: "coordination.k8s.io", Resource: "leases", Namespace: "kube-node-lease"},
+	}
+	RightsToMint    = namespaced("", "secrets", "create", "get", "list", "delete")
+	RightsToRecord  = namespaced("", "configmaps", "create", "update")
+	RightsToRollOut = namespaced("coordination.k8s.io", "leases", "create")
+	RightsToMark    = []Right{{Verb: "patch", Resource: "nodes"}}
+	RightsToBind    = []Right{{Verb: "create", Group: rbacv1.GroupName, Resource: "clusterrolebindings"}}
+	RightsToRemove  = []Right{
+		{Verb: "patch", Resource: "nodes"}, {Verb: "delete", Resource: "nodes"},
+		{Verb: "list", Resource: "pods"}, {Verb: "get", Resource: "pods"}, {Verb: "create", Resource: "pods/eviction"},
+		{Verb: "get", Group: "apps", Resource: "daemonsets"},
+	}
+)
+
+func namespaced(group, resource string, verbs ...string) []Right {
+	var rights []Right
+	for _, verb := range verbs {
+		rights = append(rights, Right{Verb: verb, Group: group, Resource: resource, Namespace: Namespace})
+	}
+	return rights
+}
+
+// CheckRights fails, naming each, if the kubeconfig's user lacks any of the rights. It asks about
+// each right once a run.
+func (c *Client) CheckRights(ctx context.Context, rights []Right) error {
+	missing := make([]string, len(rights))
+	var group errgroup.Group
+	for i, right := range rights {
+		group.Go(func() error {
+			allowed, err := c.rights.Get(ctx, right, func() (bool, error) { return c.may(ctx, right) })
+			if !allowed {
+				missing[i] = right.String()
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if missing = slices.DeleteFunc(missing, func(right string) bool { return right == "" }); len(missing) > 0 {
+		return failure.New(failure.APIForbidden, "the kubeconfig's user may not: "+strings.Join(missing, "; "),
+			"grant those rights; docs/security.md has a ClusterRole for each command")
+	}
+	return nil
+}
+
+func (c *Client) may(ctx context.Context, right Right) (bool, error) {
+	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: right.attributes()}}
+	answer, err := fetch(ctx, c, "check our own rights", func(ctx context.Context) (*authorizationv1.SelfSubjectAccessReview, error) {
+		return c.api.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+	})
+	if err != nil {
+		return false, err
+	}
+	if everySigner := "kubernetes.io/*"; !answer.Status.Allowed && right.Resource == "signers" && right.Name != everySigner {
+		right.Name = everySigner
+		return c.may(ctx, right)
+	}
+	return answer.Status.Allowed, nil
+}
+
+func (r Right) attributes() *authorizationv1.ResourceAttributes {
+	resource, subresource, _ := strings.Cut(r.Resource, "/")
+	return &authorizationv1.ResourceAttributes{
+		Verb: r.Verb, Group: r.Group, Resource: resource, Subresource: subresource, Namespace: r.Namespace, Name: r.Name,
+	}
+}
+
+// TokensAutoApproved reports whether the cluster would itself approve any name for our tokens,
+// so that binding each to one node does not hold. It is false if we may not ask.
+func (c *Client) TokensAutoApproved(ctx context.Context) (bool, error) {
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User:               tokenapi.BootstrapUserPrefix + "abcdef",
+		Groups:             []string{csr.TokenGroup, tokenapi.BootstrapDefaultGroup, "system:authenticated"},
+		ResourceAttributes: Right{Verb: "create", Group: certsv1.GroupName, Resource: "certificatesigningrequests/nodeclient"}.attributes(),
+	}}
+	answer, err := fetch(ctx, c, "check the rights of our tokens", func(ctx context.Context) (*authorizationv1.SubjectAccessReview, error) {
+		return c.api.AuthorizationV1().SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+	})
+	if apierrors.IsForbidden(err) {
+		return false, nil
+	}
+	return err == nil && answer.Status.Allowed, err
+}
+
+var tokenSubject = rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: csr.TokenGroup}
+
+// HasTokenBinding reports whether our tokens may ask for certificates.
+func (c *Client) HasTokenBinding(ctx context.Context) (bool, error) {
+	binding, err := c.tokenBinding(ctx)
+	return binding != nil && slices.Contains(binding.Subjects, tokenSubject), err
+}
+
+func (c *Client) tokenBinding(ctx context.Context) (*rbacv1.ClusterRoleBinding, error) {
+	binding, err := find(ctx, c, "read ClusterRoleBinding "+TokenBinding, func(ctx context.Context) (*rbacv1.ClusterRoleBinding, error) {
+		return c.api.RbacV1().ClusterRoleBindings().Get(ctx, TokenBinding, metav1.GetOptions{})
+	})
+	if binding != nil && binding.RoleRef.Name != bootstrapperRole {
+		return nil, failure.New(failure.APIForbidden,
+			fmt.Sprintf("ClusterRoleBinding %s would give our tokens the role %s, not %s", TokenBinding, binding.RoleRef.Name, bootstrapperRole),
+			"delete it, and it is made anew: kubectl delete clusterrolebinding "+TokenBinding)
+	}
+	return binding, err
+}
+
+// EnsureTokenBinding creates or mends the binding.
+func (c *Client) EnsureTokenBinding(ctx context.Context) error {
+	return retryOnRace(func() error {
+		binding, err := c.tokenBinding(ctx)
+		if err != nil || binding != nil && slices.Contains(binding.Subjects, tokenSubject) {
+			return err
+		}
+		return c.do(ctx, "write ClusterRoleBinding "+TokenBinding, func(ctx context.Context) (err error) {
+			bindings := c.api.RbacV1().ClusterRoleBindings()
+			if binding != nil {
+				mended := binding.DeepCopy()
+				mended.Subjects = append(mended.Subjects, tokenSubject)
+				_, err = bindings.Update(ctx, mended, metav1.UpdateOptions{})
+				return err
+			}
+			_, err = bindings.Create(ctx, &rbacv1.ClusterRoleBinding{
+				ObjectMeta: metav1.ObjectMeta{Name: TokenBinding},
+				RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: bootstrapperRole},
+				Subjects:   []rbacv1.Subject{tokenSubject},
+			}, metav1.CreateOptions{})
+			return err
+		})
+	})
+}

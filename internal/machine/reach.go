@@ -1,0 +1,71 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/installer/installer/tasks"
+)
+
+const reachTimeout = 6 * time.Second
+
+// Blockage is what keeps a machine from the API.
+type Blockage struct {
+	// Layer is "TCP" or "TLS".
+	Layer string
+	Cause string
+}
+
+// Reach connects to the API from the machine, through its sshd, so that it needs no curl. It
+// returns nil if nothing was found in the way.
+func Reach(ctx context.Context, host tasks.Host, endpoint *url.URL, cas []*x509.Certificate) (*Blockage, error) {
+	name, port := endpoint.Hostname(), cmp.Or(endpoint.Port(), "443")
+	brief, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	connection, err := host.Dial(brief, net.JoinHostPort(name, port))
+	if errors.Is(err, errors.ErrUnsupported) {
+		return reachByShell(ctx, host, name, port)
+	}
+	layer := "TCP"
+	if err == nil {
+		defer connection.Close()
+		roots := x509.NewCertPool()
+		for _, ca := range cas {
+			roots.AddCert(ca)
+		}
+		layer, err = "TLS", tls.Client(connection, &tls.Config{ServerName: name, RootCAs: roots, MinVersion: tls.VersionTLS12}).HandshakeContext(brief)
+	}
+	_, lostHost := errors.AsType[*tasks.Failure](err)
+	switch {
+	case err == nil:
+		return nil, nil
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case brief.Err() != nil:
+		return &Blockage{layer, fmt.Sprintf("no answer in %s", reachTimeout)}, nil
+	case lostHost:
+		return nil, err
+	}
+	return &Blockage{layer, err.Error()}, nil
+}
+
+// reachByShell is for an sshd that forbids forwarding. It can try only TCP, and only with bash.
+func reachByShell(ctx context.Context, host tasks.Host, name, port string) (*Blockage, error) {
+	output, err := host.Probe(ctx, tasks.Script(`exec timeout "$1" bash -c ': <>"/dev/tcp/$1/$2"' bash "$2" "$3"`, fmt.Sprint(reachTimeout.Seconds()), name, port))
+	const timedOut = 124
+	if _, cause, refused := strings.Cut(string(output.Stderr), "connect: "); refused {
+		cause, _, _ = strings.Cut(cause, "\n")
+		return &Blockage{"TCP", cause}, err
+	} else if output.ExitCode == timedOut {
+		return &Blockage{"TCP", fmt.Sprintf("no answer in %s", reachTimeout)}, err
+	}
+	return nil, err
+}

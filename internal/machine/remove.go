@@ -1,0 +1,93 @@
+package machine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/tasks"
+)
+
+// Remains is what being a node has left on a machine.
+type Remains struct {
+	// Files are the credentials and config outside the kubelet's directory.
+	Files []string
+	// Directory is the kubelet's, with links resolved; "" if it is missing or empty.
+	Directory string
+	// Mounts are the mount points below it, deepest and latest first.
+	Mounts     []string
+	Containers bool
+}
+
+// mountinfo writes these four characters in octal.
+var (
+	escapeMount   = strings.NewReplacer(`\`, `\134`, " ", `\040`, "\t", `\011`, "\n", `\012`)
+	unescapeMount = strings.NewReplacer(`\134`, `\`, `\040`, " ", `\011`, "\t", `\012`, "\n")
+)
+
+// ReadRemains examines a machine.
+func ReadRemains(ctx context.Context, host tasks.Host) (*Remains, error) {
+	found, err := probe(ctx, host, "remains",
+		nodeconfig.KubeconfigPath, nodeconfig.BootstrapPath, nodeconfig.CAPath, nodeconfig.TaintsPath, nodeconfig.SettingsPath, nodeconfig.UnitPath)
+	if err != nil {
+		return nil, err
+	}
+	remains := &Remains{Files: strings.Fields(found["files"]), Containers: found.has("containers")}
+	if found.line("entries") == "" {
+		return remains, nil
+	}
+	remains.Directory = strings.TrimSuffix(found["directory"], "\n")
+	if remains.Directory == "/" {
+		return nil, fmt.Errorf("%s is a link to /, which leave will not empty", nodeconfig.KubeletDir)
+	}
+	remains.Mounts = mountsBelow(found["mounts"], remains.Directory)
+	return remains, nil
+}
+
+func mountsBelow(mountinfo, directory string) []string {
+	var points []string
+	for line := range strings.Lines(mountinfo) {
+		if fields := strings.Split(line, " "); len(fields) > 4 {
+			if point := unescapeMount.Replace(fields[4]); strings.HasPrefix(point, directory+"/") {
+				points = append(points, point)
+			}
+		}
+	}
+	slices.Reverse(points)
+	slices.SortStableFunc(points, func(a, b string) int { return strings.Count(b, "/") - strings.Count(a, "/") })
+	return points
+}
+
+// Stop stops and disables the kubelet, and stops its containers.
+func Stop(ctx context.Context, host tasks.Writer, runtimeEndpoint string) error {
+	_, err := run(ctx, host, "stop the kubelet and its containers", "stop", SocketPath(runtimeEndpoint))
+	return err
+}
+
+// Unmount unmounts everything below the kubelet's directory. One mount may hide another, so it
+// goes on for as long as it gets anywhere.
+func Unmount(ctx context.Context, host tasks.Writer, remains *Remains) error {
+	for mounts := remains.Mounts; len(mounts) > 0; {
+		output, err := host.Run(ctx, script("unmount", mounts...))
+		if err != nil {
+			return err
+		}
+		left, err := ReadRemains(ctx, host)
+		if err != nil {
+			return err
+		}
+		if len(left.Mounts) >= len(mounts) {
+			return fmt.Errorf("cannot unmount %s, so nothing was deleted: %s", left.Mounts[0], complaint(output))
+		}
+		mounts = left.Mounts
+	}
+	return nil
+}
+
+// Clean empties the kubelet's directory and removes the files. It refuses if anything is mounted there.
+func Clean(ctx context.Context, host tasks.Writer, remains *Remains) error {
+	_, err := run(ctx, host, "remove the node's files", "clean", append([]string{remains.Directory, escapeMount.Replace(remains.Directory)}, remains.Files...)...)
+	return err
+}

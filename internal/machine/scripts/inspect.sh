@@ -1,0 +1,48 @@
+# shellcheck shell=sh
+# inspect BOUNDARY KUBECONFIG CLIENT_CERT FILE...: all that join decides on. No key or token is printed.
+boundary=$1 kubeconfig=$2 client=$3
+shift 3
+section() { printf '\n%s %s\n' "$boundary" "$1"; }
+exists() { [ -e "$2" ] && section "$1"; }
+first_line() { exists "$1" "$2" && { read -r line <"$2"; echo "$line"; }; }
+certificate() { exists "$1" "$2" && sed -n -e '/END.*PRIVATE KEY/p' -e '/BEGIN.*PRIVATE KEY/,/END/d' -e '/BEGIN CERT/,/END CERT/p' "$2"; }
+credentials() { exists "$1" "$2" && grep -v -e key-data -e 'token"*:' -e 'password"*:' "$2"; }
+
+[ "$(id -u)" = 0 ] && section root
+exists systemd /run/systemd/system
+exists resolved /run/systemd/resolve/resolv.conf
+exists unverified /var/lib/installer/unverified
+exists backup /var/lib/installer/unverified/previous
+first_line hostname /proc/sys/kernel/hostname
+first_line machine-id /etc/machine-id
+exists apiserver /etc/kubernetes/manifests/kube-apiserver.yaml &&
+  sed -n 's/.*--advertise-address=//p' /etc/kubernetes/manifests/kube-apiserver.yaml
+
+section unit
+unit=$(systemctl show kubelet -p LoadState,ActiveState,SubState,UnitFileState,InvocationID,MainPID,ExecMainStatus,ExecStart 2>/dev/null)
+echo "$unit"
+pid=${unit#*MainPID=}
+exists command "/proc/${pid%%[!0-9]*}/stat" && [ -n "$unit" ] && cat "/proc/${pid%%[!0-9]*}/cmdline"
+section kubelet
+program=${unit#*path=}
+for program in "${program%% *}" /usr/bin/kubelet /usr/local/bin/kubelet /opt/bin/kubelet "$(command -v kubelet)"; do
+  [ "${program##*/}" = kubelet ] && [ -x "$program" ] && echo "$program" && break
+done
+section sockets
+grep -oE '/[^ ]*\.sock$' /proc/net/unix
+section addresses
+ip -o addr show scope global 2>/dev/null || hostname -I 2>/dev/null
+
+credentials kubeconfig "$kubeconfig"
+credentials bootstrap /etc/kubernetes/bootstrap-kubelet.conf
+certificate client "$client"
+certificate serving /var/lib/kubelet/pki/kubelet-server-current.pem ||
+  certificate self-signed /var/lib/kubelet/pki/kubelet.crt
+for file; do
+  exists "$file" "$file" && head -c 1000000 "$file"
+done
+section modes
+stat -L -c '%a %u %n' "$@" 2>/dev/null
+section clock
+date +%s
+section end

@@ -1,0 +1,194 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/tasks"
+)
+
+// State is a machine as one probe found it.
+type State struct {
+	Root, Systemd, SystemdResolved bool
+	Hostname, MachineID            string
+	Addresses                      []string
+	// ClockOffset is its clock less the controller's, to within a second or so.
+	ClockOffset time.Duration
+
+	Kubelet     Unit
+	KubeletPath string // "" if there is no such program
+	// Flags are those of the running kubelet.
+	Flags   map[string]string
+	Sockets []string
+
+	// Files holds those of nodeconfig.Paths that exist.
+	Files                       map[string]File
+	Kubeconfig, Bootstrap       Kubeconfig
+	Client, Serving, SelfSigned Certificate
+
+	// Unverified says that a run changed the config and has not seen the kubelet work with it, and
+	// Backup that it saved the config from before.
+	Unverified, Backup bool
+	// APIServer says that the machine runs one, on AdvertiseAddress.
+	APIServer        bool
+	AdvertiseAddress string
+}
+
+// File is a config file on a machine.
+type File struct {
+	Content []byte
+	Mode    fs.FileMode
+	UID     int
+}
+
+// Inspect reads a machine: in one round trip, unless another tool keeps the kubelet's credentials
+// at paths of its own.
+func Inspect(ctx context.Context, host tasks.Host) (*State, error) {
+	state, err := inspect(ctx, host, nodeconfig.KubeconfigPath, nodeconfig.ClientCertPath)
+	if err != nil {
+		return nil, err
+	}
+	kubeconfig := cmp.Or(state.Flags["kubeconfig"], nodeconfig.KubeconfigPath)
+	if kubeconfig != nodeconfig.KubeconfigPath {
+		if state, err = inspect(ctx, host, kubeconfig, nodeconfig.ClientCertPath); err != nil {
+			return nil, err
+		}
+	}
+	if path := state.Kubeconfig.certificatePath; !state.Client.Exists && path != "" && path != nodeconfig.ClientCertPath {
+		return inspect(ctx, host, kubeconfig, path)
+	}
+	return state, nil
+}
+
+func inspect(ctx context.Context, host tasks.Host, kubeconfig, clientCert string) (*State, error) {
+	found, err := probe(ctx, host, "inspect", append([]string{kubeconfig, clientCert}, nodeconfig.Paths...)...)
+	if err != nil {
+		return nil, err
+	}
+	return parseState(found, clientCert == nodeconfig.ClientCertPath, time.Now()), nil
+}
+
+func parseState(found sections, keyInClientFile bool, now time.Time) *State {
+	state := &State{
+		Root: found.has("root"), Systemd: found.has("systemd"), SystemdResolved: found.has("resolved"),
+		Hostname: strings.ToLower(found.line("hostname")), MachineID: found.line("machine-id"),
+		Addresses: parseAddresses(found["addresses"]),
+		Kubelet:   parseUnit(found["unit"]), KubeletPath: found.line("kubelet"),
+		Flags:   parseFlags(strings.Split(found["command"], "\x00")),
+		Sockets: strings.Fields(found["sockets"]),
+		Files:   parseFiles(found),
+
+		Kubeconfig: parseKubeconfig(found, "kubeconfig"), Bootstrap: parseKubeconfig(found, "bootstrap"),
+		Client:  parseCertificate(found, "client", keyInClientFile),
+		Serving: parseCertificate(found, "serving", true), SelfSigned: parseCertificate(found, "self-signed", false),
+
+		Unverified: found.has("unverified"), Backup: found.has("backup"),
+		APIServer: found.has("apiserver"), AdvertiseAddress: csr.Canonical(strings.Trim(found.line("apiserver"), `"'`)),
+	}
+	if !state.Client.Exists {
+		state.Client = state.Kubeconfig.embedded
+	}
+	if clock, err := strconv.ParseInt(found.line("clock"), 10, 64); err == nil {
+		state.ClockOffset = time.Unix(clock, int64(time.Second/2)).Sub(now)
+	}
+	return state
+}
+
+// Now is the time by the machine's clock.
+func (s *State) Now() time.Time { return time.Now().Add(s.ClockOffset) }
+
+// Managed reports whether the kubelet's config is ours.
+func (s *State) Managed() bool {
+	return s.Unverified || slices.ContainsFunc([]string{nodeconfig.UnitPath, nodeconfig.SettingsPath, nodeconfig.TaintsPath}, func(path string) bool {
+		_, ok := s.Files[path]
+		return ok
+	})
+}
+
+// Config returns the settings in config.yaml, or none if it is missing or broken.
+func (s *State) Config() nodeconfig.Settings {
+	settings, _ := nodeconfig.ParseSettings(s.Files[nodeconfig.ConfigPath].Content)
+	return settings
+}
+
+// RuntimeEndpoint returns the endpoint of a container runtime that is listening, or "".
+func (s *State) RuntimeEndpoint() string {
+	for _, socket := range []string{"/run/crio/crio.sock", "/run/containerd/containerd.sock", "/run/cri-dockerd.sock"} {
+		if endpoint := "unix:///var" + socket; s.Listens(endpoint) {
+			return endpoint
+		}
+	}
+	return ""
+}
+
+// Listens reports whether something listens at a unix:// endpoint.
+func (s *State) Listens(endpoint string) bool {
+	path := strings.TrimPrefix(SocketPath(endpoint), "/var")
+	return slices.Contains(s.Sockets, path) || slices.Contains(s.Sockets, "/var"+path)
+}
+
+// SocketPath returns the path in a unix:// endpoint.
+func SocketPath(endpoint string) string { return strings.TrimPrefix(endpoint, "unix://") }
+
+// parseAddresses reads `ip -o addr` or `hostname -I`, leaving out the interfaces that hold Services' addresses.
+func parseAddresses(text string) []string {
+	var addresses []string
+	for line := range strings.Lines(text) {
+		words := strings.Fields(line)
+		if len(words) > 3 && strings.HasPrefix(words[2], "inet") {
+			if words[1] == "kube-ipvs0" || words[1] == "nodelocaldns" {
+				continue
+			}
+			words = words[3:4]
+		}
+		for _, word := range words {
+			word, _, _ = strings.Cut(word, "/")
+			if address, err := netip.ParseAddr(word); err == nil && address.IsGlobalUnicast() {
+				addresses = append(addresses, csr.Canonical(word))
+			}
+		}
+	}
+	return addresses
+}
+
+// parseFlags reads --name=value and --name value. A flag with neither is "true".
+func parseFlags(words []string) map[string]string {
+	flags := map[string]string{}
+	for i, word := range words {
+		flag, ok := strings.CutPrefix(word, "--")
+		if !ok {
+			continue
+		}
+		name, value, joined := strings.Cut(flag, "=")
+		if !joined {
+			value = "true"
+			if i+1 < len(words) && words[i+1] != "" && !strings.HasPrefix(words[i+1], "-") {
+				value = words[i+1]
+			}
+		}
+		flags[name] = value
+	}
+	return flags
+}
+
+func parseFiles(found sections) map[string]File {
+	files := map[string]File{}
+	for line := range strings.Lines(found["modes"]) {
+		var file File
+		var path string
+		if _, err := fmt.Sscanf(line, "%o %d %s", &file.Mode, &file.UID, &path); err == nil && found.has(path) {
+			file.Content = []byte(found[path])
+			files[path] = file
+		}
+	}
+	return files
+}

@@ -1,0 +1,156 @@
+// Package nodeconfig turns a cluster and a host into the files that make the host a node. They sit
+// at kubeadm's paths, so that `kubeadm upgrade node` and `kubeadm reset` work there.
+package nodeconfig
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io/fs"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+)
+
+// Paths on a node. Those that are ours are a stored format: later releases must recognise them.
+const (
+	CAPath         = "/etc/kubernetes/pki/ca.crt"
+	KubeconfigPath = "/etc/kubernetes/kubelet.conf"
+	BootstrapPath  = "/etc/kubernetes/bootstrap-kubelet.conf"
+	DropInDir      = "/etc/kubernetes/kubelet.conf.d"
+	TaintsPath     = DropInDir + "/10-installer-taints.conf"
+	SettingsPath   = DropInDir + "/20-installer.conf"
+	UnitPath       = "/etc/systemd/system/kubelet.service.d/20-installer.conf"
+
+	KubeletDir      = "/var/lib/kubelet"
+	ConfigPath      = KubeletDir + "/config.yaml"
+	InstancePath    = KubeletDir + "/instance-config.yaml"
+	FlagsPath       = KubeletDir + "/kubeadm-flags.env"
+	ClientCertPath  = KubeletDir + "/pki/kubelet-client-current.pem"
+	ServingCertPath = KubeletDir + "/pki/kubelet-server-current.pem"
+	SelfSignedPath  = KubeletDir + "/pki/kubelet.crt"
+)
+
+// Paths lists the files that Render may return.
+var Paths = []string{CAPath, ConfigPath, InstancePath, FlagsPath, TaintsPath, SettingsPath, UnitPath}
+
+const header = "# Written by installer, which undoes edits. Change the inventory instead.\n"
+
+// Cluster is the part of a node's config that comes from its cluster.
+type Cluster struct {
+	CA []byte
+	// Kubelet is the cluster's kubelet-config ConfigMap; nil if it has none.
+	Kubelet Settings
+	// NodeConfig is the ConfigMap named by --node-config; nil without one.
+	NodeConfig Settings
+	// DNS and Domain serve the default config, for a cluster with no ConfigMap.
+	DNS    []string
+	Domain string
+}
+
+// Node is the part that comes from the inventory and the host.
+type Node struct {
+	Name      string
+	IP        string // one address, or two with a comma; may be empty
+	Taints    []corev1.Taint
+	Settings  Settings
+	ExtraArgs map[string]string
+
+	KubeletPath     string
+	KubeletVersion  *version.Version // nil if not known
+	RuntimeEndpoint string
+	CgroupDriver    string // the runtime's; "" if not known
+	SystemdResolved bool
+}
+
+// File is one file of the config.
+type File struct {
+	Path    string
+	Content []byte
+	Mode    fs.FileMode
+	// Seed marks a file that is kubeadm's once written: it is replaced only if missing or broken.
+	Seed bool
+	// Live marks a file that the kubelet must be restarted to pick up.
+	Live bool
+}
+
+// Render returns a node's files. They hold no secret.
+func Render(cluster Cluster, node Node) []File {
+	taints := Settings{}
+	if len(node.Taints) > 0 {
+		taints["registerWithTaints"] = node.Taints
+	}
+	// The order matters to a host that loses power half-way: the unit names the others.
+	return []File{
+		{Path: CAPath, Content: cluster.CA, Mode: 0o644, Live: true},
+		{Path: ConfigPath, Content: Base(cluster, node).document(), Mode: 0o644, Seed: true, Live: true},
+		{Path: InstancePath, Content: Settings{runtimeEndpointKey: node.RuntimeEndpoint}.document(), Mode: 0o644, Seed: true},
+		{Path: FlagsPath, Content: kubeadmFlags(node), Mode: 0o644, Seed: true},
+		// Taints are read only when the Node registers; after that they are kept through the API.
+		{Path: TaintsPath, Content: append([]byte(header), taints.document()...), Mode: 0o644},
+		{Path: SettingsPath, Content: append([]byte(header), Overrides(cluster, node).document()...), Mode: 0o600, Live: true},
+		{Path: UnitPath, Content: unit(node), Mode: 0o644, Live: true},
+	}
+}
+
+// Satisfies reports whether a file on a host, with this content, can stay.
+func (f File) Satisfies(content []byte) bool {
+	switch {
+	case !f.Seed:
+		return bytes.Equal(content, f.Content)
+	case f.Path == ConfigPath:
+		settings, err := ParseSettings(content)
+		return err == nil && settings["kind"] == kind
+	}
+	return true
+}
+
+// Base returns the content of config.yaml.
+func Base(cluster Cluster, node Node) Settings {
+	base := cluster.Kubelet
+	if base == nil {
+		base = defaults(cluster, node)
+	}
+	local := Settings{runtimeEndpointKey: node.RuntimeEndpoint}
+	// Pods can't use systemd-resolved's stub on loopback, and other hosts lack its real list.
+	const resolvedList = "/run/systemd/resolve/resolv.conf"
+	switch resolvConf, set := base["resolvConf"]; {
+	case node.SystemdResolved && !set:
+		local["resolvConf"] = resolvedList
+	case !node.SystemdResolved && resolvConf == resolvedList:
+		local["resolvConf"] = "/etc/resolv.conf"
+	}
+	return Merge(base, local)
+}
+
+// Overrides returns our drop-in, which outlives kubeadm's rewriting of config.yaml.
+func Overrides(cluster Cluster, node Node) Settings {
+	return Merge(Settings{"rotateCertificates": true, "serverTLSBootstrap": true}, cluster.NodeConfig, node.Settings)
+}
+
+func defaults(cluster Cluster, node Node) Settings {
+	settings := Settings{
+		"authentication": map[string]any{
+			"anonymous": map[string]any{"enabled": false},
+			"webhook":   map[string]any{"enabled": true},
+			"x509":      map[string]any{"clientCAFile": CAPath},
+		},
+		"authorization": map[string]any{"mode": "Webhook"},
+		"cgroupDriver":  cmp.Or(node.CgroupDriver, "systemd"),
+		"clusterDomain": cmp.Or(cluster.Domain, "cluster.local"),
+	}
+	if len(cluster.DNS) > 0 {
+		settings["clusterDNS"] = cluster.DNS
+	}
+	return settings
+}
+
+// kubeadmFlags is the file that `kubeadm upgrade node` expects to find, with at least one flag.
+func kubeadmFlags(node Node) []byte {
+	flags := "--hostname-override=" + node.Name
+	// From 1.34 kubeadm keeps the endpoint in instance-config.yaml instead.
+	if node.KubeletVersion != nil && node.KubeletVersion.Minor() < 34 {
+		flags += " --container-runtime-endpoint=" + node.RuntimeEndpoint
+	}
+	return fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", flags)
+}

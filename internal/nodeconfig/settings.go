@@ -1,0 +1,108 @@
+package nodeconfig
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+
+	kubeletv1 "k8s.io/kubelet/config/v1beta1"
+	strictjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/installer/installer/internal/suggest"
+)
+
+const (
+	apiVersion         = "kubelet.config.k8s.io/v1beta1"
+	kind               = "KubeletConfiguration"
+	runtimeEndpointKey = "containerRuntimeEndpoint"
+)
+
+// Settings is part of a KubeletConfiguration. It stays a JSON object, not the struct, so that it
+// holds only the keys that someone set, those of a newer kubelet included.
+type Settings map[string]any
+
+// ParseSettings reads a KubeletConfiguration, or part of one, in YAML or JSON.
+func ParseSettings(text []byte) (Settings, error) {
+	settings := Settings{}
+	err := yaml.Unmarshal(text, &settings, func(d *json.Decoder) *json.Decoder {
+		d.UseNumber()
+		return d
+	})
+	return settings, err
+}
+
+// Merge lays each layer over the one before, as the kubelet does with its drop-ins: objects merge
+// by key, and anything else replaces.
+func Merge(layers ...Settings) Settings {
+	merged := Settings{}
+	for _, layer := range layers {
+		for key, over := range layer {
+			overObject, isObject := over.(map[string]any)
+			if under, ok := merged[key].(map[string]any); ok && isObject {
+				over = map[string]any(Merge(under, overObject))
+			}
+			merged[key] = over
+		}
+	}
+	return merged
+}
+
+// Text returns a setting as a flag would spell it, or "" if it is not set.
+func (s Settings) Text(key string) string {
+	if s[key] == nil {
+		return ""
+	}
+	return fmt.Sprint(s[key])
+}
+
+// RuntimeEndpoint returns the CRI endpoint, or "" if it is not set.
+func (s Settings) RuntimeEndpoint() string { return s.Text(runtimeEndpointKey) }
+
+// Mistakes lists the keys that the kubelet would silently ignore, and a value that it would reject.
+func (s Settings) Mistakes() []string {
+	text, err := json.Marshal(s)
+	if err != nil {
+		return []string{err.Error()}
+	}
+	unknown, err := strictjson.UnmarshalStrict(text, &kubeletv1.KubeletConfiguration{}, strictjson.DisallowUnknownFields)
+	if err != nil {
+		return []string{strings.NewReplacer("json: cannot unmarshal", "cannot put", "Go struct field KubeletConfiguration.", "").Replace(err.Error())}
+	}
+	var mistakes []string
+	for _, err := range unknown {
+		path := strings.Trim(strings.TrimPrefix(err.Error(), "unknown field "), `"`)
+		last := path[strings.LastIndex(path, ".")+1:]
+		known := keysOf(reflect.TypeFor[kubeletv1.KubeletConfiguration]())
+		mistakes = append(mistakes, fmt.Sprintf("the kubelet has no setting %q%s", path, suggest.DidYouMean(strings.NewReplacer("-", "", "_", "").Replace(last), known)))
+	}
+	return mistakes
+}
+
+// keysOf lists the JSON keys of a struct and of the structs within it.
+func keysOf(t reflect.Type) []string {
+	var keys []string
+	for field := range t.Fields() {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
+			keys = append(keys, key)
+			if field.Type.Kind() == reflect.Struct {
+				keys = append(keys, keysOf(field.Type)...)
+			}
+		}
+	}
+	return keys
+}
+
+func (s Settings) document() []byte {
+	return mustYAML(Merge(s, Settings{"apiVersion": apiVersion, "kind": kind}))
+}
+
+// mustYAML is for values that came from JSON or are our own, which always encode.
+func mustYAML(value any) []byte {
+	text, err := yaml.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return text
+}

@@ -1,0 +1,178 @@
+// Package nodespec reads what an inventory says about Kubernetes nodes: which hosts are nodes,
+// their names, and the node variables. It always judges the whole inventory, before any --limit.
+package nodespec
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/problem"
+	"github.com/installer/installer/internal/suggest"
+	"github.com/installer/installer/inventory"
+)
+
+// Role is a host's part in the cluster.
+type Role string
+
+// The roles. A host with NoRole, such as a bastion, is left alone.
+const (
+	NoRole       Role = ""
+	Worker       Role = "worker"
+	ControlPlane Role = "control-plane"
+)
+
+var (
+	workerGroups       = []string{"workers", "new_workers", "nodes", "new_nodes", "kube_node"}
+	controlPlaneGroups = []string{"control_plane", "masters", "new_masters", "kube_control_plane"}
+)
+
+// Spec is what the inventory declares for one host.
+type Spec struct {
+	Host *inventory.Host
+	Role Role
+	// Name is the node's name. It is empty for a host listed by address, with no node_name.
+	Name string
+	// Address is ansible_host, else the inventory name, in canonical form.
+	Address string
+	// SharedAddress says that another host has the same Address, which then proves nothing.
+	SharedAddress bool
+	// Bare marks a node named on the command line: nothing is declared for it, not even "no labels".
+	Bare bool
+
+	IPs       []string
+	ExtraSANs []string
+	Labels    map[string]string
+	Taints    []corev1.Taint
+	Settings  nodeconfig.Settings
+	ExtraArgs map[string]string
+	// Endpoint is cluster_endpoint as a URL, and CAHash is cluster_ca_hash as "sha256:HEX".
+	Endpoint, CAHash string
+}
+
+// Variables gives a host's variables, with their templates evaluated.
+type Variables interface {
+	Lookup(host *inventory.Host, name string) (v any, found bool, err error)
+}
+
+// Load returns a Spec for every host, in inventory order, and warnings. Its error is a *problem.List.
+func Load(inv *inventory.Inventory, vars Variables) ([]*Spec, []string, error) {
+	var problems problem.List
+	fallback := Worker
+	if slices.ContainsFunc(inv.Groups(), isRoleGroup) {
+		fallback = NoRole
+	}
+	var specs []*Spec
+	for _, host := range inv.Hosts() {
+		specs = append(specs, (&reader{host: host, vars: vars, problems: &problems}).spec(fallback))
+	}
+	markSharedAddresses(specs)
+	checkDuplicates(specs, &problems)
+	return specs, misspellings(inv), problems.Err()
+}
+
+// Identity returns the names and addresses that the inventory says are this host.
+func (s *Spec) Identity() []string {
+	identity := slices.Clone(s.IPs)
+	for _, name := range []string{s.Name, csr.Canonical(s.Host.Name()), s.Address} {
+		if name != "" && !slices.Contains(identity, name) && (name != s.Address || !s.SharedAddress || name == s.Name) {
+			identity = append(identity, name)
+		}
+	}
+	return identity
+}
+
+// Where returns the file and line that set a variable, or else list the host, as "hosts.yaml:12".
+func (s *Spec) Where(variable string) string { return position(s.Host, variable) }
+
+func position(host *inventory.Host, variable string) string {
+	file, line := host.Source(variable)
+	if line == 0 {
+		return file
+	}
+	return fmt.Sprintf("%s:%d", file, line)
+}
+
+func isRoleGroup(group string) bool {
+	return slices.Contains(workerGroups, group) || slices.Contains(controlPlaneGroups, group)
+}
+
+func roleOf(groups []string, fallback Role) Role {
+	role := fallback
+	for _, group := range groups {
+		if slices.Contains(controlPlaneGroups, group) {
+			return ControlPlane
+		}
+		if slices.Contains(workerGroups, group) {
+			role = Worker
+		}
+	}
+	return role
+}
+
+func markSharedAddresses(specs []*Spec) {
+	count := map[string]int{}
+	for _, spec := range specs {
+		count[spec.Address]++
+	}
+	for _, spec := range specs {
+		spec.SharedAddress = count[spec.Address] > 1
+	}
+}
+
+func checkDuplicates(specs []*Spec, problems *problem.List) {
+	first := map[[2]string]*Spec{}
+	check := func(spec *Spec, variable, value string) {
+		key := [2]string{variable, value}
+		if other := first[key]; other == nil {
+			first[key] = spec
+		} else {
+			file, line := spec.Host.Source(variable)
+			problems.Addf(file, line, "%s and %s (%s) both have the %s %s; give each its own",
+				spec.Host.Name(), other.Host.Name(), other.Where(variable), variable, value)
+		}
+	}
+	for _, spec := range specs {
+		if spec.Role != NoRole && spec.Name != "" {
+			check(spec, "node_name", spec.Name)
+		}
+		for _, ip := range spec.IPs {
+			check(spec, "node_ip", ip)
+		}
+	}
+}
+
+// misspellings warns of groups and variables that are nearly ours, and so do nothing.
+func misspellings(inv *inventory.Inventory) []string {
+	var warnings []string
+	roleGroups := slices.Concat(workerGroups, controlPlaneGroups)
+	for _, group := range inv.Groups() {
+		if meant, ok := suggest.Nearest(group, roleGroups); ok && meant != group && !hasRoleGroups(inv.GroupHosts(group)) {
+			warnings = append(warnings, fmt.Sprintf("the group %q gives its hosts no role; did you mean %q?", group, meant))
+		}
+	}
+	ours := slices.Sorted(maps.Keys(nodeVariables))
+	ours = append(ours, "node_role")
+	seen := map[string]bool{}
+	for _, host := range inv.Hosts() {
+		for _, name := range host.VarNames() {
+			if seen[name] || strings.HasPrefix(name, "ansible_") {
+				continue
+			}
+			seen[name] = true
+			if meant, ok := suggest.Nearest(name, ours); ok && meant != name {
+				warnings = append(warnings, fmt.Sprintf("%s: the variable %q has no effect on a node; did you mean %q?", position(host, name), name, meant))
+			}
+		}
+	}
+	return warnings
+}
+
+func hasRoleGroups(hosts []*inventory.Host) bool {
+	return !slices.ContainsFunc(hosts, func(host *inventory.Host) bool { return roleOf(host.Groups(), NoRole) == NoRole })
+}

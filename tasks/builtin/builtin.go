@@ -1,0 +1,22 @@
+// Package builtin lists the modules that act on a host as Ansible's modules of the same names do.
+package builtin
+
+import (
+	"slices"
+
+	"github.com/installer/installer/tasks"
+	"github.com/installer/installer/tasks/internal/command"
+	"github.com/installer/installer/tasks/internal/facts"
+	"github.com/installer/installer/tasks/internal/files"
+	"github.com/installer/installer/tasks/internal/text"
+)
+
+// Modules returns the modules, for a runner's registry.
+func Modules() []tasks.Module {
+	return slices.Concat(
+		command.Modules(),
+		files.Modules(),
+		text.Modules(),
+		facts.Modules(),
+	)
+}

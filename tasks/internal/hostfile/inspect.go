@@ -1,0 +1,200 @@
+// Package hostfile looks at files on a host and plans changes to their content and attributes.
+package hostfile
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/installer/installer/tasks"
+	"github.com/installer/installer/tasks/internal/hostcmd"
+)
+
+const (
+	// MaxDiff is the size of the largest file that a diff shows, as in Ansible.
+	MaxDiff = 102 << 10
+	// MaxText is the size of the largest file that is edited or read into a variable.
+	MaxText = 32 << 20
+	// Batch is how many paths one command takes, to stay under the kernel's limit on arguments.
+	Batch = 400
+)
+
+// State is what is at a path.
+type State struct {
+	Stat
+	// Path is the path asked for or, if a link was followed, where it led.
+	Path   string
+	Exists bool
+	// Nearest is the deepest directory that exists above a missing path.
+	Nearest string
+	// Target is where a link points, as written.
+	Target string
+	// Checksum is the SHA-1 of a regular file, if the query has a Checksum.
+	Checksum string
+	// Content is set if HasContent.
+	Content    string
+	HasContent bool
+	// Umask is that of the host's shell.
+	Umask Perm
+}
+
+// Query asks about one path.
+type Query struct {
+	Path string
+	// Follow resolves a final link.
+	Follow bool
+	// Checksum asks for the file's SHA-1. If that is the one given, the content is left out.
+	Checksum string
+	// Limit asks for the content of a file of up to this size.
+	Limit int
+}
+
+// AnyChecksum asks for a checksum that is compared with nothing.
+const AnyChecksum = "any"
+
+// inspectScript prints six fields a path, each ended by a mark. Checksums come on standard input
+// because that of a short secret gives it away.
+const inspectScript = `mark=$1 format=$2; shift 2
+umask; printf %s "$mark"
+for path; do
+	read -r follow limit known
+	if [ "$follow" = true ] && [ -L "$path" ]; then
+		real=$(readlink -f -- "$path" && echo .) && path=${real%??}
+	fi
+	if [ ! -e "$path" ] && [ ! -L "$path" ]; then
+		dir=$path
+		until [ -d "$dir" ]; do
+			case $dir in ?*/*) dir=${dir%/*} ;; /*) dir=/ ;; *) dir=. ;; esac
+		done
+		[ -x "$dir" ] || { printf '%s: permission denied\n' "$dir" >&2; exit 1; }
+		printf %s "$path$mark$mark$dir$mark$mark$mark$mark"
+		continue
+	fi
+	stat=$(stat -c "$format" -- "$path") || exit
+	printf %s "$path$mark$stat$mark"
+	[ ! -L "$path" ] || readlink -- "$path"
+	sum= send=
+	if [ -f "$path" ] && [ ! -L "$path" ]; then
+		[ -z "$known" ] || { sum=$(sha1sum <"$path") || exit; }
+		[ "$limit" -gt 0 ] && [ "${stat%%:*}" -le "$limit" ] && [ "${sum%% *}" != "${known:-none}" ] && send=yes
+	fi
+	printf %s "$mark${sum%% *}$mark$send$mark"
+	[ -z "$send" ] || cat -- "$path" || exit
+	printf %s "$mark"
+done`
+
+const fieldsPerPath = 6
+
+// Inspect answers the queries, in one round trip for every few hundred.
+func Inspect(ctx context.Context, host tasks.Host, queries ...Query) ([]State, error) {
+	var states []State
+	for queries := range slices.Chunk(queries, Batch) {
+		mark := rand.Text()
+		command := hostcmd.Script(inspectScript, mark, StatFormat)
+		for _, query := range queries {
+			if query.Path == "" {
+				return nil, errors.New("the path is empty")
+			}
+			command.Args = append(command.Args, query.Path)
+			command.Stdin = fmt.Appendf(command.Stdin, "%t %d %s\n", query.Follow, query.Limit, query.Checksum)
+		}
+		output, err := hostcmd.Check(ctx, host.Probe, "looking at "+queries[0].Path, command)
+		if err != nil {
+			return nil, err
+		}
+		found, err := parseStates(strings.Split(output, mark), len(queries))
+		if err != nil {
+			return nil, fmt.Errorf("looking at %s: %w", queries[0].Path, err)
+		}
+		states = append(states, found...)
+	}
+	return states, nil
+}
+
+// Look is Inspect for one path.
+func Look(ctx context.Context, host tasks.Host, query Query) (State, error) {
+	states, err := Inspect(ctx, host, query)
+	if err != nil {
+		return State{}, err
+	}
+	return states[0], nil
+}
+
+func parseStates(fields []string, count int) ([]State, error) {
+	umask, err := strconv.ParseUint(strings.TrimSpace(fields[0]), 8, 12)
+	if err != nil || len(fields) != count*fieldsPerPath+2 {
+		return nil, errors.New("the host's answer is incomplete")
+	}
+	var states []State
+	for field := range slices.Chunk(fields[1:len(fields)-1], fieldsPerPath) {
+		state := State{Path: field[0], Exists: field[1] != "", Umask: Perm(umask)}
+		if !state.Exists {
+			state.Nearest = field[2]
+		} else if state.Stat, err = ParseStat(field[1]); err != nil {
+			return nil, err
+		} else {
+			state.Target = strings.TrimSuffix(field[2], "\n")
+			state.Checksum, state.HasContent, state.Content = field[3], field[4] != "", field[5]
+		}
+		states = append(states, state)
+	}
+	return states, nil
+}
+
+// Missing lists the directories that have to be made for dir to exist, from the top. dir is the
+// path of s or its parent.
+func (s State) Missing(dir string) []string {
+	var missing []string
+	for !s.Exists && dir != "." && dir != "/" && len(dir) > len(strings.TrimSuffix(strings.TrimRight(s.Nearest, "/"), ".")) {
+		missing = append(missing, dir)
+		dir = Parent(dir)
+	}
+	slices.Reverse(missing)
+	return missing
+}
+
+// Parent is path.Dir without its cleaning, which is wrong for ".." after a link.
+func Parent(path string) string {
+	slash := strings.LastIndex(TrimSlash(path), "/")
+	if slash < 0 {
+		return "."
+	}
+	return TrimSlash(path[:slash+1])
+}
+
+// TrimSlash removes final slashes, except from the root.
+func TrimSlash(path string) string {
+	if trimmed := strings.TrimRight(path, "/"); trimmed != "" || path == "" {
+		return trimmed
+	}
+	return "/"
+}
+
+// Join is path.Join without its cleaning.
+func Join(dir, name string) string { return strings.TrimRight(dir, "/") + "/" + name }
+
+// Text returns the content of a file that was queried with a Limit of MaxText.
+func (s State) Text() (string, error) {
+	switch {
+	case !s.Exists:
+		return "", fmt.Errorf("%s does not exist", s.Path)
+	case s.Kind != Regular:
+		return "", fmt.Errorf("%s is a %s, not a file", s.Path, s.Kind)
+	case !s.HasContent:
+		return "", fmt.Errorf("%s has %d bytes, and the limit is %d MiB", s.Path, s.Size, MaxText>>20)
+	}
+	return s.Content, nil
+}
+
+// ReadText returns the content of a file that must exist.
+func ReadText(ctx context.Context, host tasks.Host, path string) (string, error) {
+	state, err := Look(ctx, host, Query{Path: path, Follow: true, Limit: MaxText})
+	if err != nil {
+		return "", err
+	}
+	return state.Text()
+}

@@ -1,0 +1,111 @@
+package hostfile
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/installer/installer/tasks"
+	"github.com/installer/installer/tasks/internal/hostcmd"
+)
+
+const chunkSize = 2 << 20
+
+// NewReader streams a file from the host, holding one chunk in memory at a time.
+func NewReader(ctx context.Context, host tasks.Host, path string) io.Reader {
+	return &reader{read: func(chunk int) (tasks.Output, error) {
+		// On a regular file dd's reads are whole. On /proc they are not, but such files are small.
+		const script = `if [ "$3" = 0 ]; then head -c "$2"; else dd bs="$2" skip="$3" count=1; fi <"$1"`
+		return host.Probe(ctx, hostcmd.Script(script, path, strconv.Itoa(chunkSize), strconv.Itoa(chunk)))
+	}, path: path}
+}
+
+type reader struct {
+	read   func(chunk int) (tasks.Output, error)
+	path   string
+	chunks int
+	chunk  bytes.Reader
+	ended  bool
+}
+
+func (r *reader) Read(p []byte) (int, error) {
+	if r.chunk.Len() == 0 && !r.ended {
+		output, err := r.read(r.chunks)
+		if err != nil {
+			return 0, err
+		}
+		if output.ExitCode != 0 {
+			return 0, fmt.Errorf("reading %s: %s", r.path, hostcmd.Cause(tasks.Output{Stderr: output.Stderr, ExitCode: output.ExitCode}))
+		}
+		r.chunks, r.ended = r.chunks+1, len(output.Stdout) < chunkSize
+		r.chunk.Reset(output.Stdout)
+	}
+	return r.chunk.Read(p)
+}
+
+// NewSpool returns a file on the controller that has no name, so it is gone once closed.
+func NewSpool() (*os.File, error) {
+	file, err := os.CreateTemp("", "installer")
+	if err != nil {
+		return nil, fmt.Errorf("making a temporary file on the controller: %w", err)
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// Spool copies a stream to a new spool, and rewinds that.
+func Spool(source io.Reader) (*os.File, error) {
+	file, err := NewSpool()
+	if err != nil {
+		return nil, err
+	}
+	if _, err = io.Copy(file, source); err == nil {
+		_, err = file.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// copyScript copies $1 to $2 through a temporary file in the directory $5. $3 and $4 are the mode and
+// ownership; if empty, those of an old $2 stay. A $2 that tests as a directory is a link to one.
+const copyScript = `set -e
+temp=$(mktemp "$5/.installer.XXXXXXXX")
+trap 'rm -f -- "$temp"' EXIT
+if [ -f "$2" ] && [ ! -L "$2" ]; then
+	chown "$(stat -c %u:%g -- "$2")" "$temp" 2>/dev/null || true
+	chcon --reference="$2" "$temp" 2>/dev/null || true
+	mode=$(stat -c %a -- "$2")
+else
+	mode=$(printf %o $((0666 & ~$(umask))))
+fi
+cat -- "$1" >"$temp"
+[ -z "$4" ] || chown -- "$4" "$temp"
+chmod "${3:-$mode}" "$temp"
+[ ! -d "$2" ] || rm -- "$2"
+mv -f -- "$temp" "$2"`
+
+// Remote is the content of another file on the same host. It never leaves the host.
+func Remote(source State) Content {
+	content := Content{Checksum: source.Checksum, Size: source.Size}
+	if source.HasContent {
+		content.Text = &source.Content
+	}
+	content.Put = func(ctx context.Context, host tasks.Writer, file tasks.File) error {
+		mode, owner := "", Attributes{Owner: file.Owner, Group: file.Group}.ownership(State{})
+		if file.Mode != nil {
+			mode = PermOf(*file.Mode).String()
+		}
+		command := hostcmd.Script(copyScript, source.Path, file.Path, mode, owner, Parent(file.Path))
+		_, err := hostcmd.Check(ctx, host.Run, "copying "+source.Path, command)
+		return err
+	}
+	return content
+}

@@ -190,13 +190,16 @@ func (l *login) unoffered() (signers []ssh.Signer) {
 }
 
 // next returns the callback that picks each method in turn, among those that the server allows.
-func (l *login) next(verifier *hostkeys.Verifier) ssh.ClientAuthCallback {
+func (l *login) next(verifier *hostkeys.Verifier, transport *watchedConn) ssh.ClientAuthCallback {
 	order := l.route.host.Methods
 	if l.route.password != "" && len(l.route.host.IdentityFiles) == 0 && len(order) > 0 && order[0] == "publickey" {
 		// Keys that nobody asked for must not use up the tries before the password has had one.
 		order = append(slices.Clone(order[1:]), order[0])
 	}
 	return func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
+		if transport.broken.Load() {
+			return nil, errHungUp
+		}
 		l.allowed = state.AllowedMethods
 		// Only a jump host's password is asked for: there is no variable to put it in.
 		hasSecret := l.route.password != "" && !l.sentPassword || l.route.jump && l.mayAsk()
@@ -218,7 +221,10 @@ func (l *login) next(verifier *hostkeys.Verifier) ssh.ClientAuthCallback {
 	}
 }
 
-var errNoMethodLeft = errors.New("no way to log in is left")
+var (
+	errNoMethodLeft = errors.New("no way to log in is left")
+	errHungUp       = errors.New("the server hung up during the login")
+)
 
 func (l *login) challenge(_, _ string, questions []string, _ []bool) (answers []string, err error) {
 	answers = make([]string, len(questions))
@@ -268,6 +274,8 @@ func (l *login) failure(cause error) error {
 	details = append(append(details, l.notes...), "the server takes "+strings.Join(l.allowed, ", "))
 	hint := "Check ansible_user. Name a key that is in that user's authorized_keys with --private-key or ansible_ssh_private_key_file"
 	switch {
+	case errors.Is(cause, errHungUp):
+		hint = "The account may be expired or barred by PAM: see sshd's log on the host"
 	case l.route.jump:
 		hint = fmt.Sprintf("A jump host does not use the inventory's user or key: set User and IdentityFile under \"Host %s\" in ~/.ssh/config, or load its key with ssh-add", host.Alias)
 	case l.sentPassword:

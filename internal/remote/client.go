@@ -40,6 +40,7 @@ var notYet = regexp.MustCompile(`(?i)system is (booting up|going down)[^\n]*|[^\
 // client is an SSH connection that is watched by keepalives.
 type client struct {
 	*ssh.Client
+	transport *watchedConn
 	// dead is closed when the connection has ended.
 	dead chan struct{}
 	// forwardAgent says that sessions should ask for agent forwarding.
@@ -55,12 +56,26 @@ func (c *client) alive() bool {
 	}
 }
 
-// answers reports whether the server replies in time, and closes the connection if it does not.
+// answers reports whether the server replies, and closes the connection if it stays silent for the
+// timeout. Other traffic counts: on a slow link the question may wait behind an upload.
 func (c *client) answers(timeout time.Duration) bool {
-	timer := time.AfterFunc(timeout, func() { c.Close() })
-	defer timer.Stop()
-	_, _, err := c.SendRequest("keepalive@openssh.com", true, nil)
-	return err == nil
+	replied := make(chan bool, 1)
+	go func() {
+		_, _, err := c.SendRequest("keepalive@openssh.com", true, nil)
+		replied <- err == nil
+	}()
+	for {
+		reads := c.transport.reads.Load()
+		select {
+		case ok := <-replied:
+			return ok
+		case <-time.After(timeout):
+			if c.transport.reads.Load() == reads {
+				c.Close()
+				return false
+			}
+		}
+	}
 }
 
 func (c *client) keepAlive(interval time.Duration, count int) {
@@ -114,23 +129,26 @@ func (d *Dialer) attempt(ctx context.Context, via *client, l *login, log func(st
 	if err != nil {
 		return nil, err
 	}
-	transport, err := openTransport(ctx, l.route, via)
-	if err != nil {
+	raw, err := openTransport(ctx, l.route, via)
+	if err != nil && expired(ctx) && !errors.As(err, new(*net.DNSError)) {
+		return nil, errNoAnswer
+	} else if err != nil {
 		return nil, err
 	}
+	transport := &watchedConn{Conn: raw}
 	var banner string
 	config := &ssh.ClientConfig{
 		Config: ssh.Config{Ciphers: host.Ciphers, KeyExchanges: host.KeyExchanges, MACs: host.MACs},
-		User:   host.User, AuthCallback: l.next(verifier),
+		User:   host.User, AuthCallback: l.next(verifier, transport),
 		HostKeyCallback: verifier.Check, HostKeyAlgorithms: verifier.Algorithms(),
 		BannerCallback: func(message string) error { banner += message; return nil },
 	}
 	c, err := await(ctx, func() (*client, error) {
 		conn, channels, requests, err := ssh.NewClientConn(transport, host.Address(), config)
 		if err != nil {
-			return nil, explainHandshake(err, banner, l, transport)
+			return nil, explainHandshake(err, banner, l, raw)
 		}
-		return &client{Client: ssh.NewClient(conn, channels, requests), dead: make(chan struct{})}, nil
+		return &client{Client: ssh.NewClient(conn, channels, requests), transport: transport, dead: make(chan struct{})}, nil
 	}, func(c *client) { c.Close() })
 	if err != nil {
 		transport.Close()
@@ -164,12 +182,21 @@ func explainHandshake(err error, banner string, l *login, transport net.Conn) er
 		return fmt.Errorf("logins are not allowed yet: %s", strings.TrimSpace(notYet.FindString(banner)))
 	case errors.Is(err, errNoMethodLeft):
 		return l.failure(err)
+	case errors.Is(err, errHungUp):
+		l.refusal = err
+		return &droppedLogin{refusal: l.failure(err)}
 	}
 	if proxy, ok := transport.(*proxyConn); ok && l.allowed == nil {
 		return proxy.explain(err)
 	}
 	return err
 }
+
+// droppedLogin is a connection that closed while logging in. Once, that is the network. Again and
+// again, it is how sshd refuses an account that PAM has barred.
+type droppedLogin struct{ refusal error }
+
+func (*droppedLogin) Error() string { return errHungUp.Error() }
 
 // await returns the result of call, unless ctx ends first. A result that comes too late is discarded.
 func await[T any](ctx context.Context, call func() (T, error), discard func(T)) (T, error) {

@@ -20,6 +20,8 @@ const (
 	// restTime is how long a host that was reached once, and then not, counts as failed. It may be
 	// rebooting, so unlike one that never answered it gets another chance.
 	restTime = 5 * time.Second
+	// maxDroppedLogins is how often a server may hang up on a login before that counts as a refusal.
+	maxDroppedLogins = 3
 )
 
 func isFinal(err error) bool {
@@ -37,8 +39,14 @@ func (c *Conn) persist(ctx context.Context, attempt func(context.Context) error)
 	defer context.AfterFunc(c.life, cancel)()
 	started := time.Now()
 	var last error
+	drops := 0
 	for pause := firstPause; ; pause = min(2*pause, maxPause) {
 		err := attempt(budget)
+		if dropped, ok := errors.AsType[*droppedLogin](err); ok {
+			if drops++; drops == maxDroppedLogins {
+				err = dropped.refusal
+			}
+		}
 		if err == nil || isFinal(err) {
 			return c.remember(err, 0)
 		}

@@ -58,7 +58,7 @@ func (s *Shell) startRemote(ctx context.Context, terminal bool) (*hostshell.Sess
 		channel.request("env", struct{ Name, Value string }{name, value})
 	}
 	if client.forwardAgent {
-		channel.request("auth-agent-req@openssh.com", struct{}{})
+		_, _ = channel.SendRequest("auth-agent-req@openssh.com", false, nil)
 	}
 	if terminal {
 		channel.request("pty-req", rawTerminal())

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -46,6 +47,27 @@ func openTransport(ctx context.Context, r *route, via *client) (net.Conn, error)
 		dialer.LocalAddr = local
 	}
 	return dialer.DialContext(ctx, host.Network, host.Address())
+}
+
+// watchedConn notes what happens on a transport, which x/crypto does not tell.
+type watchedConn struct {
+	net.Conn
+	reads  atomic.Int64
+	broken atomic.Bool
+}
+
+func (w *watchedConn) Read(data []byte) (int, error) {
+	w.reads.Add(1)
+	return w.note(w.Conn.Read(data))
+}
+
+func (w *watchedConn) Write(data []byte) (int, error) { return w.note(w.Conn.Write(data)) }
+
+func (w *watchedConn) note(n int, err error) (int, error) {
+	if err != nil {
+		w.broken.Store(true)
+	}
+	return n, err
 }
 
 // tunnel opens a TCP connection from the server.

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -31,6 +32,8 @@ type Server struct {
 	KeyFile, KnownHosts string
 	// AuthorizedKeys and HostKeyFile are the server's side of those two.
 	AuthorizedKeys, HostKeyFile string
+	// Wrapper, if set before Run, is a command that ends by executing its further arguments.
+	Wrapper []string
 
 	mu  sync.Mutex
 	log strings.Builder
@@ -131,11 +134,15 @@ LogLevel VERBOSE
 	logs, writer, err := os.Pipe()
 	must(t, err)
 	defer writer.Close()
-	sshd := exec.Command(Program(t, "sshd"), "-D", "-e", "-f", path)
+	// The server lives until its keeper's input closes, so not even a panic leaves it behind.
+	keeper := []string{"-c", `"$@" & exec 2>/dev/null; read -r _; kill $!; wait`, "sh"}
+	sshd := exec.Command("/bin/sh", slices.Concat(keeper, s.Wrapper, []string{Program(t, "sshd"), "-D", "-e", "-f", path})...)
 	sshd.Stderr = writer
+	lifeline, err := sshd.StdinPipe()
+	must(t, err)
 	must(t, sshd.Start())
 	t.Cleanup(func() {
-		_ = sshd.Process.Kill()
+		lifeline.Close()
 		_ = sshd.Wait()
 		logs.Close()
 	})

@@ -33,6 +33,7 @@ _job() {
 # _halt ends the current job.
 _halt() {
   [ -z "$_pid" ] || _stop "$_pid"
+  _pid=
   echo over >&6
   _discard
   _mark H 0 2>&4
@@ -185,9 +186,9 @@ _create() {
   umask 077
   set -C
   [ -d "$2" ] || ls -d -- "$2/" >/dev/null || return
-  _data >"$_temp" || {
+  _data >"$_temp" 2>/dev/null || {
     # Some shells don't say why printf failed.
-    [ ! -f "$_temp" ] || _data | cat >>"$_temp"
+    [ ! -f "$_temp" ] || _data 2>/dev/null | cat >>"$_temp"
     return 1
   }
 }

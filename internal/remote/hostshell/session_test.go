@@ -156,7 +156,7 @@ func TestCommandOutcomes(t *testing.T) {
 			{tasks.Command{Args: []string{"true"}, Stdin: randomBytes(100_000)}, "", "", 0},
 			{tasks.Script("kill -KILL 0"), "", "", 137},
 			{tasks.Script("kill -PIPE $$"), "", "", 141},
-			{tasks.Script("kill -INT $$"), "", "", 130},
+			{tasks.Script("kill -HUP $$"), "", "", 129},
 			{tasks.Script("cat; for fd in 3 4 5 6 7 8 9; do [ ! -e /proc/$$/fd/$fd ] || echo $fd; done"), "", "", 0},
 			{tasks.Script("case :$PATH: in *:/usr/sbin:*) echo yes; esac"), "yes\n", "", 0},
 		} {

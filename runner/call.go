@@ -120,6 +120,7 @@ func (c *call) attempt() *outcome {
 	}
 	o := &outcome{delegate: c.delegate}
 	view := &view{call: c, outcome: o}
+	defer view.close()
 	plan, err := c.converge(ctx, view, o)
 	if err != nil && ctx.Err() != nil && c.frame.ctx.Err() == nil {
 		err = timedOut(ctx, err, "if the task is only slow, raise its timeout at "+c.task.Position.String())

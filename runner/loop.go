@@ -162,7 +162,7 @@ func (o *outcome) add(item *outcome, first bool) {
 	if item.failure != nil {
 		o.ignore = item.ignore && (o.failure == nil || o.ignore)
 		if o.failure == nil || item.halt || failureStatus(item.failure) == Unreachable {
-			o.failure, o.halt, o.connection = item.failure, item.halt, item.connection
+			o.failure, o.halt, o.target = item.failure, item.halt, item.target
 		}
 	}
 	if item.changed {

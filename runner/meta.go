@@ -38,7 +38,9 @@ func (j *job) meta(first *firstRun) flow {
 	case "clear_facts":
 		j.vars.State(j.host.listed).ClearFacts()
 	case "reset_connection":
-		j.host.connections.close()
+		for _, conn := range j.host.connections {
+			conn.Reset()
+		}
 	}
 	return proceed
 }

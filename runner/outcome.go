@@ -37,7 +37,7 @@ type outcome struct {
 
 	noLog, show, verbatim, loop bool
 	delegate                    string
-	connection                  *remote.Conn
+	target                      remote.Target
 }
 
 func skipped(reason string) *outcome {

@@ -89,8 +89,7 @@ func (p *play) match(hosts string) ([]*inventory.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	terms := strings.FieldsFunc(hosts, func(r rune) bool { return strings.ContainsRune(",: ", r) })
-	if slices.ContainsFunc(terms, hostvars.IsLocalhost) {
+	if hostvars.NamesLocalhost(hosts) {
 		if !slices.Contains(matched, inv.Localhost()) {
 			matched = append(slices.Clip(matched), inv.Localhost())
 		}

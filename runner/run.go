@@ -22,16 +22,15 @@ const defaultForks = 50
 
 // run is one call of Run.
 type run struct {
-	ctx     context.Context
-	book    *playbook.Playbook
-	files   *playfs.Files
-	options Options
-	vars    *hostvars.Resolver
-	pool    *forks.Pool
-	dialer  *remote.Dialer
-	hosts   map[*inventory.Host]*host
-	// delegates are the connections for delegate_to, which all hosts share.
-	delegates connections
+	ctx       context.Context
+	book      *playbook.Playbook
+	files     *playfs.Files
+	options   Options
+	vars      *hostvars.Resolver
+	pool      *forks.Pool
+	dialer    *remote.Dialer
+	hosts     map[*inventory.Host]*host
+	delegates delegates
 
 	steps    atomic.Int64
 	failures atomic.Int64
@@ -43,14 +42,13 @@ type run struct {
 type host struct {
 	listed      *inventory.Host
 	turn        *forks.Turn
-	connections connections
+	connections map[remote.Target]*remote.Conn
 	result      HostResult
 	lastPlay    *play
 	failed      atomic.Bool
 	finished    bool
-	// lost is the connection that made the host unreachable.
-	lost *remote.Conn
-	// lostBy is how it did.
+	// lostBy is the failure to reach lost that made the host unreachable.
+	lost   remote.Target
 	lostBy *tasks.Failure
 }
 
@@ -97,7 +95,6 @@ func Run(ctx context.Context, book *Playbook, options Options) (*Result, error) 
 		Log:               r.log,
 	})
 	defer r.dialer.Close()
-	defer r.delegates.close()
 	for _, p := range plays {
 		if !p.runBatches() {
 			break
@@ -157,7 +154,9 @@ func (r *run) finish(h *host) {
 		return
 	}
 	h.finished = true
-	h.connections.close()
+	for _, conn := range h.connections {
+		conn.Close()
+	}
 	h.result.Status = h.result.status()
 	r.emit(Event{Kind: HostFinished, Host: h.result.Name, HostResult: &h.result})
 }

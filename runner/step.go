@@ -145,8 +145,8 @@ func (j *job) settle(o *outcome, fatal bool) flow {
 	if o.failure != nil && o.failure == j.host.lostBy {
 		return next // it has been counted
 	}
-	if next == halted && result.Status == Unreachable && j.host.lost == nil {
-		j.host.lost, j.host.lostBy = o.connection, o.failure
+	if next == halted && result.Status == Unreachable && j.host.lostBy == nil {
+		j.host.lost, j.host.lostBy = o.target, o.failure
 	}
 	j.record(o, result)
 	if result.Rescued {

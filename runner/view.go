@@ -17,33 +17,6 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-// connections are opened on demand, one for each way of logging in.
-type connections struct {
-	mu   sync.Mutex
-	open map[remote.Target]*remote.Conn
-}
-
-func (c *connections) get(dialer *remote.Dialer, target remote.Target, wait func(func() error) error) *remote.Conn {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.open == nil {
-		c.open = map[remote.Target]*remote.Conn{}
-	}
-	if c.open[target] == nil {
-		c.open[target] = dialer.Open(target, wait)
-	}
-	return c.open[target]
-}
-
-func (c *connections) close() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, conn := range c.open {
-		conn.Close()
-	}
-	c.open = nil
-}
-
 // view is what a module sees of its host during one attempt. A module may use it from several
 // goroutines.
 type view struct {
@@ -54,6 +27,7 @@ type view struct {
 	outcome *outcome
 	shell   *remote.Shell
 	env     map[string]string
+	release func() // of a delegate's connection
 }
 
 // connect settles where the task runs and as whom. Nothing is dialled until the shell is used.
@@ -64,9 +38,10 @@ func (v *view) connect() (*remote.Shell, error) {
 		return v.shell, nil
 	}
 	c := v.call
-	name, vars, open, wait := c.host.listed.Name(), c.scope, &c.host.connections, c.host.turn.Wait
-	if c.delegate != "" && c.delegate != name {
-		name, vars, open, wait = c.delegate, c.scope.On(c.vars.Host(c.delegate)), &c.delegates, nil
+	name, vars := c.host.listed.Name(), c.scope
+	delegated := c.delegate != "" && c.delegate != name
+	if delegated {
+		name, vars = c.delegate, c.scope.On(c.vars.Host(c.delegate))
 	}
 	as, mistakes := login.Resolve(c.loginRequest(name, vars, c.scope, &c.task.Inherited))
 	env, err := c.environment()
@@ -76,12 +51,25 @@ func (v *view) connect() (*remote.Shell, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn := open.get(c.dialer, as.Target, wait)
-	if conn == c.host.lost {
+	if c.host.lostBy != nil && as.Target == c.host.lost {
 		return nil, c.host.lostBy
 	}
-	v.outcome.connection, v.shell, v.env = conn, conn.As(as.Become), env
+	var conn *remote.Conn
+	if delegated {
+		conn, v.release = c.delegates.borrow(c.dialer, as.Target)
+	} else {
+		conn = c.host.connection(c.dialer, as.Target)
+	}
+	v.outcome.target, v.shell, v.env = as.Target, conn.As(as.Become), env
 	return v.shell, nil
+}
+
+func (v *view) close() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.release != nil {
+		v.release()
+	}
 }
 
 func (c *call) environment() (map[string]string, error) {

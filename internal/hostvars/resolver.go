@@ -5,6 +5,7 @@
 package hostvars
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -48,15 +49,21 @@ func (r *Resolver) Host(name string) *inventory.Host {
 		return nil
 	}
 	host := r.inventory.Host(name)
-	if host == nil && IsLocalhost(name) {
+	if host == nil && isLocalhost(name) {
 		return r.inventory.Localhost()
 	}
 	return host
 }
 
-// IsLocalhost reports whether a name means the controller when the inventory does not list it.
-func IsLocalhost(name string) bool {
+// isLocalhost reports whether a name means the controller when the inventory does not list it.
+func isLocalhost(name string) bool {
 	return name == "localhost" || name == "127.0.0.1" || name == "::1"
+}
+
+// NamesLocalhost reports whether a host pattern has localhost as one of its terms.
+func NamesLocalhost(pattern string) bool {
+	terms := strings.FieldsFunc(pattern, func(r rune) bool { return strings.ContainsRune(",: ", r) })
+	return slices.ContainsFunc(terms, isLocalhost)
 }
 
 // State returns what tasks have set for a host.

@@ -171,6 +171,8 @@ func (r *reader) become() remote.Become {
 			r.check(name, errors.New("this is not supported; remove it, and set what it did in sudoers"))
 		}
 	}
-	user := cmp.Or(r.text(r.Keywords.BecomeUser, "ansible_sudo_user", "ansible_become_user"), "root")
-	return remote.Become{User: user, Method: "sudo", Password: password}
+	user, source := r.get(r.Keywords.BecomeUser, "ansible_sudo_user", "ansible_become_user")
+	become := remote.Become{User: cmp.Or(user, "root"), Method: "sudo", Password: password}
+	r.check(source, remote.CheckBecome(become))
+	return become
 }

@@ -18,10 +18,7 @@ func getItem(v, key any) any {
 	if is[*undefined](v) {
 		return v
 	}
-	if is[*undefined](key) {
-		return key
-	}
-	if found, ok := item(v, key); ok {
+	if found, ok := item(v, defined(key)); ok {
 		return found
 	}
 	if name, ok := key.(string); ok {
@@ -40,9 +37,6 @@ func item(v, key any) (any, bool) {
 		}
 		return v.get(key)
 	case *list:
-		if v.isView() {
-			return nil, false
-		}
 		return index(v.all(), key)
 	case string:
 		if !is[string](key) {
@@ -73,7 +67,7 @@ func attribute(v any, name string) (any, bool) {
 		if i := slices.Index(v.fields, name); i >= 0 {
 			return v.items[i], true
 		}
-		if v.kind == plainKind || !v.isView() && (name == "index" || name == "count") {
+		if v.kind == plainKind || name == "index" || name == "count" {
 			return method(listMethods, v, name)
 		}
 	case object:
@@ -97,9 +91,7 @@ func getSlice(v, start, stop, step any) any {
 	case string:
 		return strings.Join(sliced(strings.Split(v, ""), start, stop, step), "")
 	case *list:
-		if !v.isView() {
-			return &list{kind: v.kind, items: sliced(v.all(), start, stop, step)}
-		}
+		return &list{kind: v.kind, literal: v.literal, items: sliced(v.all(), start, stop, step)}
 	}
 	fail("%s cannot be sliced", typeName(v))
 	return nil

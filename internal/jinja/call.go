@@ -86,6 +86,28 @@ func (c *call) requireDefined() {
 	}
 }
 
+// passed returns v as a call receives it. Unlike Python, Ansible copies a list or dictionary that
+// was written in the template, so `rows.append(row)` keeps row as it is at that moment.
+func passed(v any) any { return new(walk).passed(v) }
+
+func (w *walk) passed(v any) any {
+	if l, ok := v.(*list); ok && l.literal {
+		w.enter(len(l.items))
+		defer w.leave()
+		return &list{kind: l.kind, items: mapped(l.items, w.passed)}
+	}
+	if d, ok := v.(*dict); ok && d.literal {
+		w.enter(d.len())
+		defer w.leave()
+		copied := newDict()
+		for key, item := range d.all() {
+			copied.entries.Set(key, w.passed(item))
+		}
+		return copied
+	}
+	return v
+}
+
 // guarded runs a filter, test or function. As in Ansible, one that meets an undefined value gives
 // an undefined value, so `missing | lower | default('x')` works.
 func guarded(name string, do func() any) (result any) {
@@ -138,11 +160,22 @@ var takesUndefined = map[string]bool{
 	"defined": true, "undefined": true, "lookup": true, "query": true, "q": true,
 }
 
+// readsEveryItem names the filters that are undefined if an item is, although they would only
+// pass it on. Roles rely on this in `map(attribute='x') | list | default([])`.
+var readsEveryItem = map[string]bool{
+	"list": true, "reverse": true, "sort": true, "zip": true, "zip_longest": true, "product": true, "batch": true, "slice": true,
+}
+
 func (p *plugin) apply(v any, c *call) any {
 	return c.spend(guarded(p.name, func() any {
 		if !takesUndefined[p.name] {
 			defined(v)
 			c.requireDefined()
+		}
+		if l, ok := v.(*list); ok && readsEveryItem[p.name] {
+			for _, item := range l.all() {
+				defined(item)
+			}
 		}
 		return p.body(v, c)
 	}))

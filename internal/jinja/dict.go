@@ -46,6 +46,7 @@ func keysOf(m *value.Map) []any {
 type dict struct {
 	source  dictSource
 	entries value.Map // with a source, only those read so far
+	literal bool      // see passed
 }
 
 func newDict(pairs ...any) *dict { return &dict{entries: *value.NewMap(pairs...)} }
@@ -132,7 +133,7 @@ func (d *dict) clone() *dict {
 
 func (d *dict) detach() {
 	if d.source != nil {
-		*d = *d.clone()
+		d.source, d.entries = nil, d.clone().entries
 	}
 }
 

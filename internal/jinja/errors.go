@@ -76,7 +76,7 @@ func (r *run) catch(result *error) {
 }
 
 func (r *run) locate(err error) error {
-	if r.at == nil || r.at.name == "" && !r.at.multiline {
+	if is[*Error](err) || r.at == nil || r.at.name == "" && !r.at.multiline {
 		return err
 	}
 	return &Error{File: r.at.name, Line: r.line, Err: err}

@@ -20,13 +20,13 @@ type listExpr struct {
 }
 
 func (e *listExpr) eval(f *frame) any {
-	return &list{kind: e.kind, items: mapped(e.items, func(item expr) any { return item.eval(f) })}
+	return &list{kind: e.kind, literal: true, items: mapped(e.items, func(item expr) any { return item.eval(f) })}
 }
 
 type dictExpr struct{ keys, values []expr }
 
 func (e *dictExpr) eval(f *frame) any {
-	d := newDict()
+	d := &dict{literal: true}
 	for i, key := range e.keys {
 		d.set(key.eval(f), e.values[i].eval(f))
 	}
@@ -133,7 +133,7 @@ type argument struct {
 func (f *frame) newCall(args []argument) *call {
 	c := &call{frame: f}
 	for _, arg := range args {
-		switch v := arg.value.eval(f); {
+		switch v := passed(arg.value.eval(f)); {
 		case arg.spread == "*":
 			c.args = append(c.args, iterate(v)...)
 		case arg.spread == "**":
@@ -169,7 +169,7 @@ func (e *callExpr) eval(f *frame) any {
 	case *undefined:
 		return callee
 	case callable:
-		return f.spend(callee.invoke(f.newCall(e.args)))
+		return f.spend(passed(callee.invoke(f.newCall(e.args))))
 	default:
 		fail("%s is not callable", typeName(callee))
 		return nil
@@ -187,16 +187,37 @@ func (e *pluginExpr) eval(f *frame) any {
 	if e.plugin.missing != nil {
 		raise(e.plugin.missing)
 	}
-	input := e.input.eval(f)
+	input := passed(e.input.eval(f))
 	return e.plugin.apply(input, f.newCall(e.args))
 }
 
 // captureExpr is the body of a {% set %} or {% filter %} block.
 type captureExpr struct{ body []statement }
 
-func (e *captureExpr) eval(f *frame) any {
-	line := f.line
-	v := f.child().capture(e.body)
-	f.line = line
-	return v
+func (e *captureExpr) eval(f *frame) any { return f.child().evaluateBody(f.at, e.body) }
+
+// embeddedExpr is a string constant that holds a template. Ansible evaluates these in conditions
+// and in a lookup's arguments, and nowhere else.
+type embeddedExpr string
+
+func (e embeddedExpr) eval(f *frame) any {
+	at, line := f.at, f.line
+	t := f.load(source{text: string(e), syntax: inlineSyntax})
+	f.at, f.line = at, line
+	return (&frame{run: f.run}).evaluateBody(t, t.body)
+}
+
+// embed marks the constants in e, and in its lists and dictionaries, for evaluation.
+func embed(e expr) expr {
+	switch e := e.(type) {
+	case literal:
+		if text, ok := e.value.(string); ok && IsTemplate(text) {
+			return embeddedExpr(text)
+		}
+	case *listExpr:
+		e.items = mapped(e.items, embed)
+	case *dictExpr:
+		e.values = mapped(e.values, embed)
+	}
+	return e
 }

@@ -12,12 +12,12 @@ func init() {
 		"extract":                extract,
 		"subelements":            subelements,
 		"rekey_on_member":        rekeyOnMember,
-		"items":                  plain(func(v any) any { return newList(asDict(v).pairs()) }),
+		"items":                  plain(func(v any) any { return newList(definedValues(v).pairs()) }),
 		"community.general.dict": plain(func(v any) any { return newDict().update(v) }),
 		"dict2items": func(v any, c *call) any {
 			a := c.bind("key_name", "key", "value_name", "value")
 			var items []any
-			for key, item := range asDict(v).all() {
+			for key, item := range definedValues(v).all() {
 				items = append(items, newDict().update(newTuple(newTuple(a[0], key), newTuple(a[1], item))))
 			}
 			return newList(items)
@@ -57,7 +57,7 @@ func combine(v any, c *call) any {
 	}
 	result := terms[len(terms)-1]
 	for _, lower := range slices.Backward(terms[:len(terms)-1]) {
-		result = m.merge(asDict(lower), asDict(result))
+		result = m.merge(definedValues(lower), definedValues(result))
 	}
 	return result
 }
@@ -66,7 +66,7 @@ func (m *merger) merge(low, high *dict) *dict {
 	m.enter(low.len() + high.len())
 	defer m.leave()
 	// Ansible does not append a dictionary's lists to themselves.
-	if same := false; try(func() { same = equal(low, high) }) == nil && same {
+	if equal(low, high) {
 		return high.clone()
 	}
 	merged := low.clone()
@@ -104,7 +104,7 @@ func dictSort(v any, c *call) any {
 	if position < 0 {
 		fail("can sort only by key or value")
 	}
-	return newList(sortedBy(asDict(v).pairs(), sortKey(position, nil, a[0]), truthy(a[2])))
+	return newList(sortedBy(definedValues(v).pairs(), sortKey(position, nil, a[0]), truthy(a[2])))
 }
 
 func extract(key any, c *call) any {
@@ -121,6 +121,15 @@ func extract(key any, c *call) any {
 		v = getItem(v, key)
 	}
 	return v
+}
+
+// definedValues is asDict for what Ansible makes undefined if one of the values is.
+func definedValues(v any) *dict {
+	d := asDict(v)
+	for _, item := range d.all() {
+		defined(item)
+	}
+	return d
 }
 
 // members returns a list's items or a dictionary's values.

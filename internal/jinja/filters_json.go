@@ -69,7 +69,7 @@ func (w *jsonWriter) write(v any) {
 	case *dict:
 		keys := v.keys()
 		if w.sorted {
-			keys = sortedBy(keys, identity, false)
+			keys = sortedBy(keys, func(key any) any { return jsonScalar(key) }, false)
 		}
 		w.writeItems("{", "}", keys, func(key any) {
 			w.writeString(jsonScalar(key))

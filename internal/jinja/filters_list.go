@@ -231,7 +231,7 @@ func (w *walk) flatten(flat, items []any, levels int, skipNulls bool) []any {
 		nested, isList := defined(item).(*list)
 		switch {
 		case skipNulls && (item == nil || item == "None" || item == "null"):
-		case isList && !nested.isView() && levels > 0:
+		case isList && levels > 0:
 			flat = w.flatten(flat, nested.all(), levels-1, skipNulls)
 		default:
 			flat = append(flat, item)

@@ -132,16 +132,13 @@ func round(v any, c *call) any {
 
 func logarithm(v any, c *call) any {
 	x, base := asFloat(v), asFloat(c.bind("base", math.E)[0])
-	if x <= 0 || base <= 0 {
-		fail("the logarithm is not a real number")
-	}
-	if whole := math.Round(math.Log10(x)); base == 10 && math.Pow(10, whole) == x {
-		return whole
+	if !isFinite(x+base) || x <= 0 || base <= 0 {
+		fail("the logarithm is not a finite real number")
 	}
 	if base == 10 {
-		return math.Log10(x)
+		return nearest(new(big.Float).Quo(preciseLog(x), preciseLog(10)))
 	}
-	return floatArithmetic("/", math.Log(x), math.Log(base))
+	return floatArithmetic("/", nearest(preciseLog(x)), nearest(preciseLog(base)))
 }
 
 const sizePrefixes = "BKMGTPEZY"

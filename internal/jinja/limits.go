@@ -4,11 +4,12 @@ import "time"
 
 // The limits that docs/templates.md states.
 const (
-	maxNesting = 100        // of tags, of brackets, of data, and of macro calls and includes
-	maxChain   = 2000       // operators, filters and subscripts in one tag
-	maxItems   = 1_000_000  // in a range or list
-	maxText    = 32 << 20   // bytes in a template, a string or the output
-	maxSteps   = 10_000_000 // loop passes, calls and list items made in one evaluation
+	maxNesting = 100       // of tags, of brackets, of data, and of macro calls and includes
+	maxChain   = 2000      // operators, filters and subscripts in one tag
+	maxItems   = 1_000_000 // in a range or list
+	maxParts   = 2_000_000 // in a nested value
+	maxText    = 32 << 20  // bytes in a template, a string or the output
+	maxSteps   = 5_000_000 // loop passes and operations in one evaluation; large values count more
 
 	maxPattern   = 64 << 10 // bytes in a regular expression
 	maxRegexTime = 5 * time.Second
@@ -53,8 +54,8 @@ func (w *walk) enter(items int) {
 	if w.depth > maxNesting {
 		fail("the data contains itself, or is nested deeper than the limit of %d", maxNesting)
 	}
-	if w.visited > maxSteps {
-		fail("the data has more than the limit of %d parts", maxSteps)
+	if w.visited > maxParts {
+		fail("the data has more than the limit of %d parts", maxParts)
 	}
 }
 

@@ -1,5 +1,7 @@
 package jinja
 
+import "math"
+
 type forStatement struct {
 	line             int
 	target           target
@@ -18,16 +20,17 @@ type loop struct {
 	statement    *forStatement
 	outer        *frame
 	depth, index int
-	// The condition is applied to pending items only as they are needed, because the body can
-	// change what it depends on.
-	items, pending []any
-	lastChanged    any
+	// Items are taken from the source only as they are needed, because the body can change the
+	// source, or what the condition depends on.
+	source      *list
+	taken       int
+	items       []any
+	lastChanged any
 }
 
 func (l *loop) run(over any, out *output) {
-	l.pending = iterate(over)
-	if l.statement.condition == nil {
-		l.items, l.pending = l.pending, nil
+	if l.source, _ = over.(*list); l.source == nil {
+		l.source = newList(iterate(over))
 	}
 	for ; l.has(l.index); l.index++ {
 		pass := l.frameFor(l.items[l.index])
@@ -41,6 +44,7 @@ func (l *loop) run(over any, out *output) {
 
 func (l *loop) frameFor(item any) *frame {
 	f := l.outer.child()
+	f.locals = make(bindings, 0, 2)
 	f.line = l.statement.line
 	f.spend(nil)
 	l.statement.target.assign(f, item)
@@ -48,10 +52,10 @@ func (l *loop) frameFor(item any) *frame {
 }
 
 func (l *loop) has(index int) bool {
-	for index >= len(l.items) && len(l.pending) > 0 {
-		item := l.pending[0]
-		l.pending = l.pending[1:]
-		if truthy(l.statement.condition.eval(l.frameFor(item))) {
+	for index >= len(l.items) && l.taken < len(l.source.items) {
+		item := l.source.all()[l.taken]
+		l.taken++
+		if l.statement.condition == nil || truthy(l.statement.condition.eval(l.frameFor(item))) {
 			l.items = append(l.items, item)
 		}
 	}
@@ -59,7 +63,7 @@ func (l *loop) has(index int) bool {
 }
 
 func (l *loop) length() int {
-	l.has(len(l.items) + len(l.pending))
+	l.has(math.MaxInt)
 	return len(l.items)
 }
 

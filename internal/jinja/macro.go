@@ -26,11 +26,10 @@ func (*macro) typeName() string { return "Macro" }
 
 func (m *macro) attribute(name string) (any, bool) { return m.name, name == "name" }
 
-func (m *macro) invoke(c *call) (result any) {
+func (m *macro) invoke(c *call) any {
 	f := m.closure.child()
 	m.bindArguments(f, c)
-	f.within(m.file, func() { result = f.capture(m.body) })
-	return result
+	return f.evaluateBody(m.file, m.body)
 }
 
 func (m *macro) bindArguments(f *frame, c *call) {

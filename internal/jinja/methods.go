@@ -7,7 +7,6 @@ var (
 	dictMethods map[string]func(*dict, *call) any
 )
 
-// Methods that remove or move items make a new slice, since a loop may be reading the old one.
 func init() {
 	listMethods = map[string]func(*list, *call) any{
 		"append": func(l *list, c *call) any { return l.replace(append(l.all(), c.bind("object", required)[0])) },
@@ -33,12 +32,12 @@ func init() {
 		},
 	}
 	dictMethods = map[string]func(*dict, *call) any{
-		"keys":   func(d *dict, c *call) any { c.bind(); return &list{kind: keysKind, items: d.keys()} },
-		"items":  func(d *dict, c *call) any { c.bind(); return &list{kind: itemsKind, items: d.pairs()} },
-		"values": func(d *dict, c *call) any { c.bind(); return &list{kind: valuesKind, items: members(d)} },
+		"keys":   func(d *dict, c *call) any { c.bind(); return newList(d.keys()) },
+		"items":  func(d *dict, c *call) any { c.bind(); return newList(definedValues(d).pairs()) },
+		"values": func(d *dict, c *call) any { c.bind(); return newList(members(definedValues(d))) },
 		"get":    func(d *dict, c *call) any { a := c.bind("key", required, "default", nil); return d.getOr(a[0], a[1]) },
 		"copy":   func(d *dict, c *call) any { c.bind(); return d.clone() },
-		"clear":  func(d *dict, c *call) any { c.bind(); *d = dict{}; return nil },
+		"clear":  func(d *dict, c *call) any { c.bind(); *d = dict{literal: d.literal}; return nil },
 		"update": func(d *dict, c *call) any { d.update(dictFunction(c)); return nil },
 		"pop":    popKey,
 		"setdefault": func(d *dict, c *call) any {

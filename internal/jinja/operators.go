@@ -32,7 +32,8 @@ func arithmetic(operator string, a, b any) any {
 	case operator == "+" && is[string](a) && is[string](b):
 		return a.(string) + b.(string)
 	case operator == "+" && isConcatenable(a) && typeName(a) == typeName(b):
-		return &list{kind: a.(*list).kind, items: slices.Concat(asList(a), asList(b))}
+		left, right := a.(*list), b.(*list)
+		return &list{kind: left.kind, literal: left.literal && right.literal, items: slices.Concat(left.all(), right.all())}
 	}
 	if result, ok := timeArithmetic(operator, a, b); ok {
 		return result
@@ -54,7 +55,7 @@ func repeat(v any, times int) any {
 	}
 	l := v.(*list)
 	checkItems(len(l.items) * times)
-	return &list{kind: l.kind, items: slices.Repeat(l.all(), times)}
+	return &list{kind: l.kind, literal: l.literal, items: slices.Repeat(l.all(), times)}
 }
 
 func integerArithmetic(operator string, a, b int) any {
@@ -129,25 +130,6 @@ func floatArithmetic(operator string, a, b float64) float64 {
 	return math.Copysign(math.Round(quotient), a/b)
 }
 
-// power computes whole exponents exactly, because math.Pow's last digit can differ from C's.
-func power(base, exponent float64) float64 {
-	result := math.Pow(base, exponent)
-	if math.IsNaN(result) || math.IsInf(result, 0) {
-		fail("the power is not a finite real number")
-	}
-	exact := new(big.Rat).SetFloat64(base)
-	if exact == nil || base == 0 || exponent != math.Trunc(exponent) || math.Abs(exponent) > 1100 {
-		return result
-	}
-	n := big.NewInt(int64(math.Abs(exponent)))
-	exact.SetFrac(new(big.Int).Exp(exact.Num(), n, nil), new(big.Int).Exp(exact.Denom(), n, nil))
-	if exponent < 0 {
-		exact.Inv(exact)
-	}
-	result, _ = exact.Float64()
-	return result
-}
-
 func compare(operator string, a, b any) bool {
 	switch operator {
 	case "==":
@@ -210,9 +192,6 @@ func (w *walk) equal(a, b any) bool {
 	}
 	switch a := a.(type) {
 	case *list:
-		if a.kind == keysKind || a.kind == itemsKind { // these compare as sets
-			return length(a) == length(b) && isSubset(a, b)
-		}
 		w.enter(len(a.items))
 		defer w.leave()
 		return slices.EqualFunc(a.all(), asList(b), w.equal)
@@ -229,10 +208,6 @@ func (w *walk) equal(a, b any) bool {
 		return a.Equal(b.(datetime).Time)
 	}
 	return a == b
-}
-
-func isSubset(a, b any) bool {
-	return !slices.ContainsFunc(iterate(a), func(item any) bool { return indexOf(iterate(b), item) < 0 })
 }
 
 // order is Python's three-way comparison, which refuses unlike types.

@@ -12,6 +12,7 @@ type parser struct {
 	*run    // holds the current line
 	tokens  []token
 	pos     int
+	bare    bool // an expression without {{ }}
 	nesting int
 	chain   int // operations in the current tag; each deepens the tree
 	// mentioned collects the variables that the macro being parsed reads.

@@ -94,7 +94,7 @@ func (p *parser) filtered() expr {
 		case p.accept("is"):
 			e = p.test(e)
 		case p.is("("):
-			e = &callExpr{e, p.arguments()}
+			e = p.call(e)
 		default:
 			return e
 		}
@@ -125,6 +125,9 @@ func (p *parser) primary() expr {
 		var text strings.Builder
 		for p.peek().kind == tokenString {
 			text.WriteString(p.next().text)
+		}
+		if p.bare {
+			return embed(literal{text.String()})
 		}
 		return literal{text.String()}
 	case t.kind == tokenNumber:
@@ -179,12 +182,22 @@ func (p *parser) postfix(e expr) expr {
 			e = p.subscript(e)
 			p.expect("]")
 		case p.is("("):
-			e = &callExpr{e, p.arguments()}
+			e = p.call(e)
 		default:
 			return e
 		}
 		p.lengthenChain()
 	}
+}
+
+func (p *parser) call(callee expr) expr {
+	args := p.arguments()
+	if name, _ := callee.(nameExpr); name == "lookup" || name == "query" || name == "q" {
+		for i := range args {
+			args[i].value = embed(args[i].value)
+		}
+	}
+	return &callExpr{callee, args}
 }
 
 func (p *parser) subscript(of expr) expr {

@@ -21,7 +21,7 @@ func init() {
 		"callable":  plain(is[callable]),
 		"number":    plain(isNumber),
 		"iterable":  plain(isIterable),
-		"sequence":  plain(func(v any) bool { l, ok := v.(*list); return isIterable(v) && (!ok || !l.isView()) }),
+		"sequence":  plain(isIterable),
 		"nan isnan": plain(isNaN),
 		"lower":     onText(isLower),
 		"upper":     onText(isUpper),
@@ -43,8 +43,8 @@ func init() {
 		"contains":            relation("value", contains),
 		"sameas":              relation("other", sameAs),
 		"divisibleby":         relation("num", func(v, n any) bool { return equal(arithmetic("%", v, n), 0) }),
-		"subset issubset":     relation("b", isSubset),
-		"superset issuperset": relation("b", func(a, b any) bool { return isSubset(b, a) }),
+		"subset issubset":     subsetTest(false),
+		"superset issuperset": subsetTest(true),
 
 		"failed failure":               resultTest("failed", true),
 		"succeeded success successful": resultTest("failed", false),
@@ -66,6 +66,16 @@ func relation(parameter string, related func(a, b any) bool) pluginFunc {
 
 func comparisonTest(operator string) pluginFunc {
 	return relation("b", func(a, b any) bool { return compare(operator, a, b) })
+}
+
+func subsetTest(swap bool) pluginFunc {
+	return func(part any, c *call) any {
+		whole := c.bind("b", required)[0]
+		if swap {
+			part, whole = whole, part
+		}
+		return len(filtered(iterate(part), c.newSet(iterate(whole)).has)) == length(part)
+	}
 }
 
 func sameAs(a, b any) bool {

@@ -72,8 +72,6 @@ func (w *reprWriter) writeList(l *list) {
 		opener, closer = "(", ",)"
 	case l.kind == tupleKind:
 		opener, closer = "(", ")"
-	case l.isView():
-		opener, closer = typeName(l)+"([", "])"
 	}
 	w.enter(len(l.items))
 	defer w.leave()

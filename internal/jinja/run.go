@@ -1,6 +1,9 @@
 package jinja
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // run is the state of one evaluation.
 type run struct {
@@ -18,7 +21,7 @@ func (r *run) render(src source) any {
 	r.at, r.line = t, 1
 	v := export((&frame{run: r}).capture(t.body))
 	if text, ok := v.(string); ok {
-		return text + strings.Repeat(t.syntax.Newline, max(0, t.trailingNewlines-trailingNewlines(text)))
+		return text + strings.Repeat(src.syntax.Newline, max(0, t.trailingNewlines-trailingNewlines(text)))
 	}
 	return v
 }
@@ -39,40 +42,65 @@ func (r *run) within(t *template, do func()) {
 type frame struct {
 	*run
 	parent *frame
-	locals map[string]any
+	locals bindings
+	// isolated is set in a file loaded without context, which cannot see the scope.
+	isolated bool
 }
 
-func (f *frame) child() *frame { return &frame{run: f.run, parent: f} }
+func (f *frame) child() *frame { return &frame{run: f.run, parent: f, isolated: f.isolated} }
+
+// bindings is a list and not a map because there are few, and every loop pass makes its own.
+type bindings []binding
+
+type binding struct {
+	name  string
+	value any
+}
+
+func (b bindings) find(name string) int {
+	return slices.IndexFunc(b, func(local binding) bool { return local.name == name })
+}
 
 func (f *frame) set(name string, v any) {
-	if f.locals == nil {
-		f.locals = map[string]any{}
+	if i := f.locals.find(name); i >= 0 {
+		f.locals[i].value = v
+		return
 	}
-	f.locals[name] = v
+	f.locals = append(f.locals, binding{name, v})
 }
 
 func (f *frame) variable(name string) any {
 	for scope := f; scope != nil; scope = scope.parent {
-		if v, ok := scope.locals[name]; ok {
-			return v
+		if i := scope.locals.find(name); i >= 0 {
+			return scope.locals[i].value
 		}
 	}
-	if v, ok := f.variables[name]; ok {
-		return v
-	}
-	if f.env.Scope != nil {
-		if v, found := wrapLookup(f.env.Scope.Lookup(name)); found {
-			if f.variables == nil {
-				f.variables = map[string]any{}
-			}
-			f.variables[name] = v
+	if !f.isolated {
+		if v, found := f.fromScope(name); found {
 			return v
 		}
 	}
 	if v, ok := globals[name]; ok {
 		return v
 	}
+	if f.isolated {
+		return newUndefined("'%s' is undefined; an imported file sees variables only if imported `with context`", name)
+	}
 	return &undefined{&UndefinedError{Name: name}}
+}
+
+func (r *run) fromScope(name string) (any, bool) {
+	v, found := r.variables[name]
+	if found || r.env.Scope == nil {
+		return v, found
+	}
+	if v, found = wrapLookup(r.env.Scope.Lookup(name)); found {
+		if r.variables == nil {
+			r.variables = map[string]any{}
+		}
+		r.variables[name] = v
+	}
+	return v, found
 }
 
 func (f *frame) execute(body []statement, out *output) {
@@ -87,7 +115,23 @@ func (f *frame) capture(body []statement) any {
 	return out.result()
 }
 
-// output joins what a template writes. A single value keeps its type, and no value is None.
+// evaluateBody is capture for a macro or a set block: one that meets an undefined value is itself
+// undefined, and a default can still handle that.
+func (f *frame) evaluateBody(t *template, body []statement) (result any) {
+	at, line := f.at, f.line
+	err := try(func() { f.within(t, func() { result = f.capture(body) }) })
+	if err != nil && !isUndefinedError(err) {
+		raise(err)
+	}
+	if err != nil {
+		result = &undefined{f.locate(err)}
+	}
+	f.at, f.line = at, line
+	return result
+}
+
+// output joins what a template writes. None is not written. A single value keeps its type, and
+// no value at all is None.
 type output struct {
 	count int
 	first any
@@ -95,6 +139,9 @@ type output struct {
 }
 
 func (o *output) write(v any) {
+	if v == nil {
+		return
+	}
 	if o.count++; o.count == 1 {
 		o.first = v
 		return
@@ -106,7 +153,7 @@ func (o *output) write(v any) {
 }
 
 func (o *output) writeText(v any) {
-	if v != nil && v != Omit {
+	if v != Omit {
 		o.text.WriteString(str(v))
 		checkText(o.text.Len())
 	}

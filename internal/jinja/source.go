@@ -81,7 +81,7 @@ func (r *run) parse(src source) *template {
 	r.at, r.line = t, 1
 	if src.bare {
 		t.syntax.Newline = "\n"
-		p := parser{run: r, tokens: lexExpression(r, lineEndings.Replace(src.text), t.syntax)}
+		p := parser{run: r, bare: true, tokens: lexExpression(r, lineEndings.Replace(src.text), t.syntax)}
 		t.body = []statement{p.bareExpression()}
 		return t
 	}

@@ -21,7 +21,11 @@ type outputStatement struct {
 
 func (s *outputStatement) execute(f *frame, out *output) {
 	f.line = s.line
-	out.write(wrap(export(s.value.eval(f))))
+	v := defined(s.value.eval(f))
+	if isCollection(v) {
+		v = wrap(export(v)) // as it is now, whatever the template does to it later
+	}
+	out.write(v)
 }
 
 type branch struct {
@@ -124,7 +128,7 @@ func (s *includeStatement) execute(f *frame, out *output) {
 }
 
 // runFile runs another template and returns what it set. The error is from reading it.
-func (f *frame) runFile(name string, withContext bool, out *output) (map[string]any, error) {
+func (f *frame) runFile(name string, withContext bool, out *output) (bindings, error) {
 	if f.env.Include == nil {
 		fail("cannot load %q: only template files can include or import others", name)
 	}
@@ -134,7 +138,7 @@ func (f *frame) runFile(name string, withContext bool, out *output) (map[string]
 	}
 	inner := f.child()
 	if !withContext {
-		inner.parent = nil
+		inner.parent, inner.isolated = nil, true
 	}
 	f.spend(text)
 	f.within(f.at, func() {
@@ -166,11 +170,14 @@ func (s *importStatement) execute(f *frame, _ *output) {
 }
 
 // module is what an imported file set.
-type module map[string]any
+type module bindings
 
 func (*module) typeName() string { return "TemplateModule" }
 
 func (m *module) attribute(name string) (any, bool) {
-	v, ok := (*m)[name]
-	return v, ok && !strings.HasPrefix(name, "_")
+	i := bindings(*m).find(name)
+	if i < 0 || strings.HasPrefix(name, "_") {
+		return nil, false
+	}
+	return (*m)[i].value, true
 }

@@ -84,6 +84,9 @@ func export(v any) any { return new(walk).export(v) }
 func (w *walk) export(v any) any {
 	switch v := defined(v).(type) {
 	case *list:
+		if v.kind == rangeKind {
+			fail("a range cannot be a result; add | list")
+		}
 		w.enter(len(v.items))
 		defer w.leave()
 		items := make([]any, 0, len(v.items))
@@ -104,7 +107,7 @@ func (w *walk) export(v any) any {
 		}
 		return entries
 	case blank:
-		return ""
+		fail("an inline if whose condition is false has no value; add an else")
 	case object:
 		return str(v)
 	}
@@ -117,17 +120,15 @@ const (
 	plainKind listKind = iota
 	tupleKind
 	rangeKind
-	keysKind
-	valuesKind
-	itemsKind
 )
 
-var listKindNames = [...]string{"list", "tuple", "range", "dict_keys", "dict_values", "dict_items"}
+var listKindNames = [...]string{"list", "tuple", "range"}
 
 type list struct {
 	kind    listKind
 	items   []any
 	foreign bool     // items is still the caller's slice
+	literal bool     // see passed
 	fields  []string // the names of a named tuple's items
 }
 
@@ -144,8 +145,6 @@ func (l *list) all() []any {
 	}
 	return l.items
 }
-
-func (l *list) isView() bool { return l.kind >= keysKind }
 
 func mapped[From, To any](items []From, convert func(From) To) []To {
 	converted := make([]To, len(items))

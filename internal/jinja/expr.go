@@ -191,6 +191,23 @@ func (e *pluginExpr) eval(f *frame) any {
 	return e.plugin.apply(input, f.newCall(e.args))
 }
 
+// spareExpr is an argument of default or ternary. It may fail, as long as it is not the one chosen.
+type spareExpr struct{ expr }
+
+func (e spareExpr) eval(f *frame) (result any) {
+	at, line := f.at, f.line
+	err := try(func() { result = e.expr.eval(f) })
+	switch {
+	case err == nil:
+		return result
+	case isUndefinedError(err):
+		raise(err)
+	}
+	result = &undefined{f.locate(err)}
+	f.at, f.line = at, line
+	return result
+}
+
 // captureExpr is the body of a {% set %} or {% filter %} block.
 type captureExpr struct{ body []statement }
 

@@ -124,10 +124,12 @@ var jsonEscapes = map[rune]string{'"': `\"`, '\\': `\\`, '\n': `\n`, '\r': `\r`,
 
 func (w *jsonWriter) writeString(s string) {
 	w.WriteByte('"')
-	for _, r := range s {
+	for r := range codePoints(s) {
 		switch {
 		case jsonEscapes[r] != "":
 			w.WriteString(jsonEscapes[r])
+		case utf16.IsSurrogate(r):
+			fmt.Fprintf(w, `\u%04x`, r)
 		case r < ' ' || r > '~' && w.onlyASCII:
 			for _, unit := range utf16.AppendRune(nil, r) {
 				fmt.Fprintf(w, `\u%04x`, unit)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 var (
@@ -46,6 +47,8 @@ func (w *yamlWriter) scalar(v any, isKey bool) {
 
 func (w *yamlWriter) text(s string, isKey bool) {
 	switch {
+	case !utf8.ValidString(s):
+		fail("binary data cannot be written as YAML")
 	case strings.ContainsFunc(s, needsYAMLEscape) || strings.Contains(s, " \n") || strings.Contains(s, "\n "):
 		w.indicator(`"`)
 		w.doubleQuoted([]rune(s), isKey)

@@ -206,7 +206,7 @@ func formatValue(v any, spec string) string {
 	}
 	n, isInt := integer(v)
 	switch {
-	case isInt && strings.Contains("bdoxX", s.verb) && s.precision < 0:
+	case isInt && (s.verb == "" || strings.ContainsAny(s.verb, "bdoxX")) && s.precision < 0:
 		return s.integer(n)
 	case is[float64](v) && s.verb == "" && s.precision < 0, isNumber(v) && strings.ContainsAny(s.verb, "eEfFgG%"):
 		return s.float(asFloat(v))

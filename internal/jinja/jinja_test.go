@@ -60,7 +60,7 @@ func TestUndefinedErrorNamesTheVariable(t *testing.T) {
 
 func TestCheckFindsMistakesInBranchesNotTaken(t *testing.T) {
 	for template, want := range map[string]string{
-		"{% if false %}{{ a | defualt(1) }}{% endif %}": `the filter "defualt" is unknown or not supported; did you mean "default"?`,
+		"{% if false %}{{ a | defaul(1) }}{% endif %}": `the filter "defaul" is unknown or not supported; did you mean "default"?`,
 		"{{ a | map('uper') }}":                         `did you mean "upper"?`,
 		"{{ a | selectattr('b', 'defind') }}":           `the test "defind"`,
 		"{{ a | community.general.json_query('b') }}":   "community.general.json_query",

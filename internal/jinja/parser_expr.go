@@ -257,6 +257,10 @@ func (p *parser) filters(e expr) expr {
 func (p *parser) filter(input expr) expr {
 	e := &pluginExpr{plugin: p.plugin(filters, p.dottedName()), input: input, args: p.arguments()}
 	switch e.plugin.name {
+	case "default", "d", "ternary":
+		for i := range e.args {
+			e.args[i].value = spareExpr{e.args[i].value}
+		}
 	case "map":
 		p.checkNamedPlugin(filters, e.args, 0)
 	case "select", "reject":

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -41,6 +42,21 @@ func TestAwkwardArgumentsNeverPanic(t *testing.T) {
 				}()
 				_, _ = new(Env).Eval(expr)
 			}()
+		}
+	}
+}
+
+func TestManualListsEveryFilterAndTest(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/templates.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	words := strings.FieldsFunc(string(manual), func(r rune) bool { return isSpace(r) || r == '`' })
+	for _, from := range []*registry{filters, tests} {
+		for name := range from.plugins {
+			if !slices.Contains(words, name[strings.LastIndex(name, ".")+1:]) && !slices.Contains(words, name) {
+				t.Errorf("docs/templates.md does not list the %s %s", from.kind, name)
+			}
 		}
 	}
 }

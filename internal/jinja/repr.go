@@ -2,10 +2,12 @@ package jinja
 
 import (
 	"fmt"
+	"iter"
 	"math"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // str is Python's str.
@@ -118,6 +120,20 @@ func floatRepr(f float64) string {
 
 var reprEscapes = map[rune]string{'\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`}
 
+// codePoints reads s as Python does: a byte that is not UTF-8 becomes a lone surrogate.
+func codePoints(s string) iter.Seq[rune] {
+	return func(yield func(rune) bool) {
+		for i, r := range s {
+			if r == utf8.RuneError && !strings.HasPrefix(s[i:], string(utf8.RuneError)) {
+				r = 0xdc00 + rune(s[i])
+			}
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
+
 func stringRepr(s string) string {
 	quote := '\''
 	if strings.Contains(s, "'") && !strings.Contains(s, `"`) {
@@ -125,7 +141,7 @@ func stringRepr(s string) string {
 	}
 	var b strings.Builder
 	b.WriteRune(quote)
-	for _, r := range s {
+	for r := range codePoints(s) {
 		switch {
 		case r == quote:
 			b.WriteString(`\` + string(r))

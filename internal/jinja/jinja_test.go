@@ -61,9 +61,9 @@ func TestUndefinedErrorNamesTheVariable(t *testing.T) {
 func TestCheckFindsMistakesInBranchesNotTaken(t *testing.T) {
 	for template, want := range map[string]string{
 		"{% if false %}{{ a | defaul(1) }}{% endif %}": `the filter "defaul" is unknown or not supported; did you mean "default"?`,
-		"{{ a | map('uper') }}":                         `did you mean "upper"?`,
-		"{{ a | selectattr('b', 'defind') }}":           `the test "defind"`,
-		"{{ a | community.general.json_query('b') }}":   "community.general.json_query",
+		"{{ a | map('uper') }}":                        `did you mean "upper"?`,
+		"{{ a | selectattr('b', 'defind') }}":          `the test "defind"`,
+		"{{ a | community.general.json_query('b') }}":  "community.general.json_query",
 	} {
 		wantError(t, template, jinja.Check(template), want)
 		wantError(t, template, jinja.CheckFile("t.j2", template, jinja.FileOptions{}), want)

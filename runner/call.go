@@ -43,6 +43,9 @@ func (j *job) newCall(scope *hostvars.Scope) (*call, error) {
 	if k.err != nil {
 		return nil, k.err
 	}
+	if c.diff {
+		scope.WatchSecrets()
+	}
 	var err error
 	if c.arguments, err = c.evaluateArguments(); err != nil {
 		return nil, err
@@ -165,13 +168,23 @@ func (c *call) converge(ctx context.Context, view *view, o *outcome) (plan tasks
 		}
 		o.changed, o.changes = true, append(o.changes, change.Summary)
 		if c.diff && change.Diff != nil {
-			o.diffs = append(o.diffs, *change.Diff)
+			o.diffs = append(o.diffs, c.showable(*change.Diff))
 		}
 	}
 	if !o.changed && len(plan.Changes) > 0 {
 		o.skip = "check mode can't tell what this would do"
 	}
 	return plan, nil
+}
+
+// showable hides the whole of a diff that involves a secret. Masking would miss the secret's old
+// value, and any encoding of the new one.
+func (c *call) showable(diff tasks.Diff) tasks.Diff {
+	diff.Path = c.files.Secrets.Text(diff.Path)
+	if c.scope.UsedSecret() || c.files.Secrets.In([]any{diff.Before, diff.After}) {
+		diff.Before, diff.After = "", "(hidden, as it involves a secret)\n"
+	}
+	return diff
 }
 
 // readOutput makes what register stores.

@@ -1,10 +1,12 @@
 package runner
 
 import (
+	"errors"
 	"slices"
 	"sync"
 
 	"github.com/installer/installer/internal/remote"
+	"github.com/installer/installer/tasks"
 )
 
 // connection returns the host's own connection for a way of logging in. It dials at first use.
@@ -16,6 +18,11 @@ func (h *host) connection(dialer *remote.Dialer, target remote.Target) *remote.C
 		h.connections[target] = dialer.Open(target, h.turn.Wait)
 	}
 	return h.connections[target]
+}
+
+// alreadyLost reports whether a failure only repeats the one that made the host unreachable.
+func (h *host) alreadyLost(f *tasks.Failure) bool {
+	return f != nil && h.lostBy != nil && errors.Is(f, h.lostBy)
 }
 
 // maxDelegateConnections stays under the 10 logins at once that a stock sshd allows.

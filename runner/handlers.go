@@ -10,64 +10,79 @@ import (
 	"github.com/installer/installer/internal/suggest"
 )
 
-// notify marks the handlers that have one of the names, or listen to it.
+// notify notes topics for the next flush. Who answers is settled then, as includes add handlers.
 func (j *job) notify(topics []string) error {
 	for _, topic := range topics {
-		handlers, known := j.handlersOf(topic)
-		if len(handlers) == 0 {
+		if slices.Contains(j.topics, topic) {
+			continue
+		}
+		if handlers, known := j.handlersOf(topic, j.frame); len(handlers) == 0 {
 			return fmt.Errorf("no handler is named %q or listens to it%s", topic, suggest.DidYouMean(topic, known))
 		}
-		if j.notified == nil {
-			j.notified = map[*playbook.Task]bool{}
-		}
-		for _, handler := range handlers {
-			j.notified[handler] = true
-		}
+		j.topics = append(j.topics, topic)
 	}
 	return nil
 }
 
-// handlersOf returns who answers a notification. Of handlers with one name, the last defined counts.
-func (j *job) handlersOf(topic string) (handlers []*playbook.Task, known []string) {
-	named := false
-	listening := map[string]bool{}
-	for _, exports := range slices.Backward(j.exports) {
-		for _, handler := range slices.Backward(exports.Handlers) {
-			name := handler.Name
-			if jinja.IsTemplate(name) {
-				name = (&keywords{scope: j.worker.scope(handler, j.frame)}).label(name)
-			}
-			known = append(known, name)
-			// A role that is used twice has its unnamed handlers twice.
-			identity := cmp.Or(name, handler.Position.String())
-			switch {
-			case !named && name != "" && (topic == name || topic == title(handler, name)):
-				named = true
-			case !slices.Contains(handler.Listen, topic) || listening[identity]:
-				continue
-			}
-			listening[identity] = true
-			handlers = append(handlers, handler)
+// handlersOf returns who answers a topic, and the names of all handlers. Where several have one
+// name, Ansible takes the first in the last list that has any.
+func (w *worker) handlersOf(topic string, f frame) (handlers []*playbook.Task, known []string) {
+	var candidates []*playbook.Task
+	for _, exports := range slices.Backward(w.exports) {
+		for _, list := range slices.Backward(exports.Handlers) {
+			candidates = append(candidates, list...)
 		}
+	}
+	named, taken := false, map[string]bool{}
+	for _, handler := range candidates {
+		name := handler.Name
+		if jinja.IsTemplate(name) {
+			name = (&keywords{scope: w.scope(handler, f)}).label(name)
+		}
+		known = append(known, name)
+		// A role that is used twice has its unnamed handlers twice.
+		identity := cmp.Or(name, handler.String())
+		switch {
+		case !named && name != "" && (topic == name || topic == title(handler, name)):
+			named = true
+		case !slices.Contains(handler.Listen, topic) || taken[identity]:
+			continue
+		}
+		taken[identity] = true
+		handlers = append(handlers, handler)
 	}
 	return handlers, known
 }
 
-// flushHandlers runs the notified handlers in the order in which they are defined.
+// due reports whether a handler has been notified since it last ran, and forgets that.
+func (w *worker) due(handler *playbook.Task, f frame) bool {
+	for _, topic := range w.topics {
+		handlers, _ := w.handlersOf(topic, f)
+		w.notified = append(w.notified, handlers...)
+	}
+	w.topics = nil
+	before := len(w.notified)
+	w.notified = slices.DeleteFunc(w.notified, func(other *playbook.Task) bool { return other == handler })
+	return len(w.notified) < before
+}
+
+// flushHandlers runs the notified handlers in the order in which they are defined. One that is
+// notified by a later one waits for the next flush.
 func (w *worker) flushHandlers(f frame) flow {
 	f.handler = true
 	for _, exports := range w.exports {
-		for _, handler := range exports.Handlers {
-			if !w.notified[handler] {
-				continue
-			}
-			delete(w.notified, handler)
-			order := handler.ID
-			if exports == &w.Exports { // the play's own go before those of includes
-				order -= playbook.MaxTasks
-			}
-			if next := w.step(handler, f.at(order)); next != proceed {
-				return next
+		for _, list := range exports.Handlers {
+			for _, handler := range list {
+				if !w.due(handler, f) {
+					continue
+				}
+				order := handler.ID
+				if exports == &w.Exports { // the play's own go before those of includes
+					order -= playbook.MaxTasks
+				}
+				if next := w.step(handler, f.at(order)); next != proceed {
+					return next
+				}
 			}
 		}
 	}

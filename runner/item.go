@@ -10,6 +10,7 @@ import (
 	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/jinja"
 	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/tasks"
 )
 
 // Ansible's defaults for until.
@@ -103,11 +104,18 @@ func (j *job) attempts(c *call) *outcome {
 		if retries > 0 {
 			o.data.Set("attempts", attempt)
 		}
-		if o.skip != "" || o.halt || o.failure != nil && failureStatus(o.failure) == Unreachable {
+		if o.skip != "" || o.halt || o.failure != nil && neverRan(o.failure) {
 			return o
 		}
 		untrue, err := j.judge(o, c.scope, retries > 0)
 		switch {
+		case err != nil && o.failure != nil:
+			// The condition may have tripped over the failure, so both are shown.
+			both := *o.failure
+			both.Message = fmt.Sprintf("%s; and %v", both.Message, err)
+			o.failure = &both
+			o.data.Set("msg", both.Message)
+			return o
 		case err != nil:
 			o.data.Delete("msg")
 			o.fail(j.failure(ctx, err))
@@ -130,6 +138,11 @@ func (j *job) attempts(c *call) *outcome {
 			return o
 		}
 	}
+}
+
+// neverRan reports whether a failure is of the way to the host, and so no result to judge or retry.
+func neverRan(f *tasks.Failure) bool {
+	return failureStatus(f) == Unreachable || f.Code == failure.BecomeFailed
 }
 
 // lastCause is why a task was being retried when its host had to stop.

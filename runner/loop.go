@@ -72,7 +72,7 @@ func (j *job) loopItem(locals *value.Map) (o *outcome, last bool) {
 	for i := range o.includes {
 		o.includes[i].label = event.Item
 	}
-	if len(o.includes) == 0 && (o.failure == nil || o.failure != j.host.lostBy) {
+	if len(o.includes) == 0 && !j.host.alreadyLost(o.failure) {
 		j.report(event, o, j.result(o))
 	}
 	return o, last || o.halt || o.failure != nil && failureStatus(o.failure) == Unreachable && !o.ignore

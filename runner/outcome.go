@@ -16,7 +16,7 @@ import (
 
 const hidden = "the output is hidden, as the task has no_log"
 
-// outcome is what came of a task or of one item. Nothing in it is masked yet.
+// outcome is what came of a task or of one item. Only its diffs are safe to show.
 type outcome struct {
 	// data is what register stores.
 	data    *value.Map
@@ -124,16 +124,13 @@ func (j *job) result(o *outcome) TaskResult {
 	secrets := &j.files.Secrets
 	result.SkipReason, result.Warnings = secrets.Text(o.skip), secrets.Texts(o.warnings)
 	if o.changed {
-		result.Changes = secrets.Texts(o.changes)
-	}
-	for _, diff := range o.diffs {
-		result.Diffs = append(result.Diffs, tasks.Diff{Path: secrets.Text(diff.Path), Before: secrets.Text(diff.Before), After: secrets.Text(diff.After)})
+		result.Changes, result.Diffs = secrets.Texts(o.changes), o.diffs
 	}
 	return result
 }
 
 func (j *job) masked(f *tasks.Failure, noLog bool) *tasks.Failure {
-	if noLog && failureStatus(f) != Unreachable && f.Code != failure.BecomeFailed && f.Code != failure.Interrupted {
+	if noLog && !neverRan(f) && f.Code != failure.Interrupted {
 		return failure.New(f.Code, hidden, "to see why it failed, remove no_log at "+j.task.Position.String())
 	}
 	secrets := &j.files.Secrets

@@ -75,8 +75,12 @@ func (p *Playbook) Outline(tags, skipTags []string) []PlayOutline {
 	for _, play := range p.book.Plays {
 		outline := PlayOutline{Name: play.Name, Hosts: pattern(play.Hosts), Tags: sortedSet(play.Tags)}
 		for _, task := range playbook.Leaves(slices.Concat(play.Sections[:]...)) {
+			name := task.Action
+			if task.Name != "" {
+				name = title(task, task.Name)
+			}
 			if task.Selected(tags, skipTags) {
-				outline.Tasks = append(outline.Tasks, TaskOutline{title(task, task.Name), sortedSet(task.Tags)})
+				outline.Tasks = append(outline.Tasks, TaskOutline{name, sortedSet(task.Tags)})
 			}
 		}
 		plays = append(plays, outline)
@@ -103,6 +107,9 @@ func pattern(hosts any) string {
 func title(task *playbook.Task, name string) string {
 	if name == "" {
 		name = task.Action
+		if role, ok := task.Args.Get("name"); ok && task.Kind == playbook.IncludeRole {
+			return name + " : " + jinja.Str(role)
+		}
 	}
 	if role := task.Role(); role != nil {
 		return role.Name + " : " + name

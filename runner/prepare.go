@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/installer/installer/internal/args"
+	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/forks"
 	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/jinja"
@@ -15,6 +16,7 @@ import (
 	"github.com/installer/installer/internal/problem"
 	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/inventory"
+	"github.com/installer/installer/tasks"
 )
 
 // prepare finds each play's hosts and checks all that can be checked before dialling.
@@ -34,11 +36,16 @@ func (r *run) prepare() ([]*play, error) {
 			problems.Addf(written.File, written.Line, "%s", r.files.Secrets.Text(err.Error()))
 			continue
 		}
+		plays = append(plays, p)
+	}
+	if err := problems.Err(); err != nil {
+		return nil, &tasks.Failure{Code: failure.PlaybookInvalid, Message: err.Error(), Err: err}
+	}
+	for _, p := range plays {
 		for _, h := range p.targets {
 			h.lastPlay = p
 			p.checkLogin(h, &problems)
 		}
-		plays = append(plays, p)
 	}
 	return plays, problems.Err()
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/forks"
 	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/playbook"
@@ -64,6 +65,9 @@ func Run(ctx context.Context, book *Playbook, options Options) (*Result, error) 
 	}
 	if options.Forks < 0 {
 		return nil, errors.New("the number of forks can't be negative")
+	}
+	if err := playbook.CheckConnection(cmp.Or(options.Connection.Type, "ssh")); err != nil {
+		return nil, failure.New(failure.Usage, err.Error(), "")
 	}
 	extra, err := hostvars.ReadExtra(options.ExtraVars, book.files)
 	if err != nil {

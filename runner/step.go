@@ -142,7 +142,7 @@ func (j *job) settle(o *outcome, fatal bool) flow {
 	default:
 		next, result.Rescued = failed, j.frame.rescuable
 	}
-	if o.failure != nil && o.failure == j.host.lostBy {
+	if j.host.alreadyLost(o.failure) {
 		return next // it has been counted
 	}
 	if next == halted && result.Status == Unreachable && j.host.lostBy == nil {

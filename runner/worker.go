@@ -15,8 +15,10 @@ type worker struct {
 	// exports are the play's own, and then those of the includes that the host has been through.
 	exports []*playbook.Exports
 	// fileVars has the variables of each of vars_files, or nil while its name can't be evaluated.
-	fileVars  []*value.Map
-	notified  map[*playbook.Task]bool
+	fileVars []*value.Map
+	// topics have been notified. At a flush they become the handlers in notified.
+	topics    []string
+	notified  []*playbook.Task
 	rolesDone map[string]bool
 	tasksRun  int
 }

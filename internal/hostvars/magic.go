@@ -116,7 +116,7 @@ func (a allHosts) Lookup(name string) (any, bool, error) {
 		return nil, false, nil
 	}
 	scope := a.from.resolver.Scope(host, Layers{Dirs: a.from.layers.Dirs, Context: a.from.layers.Context})
-	scope.pending = a.from.pending
+	scope.trace = a.from.trace
 	return scope, true, nil
 }
 

@@ -43,9 +43,22 @@ type Scope struct {
 
 	env       *jinja.Env
 	evaluated map[string]any
-	// pending is what is being evaluated, shared with the scopes that this one leads to.
-	pending *[]pendingName
+	trace     *trace
 }
+
+// trace is shared by a scope and those that it leads to.
+type trace struct {
+	// pending is what is being evaluated.
+	pending []pendingName
+	// watching is set by WatchSecrets.
+	watching, usedSecret bool
+}
+
+// WatchSecrets starts to note whether any variable that is used holds a secret.
+func (s *Scope) WatchSecrets() { s.trace.watching = true }
+
+// UsedSecret reports whether one did. What was made from it may hold the secret in any encoding.
+func (s *Scope) UsedSecret() bool { return s.trace.usedSecret }
 
 type pendingName struct {
 	scope *Scope
@@ -54,7 +67,7 @@ type pendingName struct {
 
 // Scope returns a host's variables with the layers around them. The host may be nil.
 func (r *Resolver) Scope(h *inventory.Host, layers Layers) *Scope {
-	scope := &Scope{resolver: r, host: h, layers: layers, pending: new([]pendingName)}
+	scope := &Scope{resolver: r, host: h, layers: layers, trace: &trace{}}
 	if h == nil {
 		scope.state = &State{}
 	} else {
@@ -65,7 +78,7 @@ func (r *Resolver) Scope(h *inventory.Host, layers Layers) *Scope {
 
 // With returns the scope with final variables on top.
 func (s *Scope) With(locals *value.Map) *Scope {
-	child := &Scope{resolver: s.resolver, host: s.host, state: s.state, layers: s.layers, pending: s.pending}
+	child := &Scope{resolver: s.resolver, host: s.host, state: s.state, layers: s.layers, trace: s.trace}
 	child.layers.Locals = append(slices.Clip(s.layers.Locals), locals)
 	return child
 }
@@ -122,6 +135,14 @@ func (s *Scope) raw(name string) (v any, final, found bool) {
 
 // Lookup is jinja.Scope. An entry of a list or mapping that can't be evaluated fails only its users.
 func (s *Scope) Lookup(name string) (any, bool, error) {
+	v, found, err := s.lookup(name)
+	if s.trace.watching && !s.trace.usedSecret {
+		s.trace.usedSecret = s.resolver.files.Secrets.In(v)
+	}
+	return v, found, err
+}
+
+func (s *Scope) lookup(name string) (any, bool, error) {
 	if v, ok := s.evaluated[name]; ok {
 		return v, true, nil
 	}
@@ -166,7 +187,7 @@ func (s *Scope) evaluate(name string, v any, render func(any) (any, error)) (any
 
 // enter guards against a definition that needs itself.
 func (s *Scope) enter(name string) (leave func(), err error) {
-	pending := *s.pending
+	pending := s.trace.pending
 	start := slices.IndexFunc(pending, func(p pendingName) bool {
 		return p.name == name && p.scope.host == s.host && len(p.scope.layers.Vars) == len(s.layers.Vars) && p.scope.sameLocals(s)
 	})
@@ -180,8 +201,8 @@ func (s *Scope) enter(name string) (leave func(), err error) {
 	if len(pending) >= maxDepth {
 		return nil, fmt.Errorf("variables and templates are nested more than %d deep at %s", maxDepth, name)
 	}
-	*s.pending = append(pending, pendingName{s, name})
-	return func() { *s.pending = (*s.pending)[:len(pending)] }, nil
+	s.trace.pending = append(pending, pendingName{s, name})
+	return func() { s.trace.pending = s.trace.pending[:len(pending)] }, nil
 }
 
 func (s *Scope) sameLocals(other *Scope) bool {

@@ -126,7 +126,9 @@ func (p *parser) gatherTask(node *yamlfile.Node) *Task {
 func (p *parser) addHandlers(node *yamlfile.Node, in Inherited) {
 	in.Notify = nil
 	handlers := Leaves(p.tasks(node, in, "handlers"))
-	p.exports.Handlers = append(p.exports.Handlers, handlers...)
+	if len(handlers) > 0 {
+		p.exports.Handlers = append(p.exports.Handlers, handlers)
+	}
 	p.handlers = append(p.handlers, handlers...)
 }
 

@@ -60,7 +60,8 @@ type VarsFile struct {
 
 // Exports is what roles add to the play that uses them.
 type Exports struct {
-	Handlers       []*Task
+	// Handlers has a list for each role, and one for the play.
+	Handlers       [][]*Task
 	PublicDefaults *value.Map
 	PublicVars     *value.Map
 	RoleNames      []string

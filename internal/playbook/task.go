@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/installer/installer/internal/jinja"
 	"github.com/installer/installer/internal/lookup"
 	"github.com/installer/installer/internal/yamlfile"
 )
@@ -83,8 +84,38 @@ func (p *parser) task(task *Task, node *yamlfile.Node) {
 	}
 	task.Module = p.modules[shortName(call.name)]
 	p.arguments(task, call, task.Module.Spec)
-	if task.Module.Name == "set_fact" || task.Module.Name == "include_vars" {
+	switch task.Module.Name {
+	case "set_fact", "include_vars":
 		p.book.DefinesVariables = true
+	case "template":
+		p.checkTemplateFile(task)
+	}
+}
+
+// checkTemplateFile checks a template whose name is fixed. One that can't be read now is left to
+// the task, as an earlier task may create it.
+func (p *parser) checkTemplateFile(task *Task) {
+	given, _ := task.Args.Get("src")
+	name, ok := given.(string)
+	if !ok || IsTemplated(name) || len(task.MoreArgs) > 0 || task.ModuleDefaults.Len() > 0 {
+		return
+	}
+	for key := range task.Args.All() {
+		if strings.HasSuffix(jinja.Str(key), "_string") { // other delimiters
+			return
+		}
+	}
+	path, err := p.files.Find(task.SearchDirs(), "templates", name)
+	if err != nil {
+		return
+	}
+	text, _, err := p.files.ReadText(path)
+	if err != nil {
+		return
+	}
+	p.problems.Add(jinja.CheckFile(path, text, jinja.FileOptions{}))
+	if err := lookup.CheckCalls(text); err != nil && !strings.HasPrefix(text, "#jinja2:") {
+		p.problems.Addf(path, 0, "%v", err)
 	}
 }
 

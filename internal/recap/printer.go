@@ -38,6 +38,13 @@ type Printer struct {
 	lastStep int
 	// told has the hosts whose failure has been printed.
 	told map[string]bool
+	// included waits for the end of its task, to name all of an include's hosts on one line.
+	included []inclusion
+}
+
+type inclusion struct {
+	name, item string
+	hosts      []string
 }
 
 // heading is the task whose banner was printed last.
@@ -86,7 +93,21 @@ func (p *Printer) head(e runner.Event) {
 	p.banner(fmt.Sprintf("%s [%s]", kind, e.Task))
 }
 
+func (p *Printer) include(name, item, host string) {
+	for i, known := range p.included {
+		if known.name == name && known.item == item {
+			p.included[i].hosts = append(p.included[i].hosts, host)
+			return
+		}
+	}
+	p.included = append(p.included, inclusion{name, item, []string{host}})
+}
+
 func (p *Printer) banner(title string) {
+	for _, included := range p.included {
+		p.line(cyan, fmt.Sprintf("included: %s for %s%s", included.name, strings.Join(included.hosts, ", "), included.item))
+	}
+	p.included = nil
 	p.line(plain, "\n"+title+" "+strings.Repeat("*", max(3, width-1-utf8.RuneCountInString(title))))
 }
 
@@ -120,7 +141,7 @@ func (p *Printer) result(e runner.Event) {
 	case result.Failure != nil:
 		p.failure(e)
 	case e.Included != "":
-		p.line(cyan, fmt.Sprintf("included: %s for %s%s", e.Included, e.Host, item))
+		p.include(e.Included, item, e.Host)
 	case result.Status == runner.Skipped:
 		p.line(cyan, fmt.Sprintf("skipping: [%s]%s%s", e.Host, item, p.output(e)))
 	case e.Loop:
@@ -167,8 +188,8 @@ func (p *Printer) output(e runner.Event) string {
 		for _, key := range []string{"changed", "ansible_loop_var", "ansible_index_var", "ansible_loop"} {
 			delete(shown, key)
 		}
-		if _, hasMessage := shown["msg"]; hasMessage {
-			shown = map[string]any{"msg": shown["msg"]}
+		if message, ok := shown["msg"]; ok {
+			shown = map[string]any{"msg": message}
 		}
 	}
 	var text bytes.Buffer

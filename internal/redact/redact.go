@@ -94,6 +94,25 @@ func (s *Set) Text(text string) string {
 	return replacer.Replace(text)
 }
 
+// In reports whether a value holds a secret.
+func (s *Set) In(v any) bool {
+	switch v := v.(type) {
+	case string:
+		return s.Text(v) != v
+	case value.Unsafe:
+		return s.In(string(v))
+	case []any:
+		return slices.ContainsFunc(v, s.In)
+	case *value.Map:
+		for _, item := range v.All() {
+			if s.In(item) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Texts returns a masked copy of a list.
 func (s *Set) Texts(texts []string) []string {
 	masked := slices.Clone(texts)

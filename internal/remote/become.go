@@ -75,9 +75,10 @@ func (b Become) loginCommand(script string) string {
 	return "exec '" + strings.Join(b.command(script), "' '") + "'"
 }
 
+// needsTerminal recognises sudo's requiretty by the one word that its translations keep.
 func needsTerminal(err error) bool {
 	var start *hostshell.StartError
-	return errors.As(err, &start) && strings.Contains(start.Output, "must have a tty")
+	return errors.As(err, &start) && strings.Contains(strings.ToLower(start.Output), "tty")
 }
 
 // failure explains why sudo gave no shell.
@@ -99,7 +100,7 @@ func (b Become) failure(loginUser string, err error) error {
 		err = errUnknownUser
 	case strings.Contains(lower, "not found") || strings.Contains(lower, "unknown command"):
 		hint = "Install sudo on the host, or log in as " + b.User + "."
-	case needsTerminal(err):
+	case strings.Contains(lower, "must have a tty"):
 		hint = "Allow terminals in sshd (PermitTTY), or add `Defaults:" + loginUser + " !requiretty` with visudo."
 	}
 	refused := failure.New(failure.BecomeFailed, fmt.Sprintf("%s could not become %s: %s", loginUser, b.User, said), hint)

@@ -58,7 +58,8 @@ func TestFollowingTheHintMendsAChangedKey(t *testing.T) {
 	accepting := func() error {
 		return try(t, newDialer(t, Options{AcceptNewHostKeys: true}).Open(targetOf(server, "-o HashKnownHosts=yes"), nil).As(Become{}))
 	}
-	refusal := wantFailure(t, accepting(), failure.SSHHostKey, "has changed", server.KnownHosts+":1")
+	refusal := failure.From(accepting(), "")
+	wantFailure(t, refusal, failure.SSHHostKey, "has changed", server.KnownHosts+":1")
 	runProgram(t, "sh", "-c", strings.Split(refusal.Hint, "`")[1])
 	must(t, accepting())
 

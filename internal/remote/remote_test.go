@@ -3,6 +3,7 @@ package remote
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -14,6 +15,12 @@ import (
 	"github.com/installer/installer/internal/sshtest"
 	"github.com/installer/installer/tasks"
 )
+
+// TestMain runs more tests at once than there are cores, since they mostly wait.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "5")
+	m.Run()
+}
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -67,7 +74,7 @@ func output(t testing.TB, shell *Shell, script string, args ...string) string {
 }
 
 // wantFailure checks the code, and that the message or hint has each of the phrases.
-func wantFailure(t testing.TB, err error, code string, phrases ...string) *tasks.Failure {
+func wantFailure(t testing.TB, err error, code string, phrases ...string) {
 	t.Helper()
 	var got *tasks.Failure
 	if !errors.As(err, &got) || got.Code != code || got.Hint == "" {
@@ -78,7 +85,6 @@ func wantFailure(t testing.TB, err error, code string, phrases ...string) *tasks
 			t.Errorf("%q is not in:\n%s\n%s", phrase, got.Message, got.Hint)
 		}
 	}
-	return got
 }
 
 func eventually(t testing.TB, what string, holds func() bool) {

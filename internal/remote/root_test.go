@@ -29,7 +29,7 @@ hostname localhost
 for private in /run /root /home /mnt /var/log /var/lib/sudo; do mount -t tmpfs -o mode=755 tmpfs $private; done
 chmod 700 /root
 mkdir /run/sshd /run/upper /run/work /mnt/full
-mount -t tmpfs -o size=64k tmpfs /mnt/full
+mount -t tmpfs -o size=32k tmpfs /mnt/full
 mount -t overlay overlay -o lowerdir=/etc,upperdir=/run/upper,workdir=/run/work /etc
 uid=61000
 for account in ops:sh asked:bash tty:bash ttyasked:sh nested:sh fish:fish tcsh:tcsh outsider:sh expired:sh app:sh; do
@@ -231,7 +231,7 @@ func TestOwnersPermissionsAndAFullDisk(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	must(t, shell.WriteFile(t.Context(), tasks.File{Path: "/mnt/full/file", Content: strings.NewReader("old")}))
-	for _, size := range []int{64 << 10, 200 << 10, 2 << 20} {
+	for _, size := range []int{32 << 10, 200 << 10, 2 << 20} {
 		err := shell.WriteFile(t.Context(), tasks.File{Path: "/mnt/full/file", Content: bytes.NewReader(randomBytes(size))})
 		if left := output(t, shell, "cd /mnt/full; ls -A; cat file"); !errors.Is(err, syscall.ENOSPC) || left != "file\nold" {
 			t.Errorf("%d bytes: got %v, and %q is left", size, err, left)

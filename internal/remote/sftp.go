@@ -10,6 +10,8 @@ import (
 
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/installer/installer/internal/remote/hostshell"
 )
 
 const (
@@ -21,8 +23,8 @@ const (
 	sftpWindow = 64
 )
 
-// upload fills a file by SFTP. Whatever goes wrong, the shell is left to try: it can do without
-// SFTP, and it tells a full disk from a lost connection.
+// upload fills a file by SFTP. If that fails the shell is left to try: it can do without SFTP, and
+// it gives a better reason for a fault such as a full disk.
 func (s *Shell) upload(ctx context.Context, path string, content io.Reader) error {
 	// A password would have to be sent a second time, into a stream that is not ours to frame.
 	if s.conn.target.Local || s.noSFTP || s.become.Password != "" {
@@ -32,7 +34,10 @@ func (s *Shell) upload(ctx context.Context, path string, content io.Reader) erro
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	s.noSFTP = s.client.alive()
+	if !s.client.answers(aliveInterval) {
+		return hostshell.ErrLost
+	}
+	s.noSFTP = true
 	s.conn.log(fmt.Sprintf("no SFTP (%v); sending files through the shell", err))
 	return errors.ErrUnsupported
 }

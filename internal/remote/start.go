@@ -30,7 +30,7 @@ func (s *Shell) start(ctx context.Context) (*hostshell.Session, error) {
 	terminal := c.needsTerminal && s.become.User != ""
 	c.mu.Unlock()
 	session, err := s.startRemote(ctx, terminal)
-	if needsTerminal(err) && !terminal {
+	if needsTerminal(err) && !terminal && s.become.User != "" {
 		c.mu.Lock()
 		c.needsTerminal = true
 		c.mu.Unlock()

@@ -3,6 +3,7 @@ package hostkeys
 import (
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 // The tests against a real sshd are in the package above.
@@ -17,7 +18,7 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 		// Whatever came before, a good line is still read.
-		if strings.ContainsAny(content, "\x00\xff\xfe") {
+		if strings.ContainsRune(content, 0) || !utf8.ValidString(content) {
 			return
 		}
 		if len(plainKeys(parse("file", []byte(content+"\nnode"+key)).find("node"))) == 0 {

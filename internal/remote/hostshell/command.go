@@ -33,7 +33,12 @@ func (s *Session) Run(ctx context.Context, command tasks.Command) (tasks.Output,
 		exports += "; export " + name + "=" + quote(command.Env[name])
 	}
 	call := "_command " + quote(operand(command.Dir)) + " " + quoteAll(command.Args...)
-	answer, err := s.exchange(ctx, request{script: "_env() { " + exports + "; }; " + s.job(ctx, call), payload: command.Stdin})
+	req, err := s.stage(ctx, command.Stdin)
+	if err != nil {
+		return tasks.Output{}, err
+	}
+	req.script = "_env() { " + exports + "; }; " + s.job(ctx, call)
+	answer, err := s.exchange(ctx, req)
 	if err != nil {
 		return tasks.Output{}, err
 	}

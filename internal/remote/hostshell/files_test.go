@@ -30,7 +30,7 @@ func (h *host) wantOnly(names ...string) {
 func TestFilesOfEverySizeComeBackUnchanged(t *testing.T) {
 	eachShell(t, func(t *testing.T, h *host) {
 		name := strings.ReplaceAll(awkward(), "/", "")[:255]
-		for _, size := range []int{0, 1, inlineSize, inlineSize + 1, 2*appendSize + 3} {
+		for _, size := range []int{0, 1, inlineSize, inlineSize + 1, 2*blockSize + 3} {
 			content := randomBytes(size)
 			must(t, h.write(tasks.File{Path: name, Content: bytes.NewReader(content)}))
 			onDisk, err := os.ReadFile(h.path(name))
@@ -78,7 +78,7 @@ type brokenReader struct {
 }
 
 func (r brokenReader) Read(p []byte) (int, error) {
-	if r.Size()-int64(r.Len()) >= appendSize {
+	if r.Size()-int64(r.Len()) >= blockSize {
 		r.check()
 		return 0, io.ErrClosedPipe
 	}
@@ -91,7 +91,7 @@ func TestFailedWriteLeavesTheOldFileAndNoLitter(t *testing.T) {
 		must(t, syscall.Mkfifo(h.path("pipe"), 0o600))
 		// What a power cut left: no process has this id.
 		must(t, os.WriteFile(h.path(".installer-test.99999999.ABC"), nil, 0o600))
-		broken := brokenReader{bytes.NewReader(randomBytes(2 * appendSize)), func() {
+		broken := brokenReader{bytes.NewReader(randomBytes(2 * blockSize)), func() {
 			temps, _ := filepath.Glob(h.path(".installer-*"))
 			if info, err := os.Stat(temps[0]); len(temps) != 1 || err != nil || info.Mode() != 0o600 {
 				t.Errorf("halfway there are %q; want one file of mode 0600", temps)

@@ -18,10 +18,9 @@ func quoteAll(words ...string) string {
 	return strings.Join(quoted, " ")
 }
 
-// printfFormat returns a shell word in plain ASCII that printf turns back into data.
+// printfFormat returns a line of plain ASCII, with no single quote, that printf turns back into data.
 func printfFormat(data []byte) string {
-	word := make([]byte, 0, len(data)+len(data)/8+2)
-	word = append(word, '\'')
+	word := make([]byte, 0, len(data)+len(data)/8)
 	for i, b := range data {
 		switch {
 		case b == '\n':
@@ -34,7 +33,7 @@ func printfFormat(data []byte) string {
 			word = append(word, b)
 		}
 	}
-	return string(append(word, '\''))
+	return string(word)
 }
 
 // operand keeps a relative path from being read as an option, as standard input or through CDPATH.

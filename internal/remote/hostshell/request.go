@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -13,8 +14,10 @@ import (
 )
 
 const (
-	// partSize bounds a line of payload. The host takes each line as a sign of life.
-	partSize = 32 << 10
+	// inlineSize is the most data that travels in a request's line, which is read a byte at a time.
+	inlineSize = 32 << 10
+	// blockSize is the most that follows a line. No heartbeat can be sent meanwhile.
+	blockSize = 1 << 20
 	// lingerTime is how long output is awaited from what a finished command left in the background.
 	lingerTime = 250 * time.Millisecond
 	// haltTime is how long the host has to confirm a cancel before the session is given up.
@@ -24,8 +27,9 @@ const (
 // request is a line of script for the server, which must end in a marker.
 type request struct {
 	script string
-	// payload is what the server's _data prints.
+	// The server's _data prints the payload, or else the parts that were staged.
 	payload []byte
+	staged  int
 	// raw follows the line as it is, for the script to read.
 	raw []byte
 	// limit bounds the reply's size in bytes. The default is MaxOutput.
@@ -82,16 +86,33 @@ func (s *Session) job(ctx context.Context, call string) string {
 }
 
 func (s *Session) encode(id string, req request) []byte {
-	var message []byte
-	var names []string
-	for part := range slices.Chunk(req.payload, partSize) {
-		name := fmt.Sprintf("_part%d", len(names))
-		message = fmt.Appendf(message, "_k=%s %s=%s\n", s.key, name, printfFormat(part))
-		names = append(names, name)
+	parts, inline, names := req.staged, "", ""
+	if len(req.payload) > 0 {
+		parts, inline = 1, "_part0='"+printfFormat(req.payload)+"'"
 	}
-	message = fmt.Appendf(message, "_k=%s _id=%s _parts=%d; %s; unset _k %s\n",
-		s.key, id, len(names), req.script, strings.Join(names, " "))
-	return append(message, req.raw...)
+	for i := range parts {
+		names += fmt.Sprintf(" _part%d", i)
+	}
+	line := fmt.Appendf(nil, "_k=%s _id=%s _parts=%d %s; %s; unset _k%s\n", s.key, id, parts, inline, req.script, names)
+	return append(line, req.raw...)
+}
+
+// stage returns a request that carries data. Data too large for its line is sent ahead, in blocks.
+func (s *Session) stage(ctx context.Context, data []byte) (req request, err error) {
+	if len(data) <= inlineSize {
+		return request{payload: data}, nil
+	}
+	for part := range slices.Chunk(data, blockSize/4) {
+		format := printfFormat(part)
+		script := fmt.Sprintf("_part%d=$(exec head -c %d 9<&-); _mark E $? 2>&4", req.staged, len(format))
+		if _, err := s.exchange(ctx, request{script: script, raw: []byte(format)}); errors.Is(err, ErrLost) {
+			return req, ErrNotSent
+		} else if err != nil {
+			return req, err
+		}
+		req.staged++
+	}
+	return req, nil
 }
 
 // exchange makes one round trip.

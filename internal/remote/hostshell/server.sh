@@ -100,6 +100,7 @@ _stop() {
 # _relay copies a command's output to the channel. Unlike cat, tee reads on when the channel is
 # gone, so a lost connection does not break a command off halfway.
 _relay() {
+  export LC_ALL=C
   exec tee /dev/null 2>/dev/null 3>&- 4>&- 6>&- 9<&-
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -16,6 +17,12 @@ import (
 	"github.com/installer/installer/internal/sshtest"
 	"github.com/installer/installer/tasks"
 )
+
+// TestMain runs more tests at once than there are cores, since they mostly wait.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "5")
+	m.Run()
+}
 
 // host is a real shell on this machine, with a scratch directory.
 type host struct {
@@ -129,7 +136,7 @@ func awkward() string {
 
 func TestCommandsAreBinarySafe(t *testing.T) {
 	eachShell(t, func(t *testing.T, h *host) {
-		input := randomBytes(70_000)
+		input := randomBytes(blockSize/2 + 1)
 		command := tasks.Script(`cat; printf '%s|%s' "$1" "$VALUE" >&2; exit 7`, awkward())
 		command.Stdin, command.Env = input, map[string]string{"VALUE": awkward()}
 		got := h.run(command)

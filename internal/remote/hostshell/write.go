@@ -13,13 +13,6 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-const (
-	// inlineSize is the most that travels inside a request, in one round trip.
-	inlineSize = 64 << 10
-	// appendSize is how much of a larger file goes through the shell at a time.
-	appendSize = 1 << 20
-)
-
 // Uploader fills a file that exists on the host by a faster way than the shell. If there is none, it
 // returns errors.ErrUnsupported.
 type Uploader func(ctx context.Context, path string, content io.Reader) error
@@ -115,7 +108,7 @@ func (w *write) stream(ctx context.Context, upload Uploader) error {
 		return err
 	}
 	err = errors.ErrUnsupported
-	if upload != nil && w.size > appendSize {
+	if upload != nil && w.size > blockSize {
 		err = upload(ctx, string(created.stdout.data), io.LimitReader(w.file.Content, w.size))
 		// The upload may have got part of the way.
 		if errors.Is(err, errors.ErrUnsupported) {
@@ -138,9 +131,9 @@ func (w *write) appendAll(ctx context.Context) error {
 	if _, err := w.file.Content.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	buffer := make([]byte, min(w.size, appendSize))
-	for left := w.size; left > 0; left -= appendSize {
-		piece := buffer[:min(left, appendSize)]
+	buffer := make([]byte, min(w.size, blockSize))
+	for left := w.size; left > 0; left -= blockSize {
+		piece := buffer[:min(left, blockSize)]
 		if _, err := io.ReadFull(w.file.Content, piece); err != nil {
 			return fmt.Errorf("reading the content for %s: %w", w.file.Path, err)
 		}

@@ -126,7 +126,7 @@ func (c *call) attempt() *outcome {
 	defer view.close()
 	plan, err := c.converge(ctx, view, o)
 	if err != nil && ctx.Err() != nil && c.frame.ctx.Err() == nil {
-		err = timedOut(ctx, err, "if the task is only slow, raise its timeout at "+c.task.Position.String())
+		err = timedOut(ctx, err, "if the task is only slow, raise its timeout at "+c.task.Where())
 	}
 	o.warnings = plan.Warnings
 	if outputErr := c.readOutput(plan, o); err == nil {

@@ -41,7 +41,7 @@ func (w *worker) handlersOf(topic string, f frame) (handlers []*playbook.Task, k
 		}
 		known = append(known, name)
 		// A role that is used twice has its unnamed handlers twice.
-		identity := cmp.Or(name, handler.String())
+		identity := cmp.Or(name, handler.Where())
 		switch {
 		case !named && name != "" && (topic == name || topic == title(handler, name)):
 			named = true

@@ -131,7 +131,7 @@ func (j *job) result(o *outcome) TaskResult {
 
 func (j *job) masked(f *tasks.Failure, noLog bool) *tasks.Failure {
 	if noLog && !neverRan(f) && f.Code != failure.Interrupted {
-		return failure.New(f.Code, hidden, "to see why it failed, remove no_log at "+j.task.Position.String())
+		return failure.New(f.Code, hidden, "to see why it failed, remove no_log at "+j.task.Where())
 	}
 	secrets := &j.files.Secrets
 	masked := &tasks.Failure{Code: f.Code, Message: secrets.Text(f.Message), Hint: secrets.Text(f.Hint), Evidence: maps.Clone(f.Evidence), Err: f.Err}
@@ -139,7 +139,7 @@ func (j *job) masked(f *tasks.Failure, noLog bool) *tasks.Failure {
 		masked.Evidence[name] = secrets.Text(text)
 	}
 	if masked.Hint == "" {
-		masked.Hint = "see the task at " + j.task.Position.String()
+		masked.Hint = "see the task at " + j.task.Where()
 	}
 	return masked
 }

@@ -15,15 +15,13 @@ import (
 // scope returns the variables that a task sees on the worker's host.
 func (w *worker) scope(task *playbook.Task, f frame) *hostvars.Scope {
 	layers := hostvars.Layers{
-		Vars:    append([]*value.Map{w.PlayVars}, w.fileVars...),
-		Params:  task.Params,
-		Locals:  f.locals,
-		Magic:   playMagic{w, task},
-		Dirs:    task.SearchDirs(),
-		Context: f.ctx,
-	}
-	if user := cmp.Or[any](task.RemoteUser, w.options.Connection.User); user != "" && !playbook.IsTemplated(user) {
-		layers.Defaults = append(layers.Defaults, value.NewMap("ansible_user", user))
+		Defaults: []*value.Map{w.loginDefaults(task)},
+		Vars:     append([]*value.Map{w.PlayVars}, w.fileVars...),
+		Params:   task.Params,
+		Locals:   f.locals,
+		Magic:    playMagic{w, task},
+		Dirs:     task.SearchDirs(),
+		Context:  f.ctx,
 	}
 	for _, exports := range w.exports {
 		layers.Defaults = append(layers.Defaults, exports.PublicDefaults)
@@ -32,6 +30,23 @@ func (w *worker) scope(task *playbook.Task, f frame) *hostvars.Scope {
 	layers.Defaults = append(layers.Defaults, task.Defaults...)
 	layers.Vars = append(append(layers.Vars, task.RoleVars...), task.Vars...)
 	return w.vars.Scope(w.host.listed, layers)
+}
+
+// loginDefaults lets templates see the settings that came from a keyword or the command line.
+func (r *run) loginDefaults(task *playbook.Task) *value.Map {
+	defaults := &value.Map{}
+	for _, setting := range []struct {
+		name string
+		v    any
+	}{
+		{"ansible_user", cmp.Or[any](task.RemoteUser, r.options.Connection.User)},
+		{"ansible_connection", cmp.Or[any](task.Connection, cmp.Or(r.options.Connection.Type, "ssh"))},
+	} {
+		if setting.v != "" && !playbook.IsTemplated(setting.v) {
+			defaults.Set(setting.name, setting.v)
+		}
+	}
+	return defaults
 }
 
 // readVarsFiles reads those of vars_files whose names are templates, once the variables in a name
@@ -50,7 +65,7 @@ func (w *worker) readVarsFiles(f frame) error {
 			w.fileVars[i], err = w.readFirst(names.([]any))
 		}
 		if err != nil {
-			return fmt.Errorf("vars_files at %s: %w", file.Position, err)
+			return fmt.Errorf("vars_files at %s: %w", file.Where(), err)
 		}
 	}
 	return nil

@@ -55,15 +55,15 @@ func split(text string) (words []word, balanced bool) {
 	for {
 		start := 0
 		var space strings.Builder
-		for start < len(text) {
-			if strings.HasPrefix(text[start:], "\\\n") {
-				start += 2
-			} else if isSpace(text[start]) {
+		for ; start < len(text); start++ {
+			if isSpace(text[start]) {
 				space.WriteByte(text[start])
-				start++
-			} else {
+				continue
+			}
+			if !strings.HasPrefix(text[start:], "\\\n") {
 				break
 			}
+			start++
 		}
 		if start == len(text) {
 			return words, balanced

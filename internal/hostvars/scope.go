@@ -201,7 +201,7 @@ func (s *Scope) enter(name string) (leave func(), err error) {
 	if len(pending) >= maxDepth {
 		return nil, fmt.Errorf("variables and templates are nested more than %d deep at %s", maxDepth, name)
 	}
-	s.trace.pending = append(pending, pendingName{s, name})
+	s.trace.pending = append(s.trace.pending, pendingName{s, name})
 	return func() { s.trace.pending = s.trace.pending[:len(pending)] }, nil
 }
 

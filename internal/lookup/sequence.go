@@ -87,7 +87,7 @@ func (o sequenceOptions) generate() ([]any, error) {
 	if count > maxItems {
 		return nil, errTooMany
 	}
-	if strings.Contains("ius", format[2]) {
+	if strings.ContainsAny(format[2], "ius") {
 		format[2] = "d"
 	}
 	var numbers []any

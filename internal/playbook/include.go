@@ -220,7 +220,7 @@ func (p *parser) include(task *Task, given *value.Map) *Included {
 		return included
 	}
 	// An include may lead back to a file that is being read: a condition ends the recursion.
-	in.imports = nil
+	in.imports, in.handler = nil, false
 	if task.Kind == IncludeRole {
 		var use roleArgs
 		if err := args.Decode(&use, given); err != nil {

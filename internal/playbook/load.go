@@ -44,6 +44,7 @@ type parser struct {
 	book     *Playbook // takes warnings; a scratch one during the run
 	play     *Play
 	exports  *Exports
+	parsed   map[string]*yamlfile.Node // by path
 	// notified and handlers span a play with all that it is known to include.
 	notified    []*yamlfile.Node
 	handlers    []*Task
@@ -109,7 +110,14 @@ func (p *parser) warn(warning problem.Problem) {
 
 // read parses a file. After a mistake it returns nil, which reads as null.
 func (p *parser) read(path string) *yamlfile.Node {
+	if node, ok := p.parsed[path]; ok {
+		return node
+	}
 	node, wasVault, err := p.files.YAML(path)
+	if p.parsed == nil {
+		p.parsed = map[string]*yamlfile.Node{}
+	}
+	p.parsed[path] = node
 	if err != nil {
 		p.problems.Add(err)
 		return nil
@@ -196,7 +204,8 @@ func (p *parser) count(at *yamlfile.Node) bool {
 	return p.lastID <= MaxTasks
 }
 
-func (at Position) String() string { return fmt.Sprintf("%s:%d", at.File, at.Line) }
+// Where returns FILE:LINE.
+func (at Position) Where() string { return fmt.Sprintf("%s:%d", at.File, at.Line) }
 
 // SearchDirs returns the directories in which a task's files are sought, in order.
 func (t *Task) SearchDirs() []string {

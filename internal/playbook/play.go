@@ -94,7 +94,7 @@ func (p *parser) varsFile(entry *yamlfile.Node) VarsFile {
 	}
 	file.Vars = &value.Map{}
 	if i := slices.IndexFunc(places, p.files.IsFile); i >= 0 {
-		file.Vars.Update(p.variables(p.read(places[i])))
+		file.Vars.Update(p.variablesIn(places[i]))
 	} else {
 		p.errorf(entry, "vars_files: %v", &playfs.NotFoundError{Name: entry.Text(), Places: places})
 	}
@@ -124,7 +124,7 @@ func (p *parser) gatherTask(node *yamlfile.Node) *Task {
 }
 
 func (p *parser) addHandlers(node *yamlfile.Node, in Inherited) {
-	in.Notify = nil
+	in.Notify, in.handler = nil, true
 	handlers := Leaves(p.tasks(node, in, "handlers"))
 	if len(handlers) > 0 {
 		p.exports.Handlers = append(p.exports.Handlers, handlers)

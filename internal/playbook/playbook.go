@@ -158,6 +158,7 @@ type Inherited struct {
 	files   []string // the files that led here
 	imports []string // those of them since the last include, in which a repeat is a loop
 	depth   int      // how many includes led here
+	handler bool     // in a list of handlers
 	private bool     // inside a role that keeps its variables from the play
 }
 

@@ -160,7 +160,7 @@ func (p *parser) roleVars(role *Role, folder, from string, at *yamlfile.Node) *v
 	paths, err := p.files.VarsFiles(path, 0, []string{"", "yml", "yaml", "json"})
 	p.problems.Add(err)
 	for _, file := range paths {
-		vars.Update(p.variables(p.read(file)))
+		vars.Update(p.variablesIn(file))
 	}
 	p.roleVarsRead[path] = vars
 	return vars

@@ -40,6 +40,9 @@ func (p *parser) block(task *Task, node *yamlfile.Node) {
 	if node.Get("block") == nil {
 		p.errorf(node, "rescue and always need a block beside them")
 	}
+	if task.handler && (node.Get("rescue") != nil || node.Get("always") != nil) {
+		p.errorf(node, "a handler can't have rescue or always; put the block in a file, and make the handler an include_tasks")
+	}
 	task.Body = p.tasks(node.Get("block"), task.Inherited, "block")
 	task.Rescue = p.tasks(node.Get("rescue"), task.Inherited, "rescue")
 	task.Always = p.tasks(node.Get("always"), task.Inherited, "always")
@@ -144,6 +147,9 @@ func (p *parser) taskKeyword(task *Task, pair yamlfile.Pair) {
 	case "delay":
 		task.Delay = p.number(pair)
 	case "listen":
+		if !task.handler {
+			p.errorf(pair.Key, "only a handler can listen")
+		}
 		for _, topic := range oneOrMany(pair.Value) {
 			task.Listen = append(task.Listen, p.text(topic, "listen"))
 		}

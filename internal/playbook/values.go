@@ -174,6 +174,15 @@ func (p *parser) variables(node *yamlfile.Node) *value.Map {
 	return p.template(node).(*value.Map)
 }
 
+// variablesIn reads a file of variables. As in Ansible, it may have names that only vars[] reaches.
+func (p *parser) variablesIn(path string) *value.Map {
+	node := p.read(path)
+	if node.IsNull() || !p.isMapping(node, "variables") {
+		return nil
+	}
+	return p.template(node).(*value.Map)
+}
+
 func (p *parser) variableName(node *yamlfile.Node) string {
 	if err := hostvars.CheckName(node.Text()); err != nil {
 		p.errorf(node, "%v", err)

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/installer/installer/internal/report"
+)
+
+func runPlaybookText(t *testing.T, dir, text, flags string) (status int, stdout, stderr string) {
+	t.Helper()
+	t.Chdir(dir)
+	if err := os.WriteFile("site.yaml", []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var out, errOut strings.Builder
+	status = newApp(strings.NewReader(""), &out, &errOut).execute(t.Context(), strings.Fields("run site.yaml "+flags))
+	return status, regexp.MustCompile(`(?m) +\**$`).ReplaceAllString(out.String(), ""), errOut.String()
+}
+
+func TestRunPrintsWhatAnsibleDoes(t *testing.T) {
+	status, stdout, stderr := runPlaybookText(t, t.TempDir(), `
+- name: Demo
+  hosts: all
+  gather_facts: false
+  tasks:
+    - debug: {msg: "\e[2Jhi"}
+      changed_when: true
+      notify: done
+      run_once: true
+    - set_fact: {x: 1}
+      loop: [p, q]
+      when: item == 'p' and inventory_hostname == 'a'
+    - fail: {msg: broken}
+      when: inventory_hostname == 'b'
+  handlers:
+    - {name: done, set_fact: {x: 2}}
+`, "-i a,b -c local -f 1")
+	const want = `
+PLAY [Demo]
+
+TASK [debug]
+changed: [a] => {
+    "msg": "\u001b[2Jhi"
+}
+
+TASK [set_fact]
+ok: [a] => (item=p)
+skipping: [a] => (item=q)
+skipping: [b] => (item=p)
+skipping: [b] => (item=q)
+skipping: [b]
+
+TASK [fail]
+skipping: [a]
+fatal: [b]: FAILED! => {"changed": false, "msg": "broken"}
+  [task-failed] see the task at site.yaml:13
+
+RUNNING HANDLER [done]
+ok: [a]
+
+PLAY RECAP
+a                          : ok=3    changed=1    unreachable=0    failed=0    skipped=1    rescued=0    ignored=0
+b                          : ok=0    changed=0    unreachable=0    failed=1    skipped=1    rescued=0    ignored=0
+
+`
+	if status != 2 || stdout != want {
+		t.Errorf("exit %d\n%s%s", status, stdout, stderr)
+	}
+}
+
+func TestRunConverges(t *testing.T) {
+	const book = "- {hosts: localhost, gather_facts: false, tasks: [{name: Greet, copy: {dest: '{{ playbook_dir }}/out', content: hi}, tags: x}]}"
+	dir := t.TempDir()
+	for _, step := range []struct {
+		flags, shows string
+		status       int
+		written      bool
+	}{
+		{"--syntax-check", "playbook: site.yaml", 0, false},
+		{"--list-tasks", "Greet\tTAGS: [x]", 0, false},
+		{"--skip-tags x", "PLAY RECAP", 0, false},
+		{"--check --diff --fail-on-change", "+hi", 3, false},
+		{"-q", "changed=1", 0, true},
+		{"--fail-on-change", "changed=0", 0, true},
+	} {
+		status, stdout, stderr := runPlaybookText(t, dir, book, step.flags)
+		_, err := os.Stat(filepath.Join(dir, "out"))
+		if status != step.status || !strings.Contains(stdout, step.shows) || (err == nil) != step.written {
+			t.Errorf("%s: exit %d, %v\n%s%s", step.flags, status, err, stdout, stderr)
+		}
+	}
+	if _, stdout, stderr := runPlaybookText(t, dir, book, "-q"); stdout+stderr != "" {
+		t.Errorf("--quiet printed %s%s", stdout, stderr)
+	}
+}
+
+func TestRunReportsWhyItCannotStart(t *testing.T) {
+	for _, test := range []struct{ book, flags, code string }{
+		{"- {hosts: all, tasks: [pnig: ]}", "-i a, -c local", "playbook-invalid"},
+		{"- {hosts: '{{ target }}'}", "-i a, -c local", "playbook-invalid"},
+		{"- {hosts: all}", "-i missing.yaml", "inventory-invalid"},
+		{"- {hosts: web}", "-i a, -c local", "usage"},
+		{"- {hosts: all}", "-i a, -c local -l b", "usage"},
+		{"- {hosts: all}", "-i a, -c local -e x", "usage"},
+		{"- {hosts: all}", "-i a, -c winrm", "usage"},
+	} {
+		status, stdout, stderr := runPlaybookText(t, t.TempDir(), test.book, test.flags+" -o json")
+		var got report.Report
+		if err := json.Unmarshal([]byte(stdout), &got); err != nil || status != 1 || got.Error.Code != test.code {
+			t.Errorf("%s %s: exit %d, %v\n%s%s", test.book, test.flags, status, err, stdout, stderr)
+		}
+	}
+}

@@ -221,11 +221,12 @@ _commit() {
   # shellcheck disable=SC2086
   set -- $_about
   [ "$1" = "$_size" ] || _fail "only $1 of $_size bytes arrived" || return
+  # This comes first, since the final mode may not let sync open the file.
+  sync "$_file" || return
   _mode=${_mode:-${6:-=rw}} _owner=${_owner:-${7:-$3}} _group=${_group:-${8:-$4}}
   [ "$_owner:$_group" = "$3:$4" ] || chown -- "$_owner:$_group" "$_file" || return
   [ "$_mode" = "$2" ] || chmod -- "$_mode" "$_file" || return
   [ -z "$_selinux" ] || [ -z "$_existing" ] || chcon --reference="$_existing" "$_file" 2>/dev/null
-  sync "$_file" || return
   mv -f ${_linux:+-T} -- "$_temp" "$_target" || return
   [ -z "$_selinux" ] || [ -n "$_existing" ] || restorecon "$_target" 2>/dev/null
   return 0

@@ -126,6 +126,7 @@ func (c *call) attempt() *outcome {
 	defer view.close()
 	plan, err := c.converge(ctx, view, o)
 	if err != nil && ctx.Err() != nil && c.frame.ctx.Err() == nil {
+		o.noResult = true
 		err = timedOut(ctx, err, "if the task is only slow, raise its timeout at "+c.task.Where())
 	}
 	o.warnings = plan.Warnings

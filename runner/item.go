@@ -104,7 +104,7 @@ func (j *job) attempts(c *call) *outcome {
 		if retries > 0 {
 			o.data.Set("attempts", attempt)
 		}
-		if o.skip != "" || o.halt || o.failure != nil && neverRan(o.failure) {
+		if o.skip != "" || o.halt || o.failure != nil && (o.noResult || neverRan(o.failure)) {
 			return o
 		}
 		untrue, err := j.judge(o, c.scope, retries > 0)

@@ -25,6 +25,8 @@ type outcome struct {
 	failure *tasks.Failure
 	// halt marks a failure that can't be ignored or rescued: a timeout of the host, or an interrupt.
 	halt, ignore bool
+	// noResult marks a task that could not start or was cut short, which leaves nothing to judge.
+	noResult bool
 
 	attempts int
 	duration time.Duration

@@ -66,7 +66,7 @@ func TestForksAndClocks(t *testing.T) {
 		{name: "throttle", book: "\ntasks: [{do: wait, throttle: 2}]", forks: 3, took: 2 * time.Minute, ended: "a=ok b=ok c=ok"},
 		{name: "pause waits once", book: "\ntasks: [pause: {minutes: 1}, say: x]", took: time.Minute, said: "a:x b:x c:x", ended: "a=ok b=ok c=ok"},
 		{name: "a diagnosis stands", book: "\ntasks: [{do: diagnose, when: n == 1}]", timeout: time.Second, took: time.Second, ended: "a=deadline-true b=skipped c=skipped"},
-		{name: "a task's own timeout can be rescued", book: "\ntasks: [{block: [{do: hang, timeout: 5}], rescue: [say: r], when: n == 1}]",
+		{name: "a task's own timeout can be rescued", book: "\ntasks: [{block: [{do: hang, timeout: 5, failed_when: false}], rescue: [say: r], when: n == 1}]",
 			took: 5 * time.Second, said: "a:r", ended: "a=ok b=skipped c=skipped"},
 		{name: "the host's can't, and always runs within its grace", book: `
 tasks:

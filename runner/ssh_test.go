@@ -57,6 +57,11 @@ tasks:
 	f.wantSaid("a:one-play b:two-play a:two-a $x b:two-b $x")
 }
 
+func TestFailedWhenCannotHideATaskThatNeverRan(t *testing.T) {
+	f := overSSH(t, "\na ansible_connection=local")
+	f.wantHosts(f.run(play("\ntasks: [{do: where, environment: {A: '{{ missing }}'}, failed_when: false}]")), "a=task-failed")
+}
+
 func TestUnreachable(t *testing.T) {
 	server := namedServer(t, "up")
 	f := overSSH(t, hostLine("a", server, sshtest.FreePort(t)))

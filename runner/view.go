@@ -49,6 +49,7 @@ func (v *view) connect() (*remote.Shell, error) {
 		err = errors.Join(err, mistake)
 	}
 	if err != nil {
+		v.outcome.noResult = true
 		return nil, err
 	}
 	if c.host.lostBy != nil && as.Target == c.host.lost {

@@ -107,6 +107,9 @@ func (p *parser) importStatement(task *Task, c call) {
 	} else if p.enter(&in, path, c.at) {
 		task.Body = p.tasks(p.read(path), in, "a file of tasks")
 	}
+	if len(task.Listen) == 0 {
+		return
+	}
 	for _, imported := range Leaves(task.Body) {
 		imported.Listen = extend(imported.Listen, task.Listen...)
 	}

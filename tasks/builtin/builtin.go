@@ -5,9 +5,13 @@ import (
 	"slices"
 
 	"github.com/installer/installer/tasks"
+	"github.com/installer/installer/tasks/internal/archive"
 	"github.com/installer/installer/tasks/internal/command"
 	"github.com/installer/installer/tasks/internal/facts"
 	"github.com/installer/installer/tasks/internal/files"
+	"github.com/installer/installer/tasks/internal/network"
+	"github.com/installer/installer/tasks/internal/packages"
+	"github.com/installer/installer/tasks/internal/system"
 	"github.com/installer/installer/tasks/internal/text"
 )
 
@@ -17,6 +21,10 @@ func Modules() []tasks.Module {
 		command.Modules(),
 		files.Modules(),
 		text.Modules(),
+		archive.Modules(),
+		network.Modules(),
+		packages.Modules(),
+		system.Modules(),
 		facts.Modules(),
 	)
 }

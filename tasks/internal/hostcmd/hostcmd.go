@@ -114,3 +114,13 @@ func Sleep(ctx context.Context, host tasks.Host, duration time.Duration) error {
 
 // Seconds turns an argument into a duration.
 func Seconds(n float64) time.Duration { return time.Duration(min(n, 1e9) * float64(time.Second)) }
+
+// Apply makes changes that could only be planned while another was being applied.
+func Apply(ctx context.Context, host tasks.Writer, changes []tasks.Change) error {
+	for _, change := range changes {
+		if err := change.Apply(ctx, host); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -60,18 +60,17 @@ func NewSpool() (*os.File, error) {
 }
 
 // Spool copies a stream to a new spool, and rewinds that.
-func Spool(source io.Reader) (*os.File, error) {
-	file, err := NewSpool()
-	if err != nil {
-		return nil, err
+func Spool(source io.Reader) (file *os.File, size int64, err error) {
+	if file, err = NewSpool(); err != nil {
+		return nil, 0, err
 	}
-	if _, err = io.Copy(file, source); err == nil {
+	if size, err = io.Copy(file, source); err == nil {
 		_, err = file.Seek(0, io.SeekStart)
 	}
 	if err != nil {
-		return nil, errors.Join(err, file.Close())
+		return nil, 0, errors.Join(err, file.Close())
 	}
-	return file, nil
+	return file, size, nil
 }
 
 // copyScript copies $1 to $2 through a temporary file in the directory $5. $3 and $4 are the mode and

@@ -1,0 +1,77 @@
+package archive
+
+import (
+	"archive/tar"
+	"bufio"
+	"cmp"
+	"context"
+	"io"
+	"time"
+
+	"github.com/installer/installer/tasks"
+	"github.com/installer/installer/tasks/internal/hostcmd"
+	"github.com/installer/installer/tasks/internal/hostfile"
+)
+
+// unpack sends the members to the host as a plain tar of our own making, so that the host's tar
+// reads only what has been checked, and needs no decompressor.
+func unpack(ctx context.Context, host tasks.Writer, source io.ReadSeeker, root string, members []placed) error {
+	spool, err := hostfile.NewSpool()
+	if err != nil {
+		return err
+	}
+	defer spool.Close()
+	buffered := bufio.NewWriterSize(spool, 64<<10)
+	owned, err := repack(buffered, source, members)
+	if err := cmp.Or(err, buffered.Flush()); err != nil {
+		return err
+	}
+	dir, remove, err := hostcmd.Scratch(ctx, host.Run, "")
+	if err != nil {
+		return err
+	}
+	defer remove()
+	if err := host.WriteFile(ctx, tasks.File{Path: dir + "/members.tar", Content: spool}); err != nil {
+		return err
+	}
+	options := map[bool]string{true: "-xpf", false: "-xopf"}[owned]
+	_, err = hostcmd.Check(ctx, host.Run, "unpacking into "+root, hostcmd.Script(`cd -- "$1" && TAR_OPTIONS= exec tar "$2" "$3"`, root, options, dir+"/members.tar"))
+	return err
+}
+
+// repack writes the members; tar makes the directories that are only implied. It reports whether they have owners.
+func repack(out io.Writer, source io.ReadSeeker, members []placed) (owned bool, err error) {
+	sharing := map[int][]placed{}
+	for _, m := range members {
+		sharing[m.original] = append(sharing[m.original], m)
+	}
+	writer, index := tar.NewWriter(out), -1
+	err = readArchive(source, func(from *tar.Header, content io.Reader) error {
+		index++
+		owned = from.Uid != noOwner
+		for i, m := range sharing[index] {
+			header := &tar.Header{
+				Name: "./" + m.name, Mode: int64(m.perm), ModTime: from.ModTime.Truncate(time.Second), Format: tar.FormatGNU,
+				Uid: max(from.Uid, 0), Gid: from.Gid, Uname: from.Uname, Gname: from.Gname,
+			}
+			switch {
+			case m.kind == hostfile.Directory:
+				header.Typeflag = tar.TypeDir
+			case m.kind == hostfile.Link:
+				header.Typeflag, header.Linkname = tar.TypeSymlink, m.target
+			case i > 0:
+				header.Typeflag, header.Linkname = tar.TypeLink, "./"+sharing[index][0].name
+			default:
+				header.Typeflag, header.Size = tar.TypeReg, from.Size
+			}
+			if err := writer.WriteHeader(header); err != nil {
+				return err
+			}
+			if _, err := io.CopyN(writer, content, header.Size); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return owned, cmp.Or(err, writer.Close())
+}

@@ -1,0 +1,85 @@
+package archive
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/installer/installer/tasks/internal/hostfile"
+)
+
+// selection says which members to unpack, and under what names, as tar's options would.
+type selection struct {
+	include, exclude []glob
+	components       int
+}
+
+type glob struct {
+	text string
+	*regexp.Regexp
+}
+
+func newSelection(include, exclude, options []string) (s selection, err error) {
+	for words := strings.Fields(strings.Join(options, " ")); len(words) > 0; words = words[1:] {
+		option, v, joined := strings.Cut(words[0], "=")
+		if !joined && len(words) > 1 && slices.Contains([]string{"--strip-components", "--strip", "--exclude"}, option) {
+			words, v = words[1:], words[1]
+		}
+		switch option {
+		case "--strip-components", "--strip":
+			if s.components, err = strconv.Atoi(v); err != nil || s.components < 0 {
+				return s, fmt.Errorf("extra_opts: %s takes a number, not %q", option, v)
+			}
+		case "--exclude":
+			exclude = append(exclude, v)
+		default:
+			return s, fmt.Errorf("extra_opts: %q is not supported; only --strip-components and --exclude are", option)
+		}
+	}
+	if s.include, err = compileGlobs(include, ""); err != nil {
+		return s, err
+	}
+	s.exclude, err = compileGlobs(exclude, "(?:.*/)?") // tar does not anchor these
+	return s, err
+}
+
+// compileGlobs returns expressions that also match whatever is below a match.
+func compileGlobs(texts []string, prefix string) ([]glob, error) {
+	var globs []glob
+	for _, text := range texts {
+		body := strings.TrimSuffix(strings.TrimPrefix(hostfile.GlobPattern(path.Clean("./"+text)), "(?s)^"), "$")
+		pattern, err := regexp.Compile("(?s)^" + prefix + body + "(?:/.*)?$")
+		if err != nil {
+			return nil, fmt.Errorf("the glob %q is malformed", text)
+		}
+		globs = append(globs, glob{text, pattern})
+	}
+	return globs, nil
+}
+
+func (s selection) apply(members []member) ([]member, error) {
+	for _, wanted := range s.include {
+		if !slices.ContainsFunc(members, func(m member) bool { return wanted.MatchString(m.name) }) {
+			return nil, fmt.Errorf("it has no member %s", wanted.text)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(members), func(m member) bool {
+		matches := func(g glob) bool { return g.MatchString(m.name) }
+		return slices.ContainsFunc(s.exclude, matches) || len(s.include) > 0 && !slices.ContainsFunc(s.include, matches)
+	}), nil
+}
+
+// strip drops leading directories from names. For tar, a leading "." is one.
+func (s selection) strip(members []member) []member {
+	var kept []member
+	for _, m := range members {
+		if parts := strings.FieldsFunc(m.listed, func(r rune) bool { return r == '/' }); len(parts) > s.components {
+			m.name = path.Join(parts[s.components:]...)
+			kept = append(kept, m)
+		}
+	}
+	return kept
+}

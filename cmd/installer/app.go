@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/report"
 )
@@ -22,6 +23,7 @@ type app struct {
 	connect connectFlags
 	play    playFlags
 	output  outputFlags
+	cluster cluster.Options
 
 	report *report.Report
 	// ownText is set by a command that has printed its result as text, in place of the report's.
@@ -46,6 +48,7 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			a.source.limited = cmd.Flags().Changed("limit")
 			if !hasReport(cmd) {
 				return nil
 			}

@@ -11,6 +11,7 @@ import (
 type sourceFlags struct {
 	inventories        []string
 	limit              string
+	limited            bool
 	extraVars          []string
 	vaultPasswordFiles []string
 }
@@ -65,7 +66,11 @@ func (a *app) addPlayFlags(cmd *cobra.Command) {
 	flags.IntVarP(&a.play.forks, "forks", "f", 50, "work on `N` hosts at once")
 	flags.BoolVarP(&a.play.check, "check", "C", false, "show what would change, and change nothing")
 	flags.BoolVarP(&a.play.diff, "diff", "D", false, "show how files change; secrets are left out")
-	flags.DurationVar(&a.play.timeout, "timeout", 5*time.Minute, "how long a host may take, not counting its wait for a turn")
+	a.addTimeoutFlag(cmd)
+}
+
+func (a *app) addTimeoutFlag(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&a.play.timeout, "timeout", 5*time.Minute, "how long a host may take, not counting its wait for a turn")
 }
 
 func (p playFlags) validate(cmd *cobra.Command) error {

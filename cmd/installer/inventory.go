@@ -9,12 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/listing"
 	"github.com/installer/installer/internal/suggest"
 	"github.com/installer/installer/internal/value"
-	"github.com/installer/installer/internal/vault"
 	"github.com/installer/installer/inventory"
 )
 
@@ -23,7 +20,6 @@ func init() { commands = append(commands, (*app).inventoryCommand) }
 // inventoryView is what the inventory command was asked to show.
 type inventoryView struct {
 	list, listHosts, graph bool
-	limited                bool
 	host, group            string
 	playbookDirs           []string
 }
@@ -51,7 +47,6 @@ Templates are not evaluated, and !vault values stay encrypted.`,
 					return fmt.Errorf("--playbook-dir: %w", err)
 				}
 			}
-			view.limited = cmd.Flags().Changed("limit") // an empty one is a mistake, not every host
 			return a.showInventory(cmd.Context(), view)
 		},
 	}
@@ -67,34 +62,15 @@ Templates are not evaluated, and !vault values stay encrypted.`,
 }
 
 func (a *app) showInventory(ctx context.Context, view inventoryView) error {
-	options := inventory.Options{Stdin: a.stdin, VarsDirs: view.playbookDirs}
-	for _, path := range a.source.vaultPasswordFiles {
-		password, err := vault.ReadPassword(ctx, path)
-		if err != nil {
-			return err
-		}
-		options.VaultPasswords = append(options.VaultPasswords, password)
-	}
-	inv, err := inventory.Load(ctx, a.source.inventories, options)
-	if err != nil {
-		return failure.From(err, failure.InventoryInvalid)
-	}
-	a.report.Warnings = append(a.report.Warnings, inv.Warnings()...)
-	extra, err := hostvars.ParseExtra(a.source.extraVars, vault.NewSecrets(options.VaultPasswords...))
+	s, err := a.readSources(ctx, view.playbookDirs...)
 	if err != nil {
 		return err
 	}
-	hosts := inv.Hosts()
-	if view.limited {
-		if hosts, err = inv.Match(a.source.limit); err != nil {
-			return err
-		}
-		a.report.Warnings = append(a.report.Warnings, inv.Unmatched(a.source.limit)...)
-		if len(hosts) == 0 {
-			return fmt.Errorf("no host matches --limit %q", a.source.limit)
-		}
+	hosts, err := a.limitHosts(s.inventory)
+	if err != nil {
+		return err
 	}
-	return a.printInventory(view, inv, hosts, extra)
+	return a.printInventory(view, s.inventory, hosts, s.extra)
 }
 
 func (a *app) printInventory(view inventoryView, inv *inventory.Inventory, hosts []*inventory.Host, extra *value.Map) error {

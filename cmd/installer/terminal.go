@@ -1,12 +1,16 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"golang.org/x/term"
+
+	"github.com/installer/installer/internal/report"
 )
 
 // terminal returns the descriptor of a stream that is a terminal.
@@ -40,6 +44,15 @@ func (a *app) askSecret(ctx context.Context, question string) (string, error) {
 	return readUnlessDone(ctx, func() (string, error) {
 		secret, err := term.ReadPassword(fd)
 		return string(secret), err
+	})
+}
+
+// askLine reads a line from the terminal.
+func (a *app) askLine(ctx context.Context, question string) (string, error) {
+	fmt.Fprint(a.stderr, report.Printable(question))
+	return readUnlessDone(ctx, func() (string, error) {
+		line, err := bufio.NewReader(a.stdin).ReadString('\n')
+		return strings.TrimRight(line, "\r\n"), err
 	})
 }
 

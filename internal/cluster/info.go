@@ -51,13 +51,9 @@ type KubeadmConfig struct {
 	} `json:"networking"`
 }
 
-// Info reads the cluster's version, CA and addresses.
-func (c *Client) Info(ctx context.Context) (*Info, error) {
-	info := &Info{}
-	// First and alone, so that the rest share its connection.
-	if err := c.readVersion(ctx, info); err != nil {
-		return nil, err
-	}
+// Info reads the cluster's CA and addresses. It follows Version.
+func (c *Client) Info(ctx context.Context, serverVersion *version.Version) (*Info, error) {
+	info := &Info{Version: serverVersion}
 	if sans := c.serverSANs.Load(); sans != nil {
 		info.ServerSANs = *sans
 	}
@@ -76,21 +72,21 @@ func (c *Client) Info(ctx context.Context) (*Info, error) {
 	return info, group.Wait()
 }
 
-func (c *Client) readVersion(ctx context.Context, info *Info) error {
+// Version is a run's first request, whose answer also shows the server's clock and certificate.
+func (c *Client) Version(ctx context.Context) (*version.Version, error) {
 	body, err := fetch(ctx, c, "reach the API", func(ctx context.Context) ([]byte, error) {
 		return c.api.CoreV1().RESTClient().Get().AbsPath("/version").SetHeader("Accept", "application/json").DoRaw(ctx)
 	})
 	if err != nil {
-		return err
+		return nil, failure.From(err, failure.APIUnreachable)
 	}
 	var answer versioninfo.Info
-	if err = json.Unmarshal(body, &answer); err == nil {
-		info.Version, err = version.ParseGeneric(answer.GitVersion)
-	}
+	_ = json.Unmarshal(body, &answer) // anything else has no version
+	parsed, err := version.ParseGeneric(answer.GitVersion)
 	if err != nil {
-		return failure.Wrap(failure.APIUnreachable, c.Server()+" does not answer as a Kubernetes API", err, "check the kubeconfig's server")
+		return nil, failure.New(failure.APIUnreachable, c.Server()+" does not answer as a Kubernetes API", "check the kubeconfig's server")
 	}
-	return nil
+	return parsed, nil
 }
 
 // readCA prefers what the cluster publishes: the kubeconfig may lead through a proxy with a CA of its own.
@@ -179,7 +175,7 @@ func (c *Client) NodeConfig(ctx context.Context, info *Info, extra string) (node
 	}
 	namespace, name, ok := strings.Cut(extra, "/")
 	if !ok || namespace == "" || name == "" {
-		return config, fmt.Errorf("--node-config takes NAMESPACE/NAME, not %q", extra)
+		return config, failure.New(failure.Usage, fmt.Sprintf("--node-config takes NAMESPACE/NAME, not %q", extra), "")
 	}
 	if config.NodeConfig, err = c.kubeletSettings(ctx, namespace, name); err == nil && config.NodeConfig == nil {
 		err = failure.New(failure.Usage, "--node-config: there is no ConfigMap "+extra,

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -10,7 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/installer/installer/internal/failure"
 )
+
+const leaseDuration = 15 * time.Second
 
 // Lease keeps other runs, on any machine, from one kind of work. The hosts of one run share it:
 // it is taken for the first that needs it, and given back after the last.
@@ -33,8 +38,12 @@ type term struct {
 // Lease returns the Lease with a name. It is created at first use.
 func (c *Client) Lease(name string) *Lease { return &Lease{client: c, name: name} }
 
-// Acquire waits for the Lease. One that a dead run holds is free 15 seconds after we first see it.
-func (l *Lease) Acquire(ctx context.Context) (release func(), err error) {
+// Acquire waits for the Lease, for up to limit plus the time that a dead run's takes to expire.
+func (l *Lease) Acquire(ctx context.Context, limit time.Duration) (release func(), err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit+2*leaseDuration, failure.New(failure.Locked,
+		fmt.Sprintf("another run still holds the Lease %s/%s", Namespace, l.name),
+		fmt.Sprintf("run again when it has finished; to see whose it is: kubectl -n %s get lease %s", Namespace, l.name)))
+	defer cancel()
 	for {
 		// The election retries a refusal for ever, so look for one first.
 		if err := l.client.CheckRights(ctx, l.rights()); err != nil {
@@ -94,7 +103,7 @@ func (l *Lease) begin(ctx context.Context) (*term, error) {
 			Client:     l.client.api.CoordinationV1(),
 			LockConfig: resourcelock.ResourceLockConfig{Identity: machine + "_" + rand.Text()},
 		},
-		LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: time.Second,
+		LeaseDuration: leaseDuration, RenewDeadline: 10 * time.Second, RetryPeriod: time.Second,
 		ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(context.Context) { close(t.won) },

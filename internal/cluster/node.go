@@ -21,6 +21,21 @@ func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
 	})
 }
 
+// NodeNames lists the cluster's Nodes.
+func (c *Client) NodeNames(ctx context.Context) ([]string, error) {
+	list, err := fetch(ctx, c, "list nodes", func(ctx context.Context) (*corev1.NodeList, error) {
+		return c.api.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	})
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, node := range list.Items {
+		names = append(names, node.Name)
+	}
+	return names, nil
+}
+
 // UpdateNode applies change to the latest Node, if it exists, and sends only what differs.
 func (c *Client) UpdateNode(ctx context.Context, name string, change func(*corev1.Node)) error {
 	return retryOnRace(func() error {

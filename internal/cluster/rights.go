@@ -51,12 +51,12 @@ var (
 		{Verb: "get", Resource: "nodes/proxy"},
 		{Verb: "get", Group: "coordination.k8s.io", Resource: "leases", Namespace: "kube-node-lease"},
 	}
-	RightsToMint    = namespaced("", "secrets", "create", "get", "list", "delete")
-	RightsToRecord  = namespaced("", "configmaps", "create", "update")
-	RightsToRollOut = namespaced("coordination.k8s.io", "leases", "create")
-	RightsToMark    = []Right{{Verb: "patch", Resource: "nodes"}}
-	RightsToBind    = []Right{{Verb: "create", Group: rbacv1.GroupName, Resource: "clusterrolebindings"}}
-	RightsToRemove  = []Right{
+	RightsToMint        = namespaced("", "secrets", "create", "get", "list", "delete")
+	RightsToRecord      = namespaced("", "configmaps", "create", "update")
+	RightsToReadBinding = []Right{{Verb: "get", Group: rbacv1.GroupName, Resource: "clusterrolebindings", Name: TokenBinding}}
+	RightsToMark        = []Right{{Verb: "patch", Resource: "nodes"}}
+	RightsToBind        = []Right{{Verb: "create", Group: rbacv1.GroupName, Resource: "clusterrolebindings"}}
+	RightsToRemove      = []Right{
 		{Verb: "patch", Resource: "nodes"}, {Verb: "delete", Resource: "nodes"},
 		{Verb: "list", Resource: "pods"}, {Verb: "get", Resource: "pods"}, {Verb: "create", Resource: "pods/eviction"},
 		{Verb: "get", Group: "apps", Resource: "daemonsets"},

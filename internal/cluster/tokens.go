@@ -18,8 +18,23 @@ import (
 // A token's Secret is a stored format. The node's name is an annotation, as a label is too short for it.
 const (
 	tokenLabel     = prefix + "token"
-	tokenForJoin   = "join"
 	nodeAnnotation = prefix + "node"
+)
+
+// TokenRequest describes a token to create.
+type TokenRequest struct {
+	// Token is the whole text, from NewToken, and Node the one name that it is good for.
+	Token, Node string
+	TTL         time.Duration
+	// HandedOut marks a token that leaves the run, in a kubeconfig or a rendered config. It lives
+	// until it expires, whereas one for a join is swept by any later run.
+	HandedOut bool
+}
+
+// The values of tokenLabel.
+const (
+	tokenForJoin   = "join"
+	tokenHandedOut = "handed-out"
 )
 
 // NewToken returns the ID and the whole text of a random bootstrap token, which CreateToken can make valid.
@@ -30,22 +45,26 @@ func NewToken() (id, token string, err error) {
 }
 
 // CreateToken makes a token good for one node's client certificate, for a while.
-func (c *Client) CreateToken(ctx context.Context, token, node string, ttl time.Duration) error {
-	id, password, _ := strings.Cut(token, ".")
+func (c *Client) CreateToken(ctx context.Context, request TokenRequest) error {
+	id, password, _ := strings.Cut(request.Token, ".")
+	purpose := tokenForJoin
+	if request.HandedOut {
+		purpose = tokenHandedOut
+	}
 	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        tokenutil.BootstrapTokenSecretName(id),
-			Labels:      map[string]string{tokenLabel: tokenForJoin},
-			Annotations: map[string]string{nodeAnnotation: node},
+			Labels:      map[string]string{tokenLabel: purpose},
+			Annotations: map[string]string{nodeAnnotation: request.Node},
 		},
 		Type: tokenapi.SecretTypeBootstrapToken,
 		StringData: map[string]string{
 			tokenapi.BootstrapTokenIDKey:               id,
 			tokenapi.BootstrapTokenSecretKey:           password,
-			tokenapi.BootstrapTokenExpirationKey:       c.Now().Add(ttl).UTC().Format(time.RFC3339),
+			tokenapi.BootstrapTokenExpirationKey:       c.Now().Add(request.TTL).UTC().Format(time.RFC3339),
 			tokenapi.BootstrapTokenUsageAuthentication: "true",
 			tokenapi.BootstrapTokenExtraGroupsKey:      csr.TokenGroup,
-			tokenapi.BootstrapTokenDescriptionKey:      "installer: joins node " + node,
+			tokenapi.BootstrapTokenDescriptionKey:      "installer: joins node " + request.Node,
 		},
 	}
 	sent := false
@@ -108,5 +127,6 @@ func describeToken(secret *corev1.Secret) *csr.Token {
 	return &csr.Token{
 		ID:   strings.TrimPrefix(secret.Name, tokenapi.BootstrapTokenSecretPrefix),
 		Node: node, Created: secret.CreationTimestamp.Time, Expires: expires,
+		HandedOut: secret.Labels[tokenLabel] != tokenForJoin,
 	}
 }

@@ -30,6 +30,7 @@ type View struct {
 	csrNodes   map[string]string          // a CSR's node, by its name
 	reporters  index                      // the Nodes that report a name or address
 	pinners    index                      // the nodes whose records hold one
+	spellings  index                      // the names that CSRs ask for, by their stem
 	lastIssued time.Time
 	err        error
 	waiters    map[string]chan struct{}
@@ -40,7 +41,7 @@ type View struct {
 func (c *Client) Watch(startup context.Context) (*View, error) {
 	v := &View{
 		nodes: map[string]*corev1.Node{}, records: map[string]*Record{}, csrs: map[string]map[string]*CSR{}, csrNodes: map[string]string{},
-		reporters: index{}, pinners: index{}, waiters: map[string]chan struct{}{},
+		reporters: index{}, pinners: index{}, spellings: index{}, waiters: map[string]chan struct{}{},
 	}
 	nodes, requests, configMaps := c.api.CoreV1().Nodes(), c.api.CertificatesV1().CertificateSigningRequests(), c.api.CoreV1().ConfigMaps(Namespace)
 	mirrors := []*mirror{
@@ -75,7 +76,9 @@ func (c *Client) Watch(startup context.Context) (*View, error) {
 }
 
 func listOf[L runtime.Object](list func(context.Context, metav1.ListOptions) (L, error)) func(context.Context, metav1.ListOptions) (runtime.Object, error) {
-	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) { return list(ctx, options) }
+	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	}
 }
 
 // Close ends the watches.
@@ -128,11 +131,11 @@ func (v *View) CSRs(node string) []*CSR {
 	})
 }
 
-// RequestedNames returns the node names that CSRs ask for, sorted.
-func (v *View) RequestedNames() []string {
+// NamesLike returns the names that CSRs ask for which are a node's, but for the spelling.
+func (v *View) NamesLike(node string) []string {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return slices.Sorted(maps.Keys(v.csrs))
+	return slices.Clone(v.spellings[csr.Stem(node)])
 }
 
 // Reporters returns the Nodes that have a name or address, as their own name or in their status.
@@ -236,6 +239,7 @@ func (v *View) putCSR(object runtime.Object) {
 	}
 	if v.csrs[request.Node] == nil {
 		v.csrs[request.Node] = map[string]*CSR{}
+		v.spellings.add(request.Node, []string{csr.Stem(request.Node)})
 	}
 	v.csrs[request.Node][request.Name], v.csrNodes[request.Name] = request, request.Node
 	v.announce(request.Node)
@@ -253,8 +257,9 @@ func (v *View) dropCSR(name string) *CSR {
 	node := v.csrNodes[name]
 	old := v.csrs[node][name]
 	delete(v.csrNodes, name)
-	if delete(v.csrs[node], name); len(v.csrs[node]) == 0 {
+	if delete(v.csrs[node], name); old != nil && len(v.csrs[node]) == 0 {
 		delete(v.csrs, node)
+		v.spellings.remove(node, []string{csr.Stem(node)})
 	}
 	return old
 }

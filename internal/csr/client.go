@@ -45,6 +45,8 @@ type ClientFacts struct {
 type Token struct {
 	ID, Node         string
 	Created, Expires time.Time
+	// HandedOut says that it was minted for a node to use by itself, not for one run of join.
+	HandedOut bool
 }
 
 // FromSharedCredential reports whether the requester is a bootstrap credential bound to no node.

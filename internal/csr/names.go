@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/netip"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -66,4 +67,16 @@ func matches(entry, san string) bool {
 
 func anyMatches(entries []string, san string) bool {
 	return slices.ContainsFunc(entries, func(entry string) bool { return matches(entry, san) })
+}
+
+var leadingZeros = regexp.MustCompile(`(\D)0+(\d)`)
+
+// Stem is a node's name without its domain, case, punctuation and leading zeros. It serves to
+// explain a missing request, never to approve one.
+func Stem(name string) string {
+	if IsAddress(name) {
+		return name
+	}
+	short, _, _ := strings.Cut(strings.ToLower(name), ".")
+	return leadingZeros.ReplaceAllString(strings.ReplaceAll(strings.ReplaceAll(short, "-", ""), "_", ""), "$1$2")
 }

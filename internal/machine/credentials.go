@@ -28,6 +28,9 @@ type Kubeconfig struct {
 	embedded        Certificate
 }
 
+// Rotates reports whether it names the certificate file that the kubelet keeps renewed.
+func (k Kubeconfig) Rotates() bool { return k.certificatePath == nodeconfig.ClientCertPath }
+
 func parseKubeconfig(found sections, heading string) Kubeconfig {
 	kubeconfig := Kubeconfig{Exists: found.has(heading)}
 	config, err := clientcmd.Load([]byte(found[heading]))

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -50,7 +51,7 @@ type Cluster struct {
 
 // Node is the part that comes from the inventory and the host.
 type Node struct {
-	Name      string
+	Name      string // empty in a role's config, which leaves the kubelet its hostname
 	IP        string // one address, or two with a comma; may be empty
 	Taints    []corev1.Taint
 	Settings  Settings
@@ -147,10 +148,13 @@ func defaults(cluster Cluster, node Node) Settings {
 
 // kubeadmFlags is the file that `kubeadm upgrade node` expects to find, with at least one flag.
 func kubeadmFlags(node Node) []byte {
-	flags := "--hostname-override=" + node.Name
-	// From 1.34 kubeadm keeps the endpoint in instance-config.yaml instead.
-	if node.KubeletVersion != nil && node.KubeletVersion.Minor() < 34 {
-		flags += " --container-runtime-endpoint=" + node.RuntimeEndpoint
+	var flags []string
+	if node.Name != "" {
+		flags = append(flags, "--hostname-override="+node.Name)
 	}
-	return fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", flags)
+	// From 1.34 kubeadm keeps the endpoint in instance-config.yaml instead.
+	if node.Name == "" || node.KubeletVersion != nil && node.KubeletVersion.Minor() < 34 {
+		flags = append(flags, "--container-runtime-endpoint="+node.RuntimeEndpoint)
+	}
+	return fmt.Appendf(nil, "KUBELET_KUBEADM_ARGS=%q\n", strings.Join(flags, " "))
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
 
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
@@ -105,4 +106,13 @@ func mustYAML(value any) []byte {
 		panic(err)
 	}
 	return text
+}
+
+// secretText finds what a config can hold that is secret: the headers sent to staticPodURL, and a
+// key that someone pasted in.
+var secretText = regexp.MustCompile(`(?m)^(staticPodURLHeader:).*(?:\n[ -].*)*|(--manifest-url-header=).*|(?s:(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(?:-----END[^\n]*|\z))`)
+
+// Redact returns a file's content as a diff may show it.
+func Redact(content []byte) string {
+	return secretText.ReplaceAllString(string(content), "$1$2$3 (hidden)")
 }

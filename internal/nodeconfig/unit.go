@@ -31,7 +31,9 @@ func unit(node Node) []byte {
 		"--config=" + ConfigPath,
 		"$KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS",
 		"--config-dir=" + DropInDir,
-		unitWord("--hostname-override=" + node.Name),
+	}
+	if node.Name != "" {
+		lines = append(lines, unitWord("--hostname-override="+node.Name))
 	}
 	if node.IP != "" {
 		lines = append(lines, unitWord("--node-ip="+node.IP))

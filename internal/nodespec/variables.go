@@ -106,7 +106,7 @@ func (r *reader) checkLabel(key, text string) {
 func readTaints(r *reader, spec *Spec, v any) {
 	effects := []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
 	for _, text := range r.list(v, `["dedicated=gpu:NoSchedule"]`) {
-		taint := ParseTaint(text)
+		taint := parseTaint(text)
 		if effect := string(taint.Effect); !slices.Contains(effects, effect) {
 			r.mistake("%q is not key=value:Effect, with one of %s%s", text, strings.Join(effects, ", "), suggest.DidYouMean(effect, effects))
 			continue
@@ -119,8 +119,7 @@ func readTaints(r *reader, spec *Spec, v any) {
 	}
 }
 
-// ParseTaint splits key=value:Effect, the form of Taint.ToString.
-func ParseTaint(text string) corev1.Taint {
+func parseTaint(text string) corev1.Taint {
 	pair, effect, _ := strings.Cut(text, ":")
 	key, value, _ := strings.Cut(pair, "=")
 	return corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)}

@@ -107,6 +107,9 @@ func (c *Conn) Reset() {
 	}
 }
 
+// Connected starts the one log message that is not about trouble.
+const Connected = "connected to "
+
 func (c *Conn) log(message string) { c.dialer.options.Log(c.target.Name, message) }
 
 // client returns the connection, making one attempt to dial if there is none, or if the one in use
@@ -132,7 +135,7 @@ func (c *Conn) client(ctx context.Context, full *client) (*client, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	c.log("connected to " + r.host.Address() + " as " + r.host.User)
+	c.log(Connected + r.host.Address() + " as " + r.host.User)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.life.Err() != nil {

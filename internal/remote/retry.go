@@ -39,6 +39,7 @@ func (c *Conn) persist(ctx context.Context, attempt func(context.Context) error)
 	defer context.AfterFunc(c.life, cancel)()
 	started := time.Now()
 	var last error
+	var logged string
 	drops := 0
 	for pause := firstPause; ; pause = min(2*pause, maxPause) {
 		err := attempt(budget)
@@ -55,7 +56,10 @@ func (c *Conn) persist(ctx context.Context, attempt func(context.Context) error)
 			last = err
 		}
 		if !expired(budget) {
-			c.log(fmt.Sprintf("%v; trying again", err))
+			if err.Error() != logged {
+				logged = err.Error()
+				c.log(logged + "; trying again")
+			}
 			err = c.wait(func() error { return sleep(budget, pause/2+rand.N(pause/2)) })
 		}
 		if err != nil {

@@ -91,6 +91,7 @@ IP
 create_control_plane() {
   create_host cp1 10
   import_images cp1
+  on cp1 systemctl enable --quiet kubelet # as the package does
   kubeadm_config | on cp1 tee /root/init.yaml >/dev/null
   if ! on cp1 kubeadm init --config /root/init.yaml >"$DIR/kubeadm-init.log" 2>&1; then
     tail -n 20 "$DIR/kubeadm-init.log" >&2

@@ -1,0 +1,191 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/installer/installer/internal/cluster"
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/node"
+	"github.com/installer/installer/internal/progress"
+	"github.com/installer/installer/internal/recap"
+	"github.com/installer/installer/internal/remote"
+	"github.com/installer/installer/playbooks"
+	"github.com/installer/installer/runner"
+)
+
+// fleetRun is one call of a command that works on a cluster's nodes.
+type fleetRun struct {
+	*app
+	// options is filled in from the command's own flags first.
+	options node.Options
+	// nodes is --node.
+	nodes   []string
+	targets *targets
+	// apiOnly marks a command that connects to no host.
+	apiOnly bool
+
+	display *progress.Display
+	client  *cluster.Client
+	fleet   *node.Fleet
+}
+
+func (a *app) addClusterFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.cluster.Kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's own account)")
+	cmd.Flags().StringVar(&a.cluster.Context, "context", "", "the kubeconfig's context `NAME`")
+}
+
+func (r *fleetRun) addTrustFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&r.options.TrustNodeAddresses, "trust-node-addresses", false, "let a node have serving certificates for the addresses in its own status, as a cloud provider sets them")
+}
+
+func (r *fleetRun) addNoWaitReadyFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&r.options.NoWaitReady, "no-wait-ready", false, "do not wait for Ready, for a cluster whose CNI comes later")
+}
+
+// do runs a command's work with progress on show, and completes the report after it.
+func (r *fleetRun) do(ctx context.Context, work func(context.Context) error) error {
+	r.display = r.startDisplay()
+	defer r.display.Close()
+	err := work(ctx)
+	if r.fleet != nil {
+		r.fleet.Close()
+		r.fleet.Describe(r.report)
+	}
+	return err
+}
+
+func (r *fleetRun) startDisplay() *progress.Display {
+	options := progress.Options{Verbose: r.output.verbose > 0, Check: r.play.check}
+	if r.output.quiet && !r.options.Forever { // a watch has no report to come, and logs only what --quiet shows
+		return progress.Start(io.Discard, options)
+	}
+	if fd, ok := terminal(r.stderr); ok && os.Getenv("TERM") != "dumb" {
+		options.Size = func() (int, int) {
+			if width, height, err := term.GetSize(fd); err == nil && width > 0 {
+				return width, height
+			}
+			return 80, 24
+		}
+	}
+	return progress.Start(r.stderr, options)
+}
+
+// readTargets reads the inventory, or without one takes --node.
+func (r *fleetRun) readTargets(ctx context.Context) (err error) {
+	if len(r.source.inventories) == 0 && len(r.nodes) > 0 {
+		r.targets, err = r.namedTargets(ctx, r.nodes)
+	} else {
+		r.targets, err = r.app.readTargets(ctx)
+	}
+	return err
+}
+
+func (r *fleetRun) connectToCluster() (err error) {
+	if r.client != nil {
+		return nil
+	}
+	r.cluster.Log = func(message string) { r.display.Log("", message) }
+	if r.client, err = cluster.New(r.cluster); err == nil {
+		r.report.Cluster = r.client.Server()
+	}
+	return err
+}
+
+// open reads the cluster, and changes nothing.
+func (r *fleetRun) open(ctx context.Context) (err error) {
+	if err := r.connectToCluster(); err != nil {
+		return err
+	}
+	o := r.options
+	o.Specs, o.Log = r.targets.all, r.display.Log
+	o.Check, o.TellRenewals = r.play.check, r.output.failOnChange
+	o.Timeout, o.StartTimeout = r.play.timeout, min(r.connect.timeout, r.play.timeout)
+	if r.fleet, err = node.Open(ctx, r.client, o); err != nil {
+		return err
+	}
+	return r.targets.narrow(r.nodes, r.fleet.Name)
+}
+
+// runPlaybook runs a built-in playbook on the targets. With approve, their CSRs are reviewed meanwhile.
+func (r *fleetRun) runPlaybook(ctx context.Context, name string, approve bool) error {
+	modules := node.BuiltinModules(func(context.Context) (*node.Fleet, error) { return r.fleet, nil })
+	book, err := runner.Load(name, runner.LoadOptions{FS: playbooks.FS, Modules: modules, VaultPasswords: r.targets.vaultPasswords})
+	if err != nil {
+		return failure.From(err, failure.PlaybookInvalid)
+	}
+	options, err := r.runnerOptions(ctx, r.display.Pause)
+	if err != nil {
+		return err
+	}
+	options.Inventory, options.Hosts, options.Log = r.targets.inventory, r.targets.hosts(), r.logConnection
+	if r.apiOnly { // no task touches a host, so a login that is not set up here must not stand in the way
+		options.ExtraVars = []string{"ansible_connection=local ansible_become=false"}
+	}
+	options.Observe = func(event runner.Event) {
+		switch {
+		case event.Kind == runner.PlayStarted && approve: // by now every input has been checked
+			r.fleet.Enlist(r.targets.chosen)
+		case event.Kind == runner.HostFinished:
+			r.fleet.Finished(event.Host)
+		}
+		r.display.Observe(event)
+	}
+	result, err := runner.Run(ctx, book, options)
+	if err != nil {
+		return failure.From(err, failure.InventoryInvalid)
+	}
+	recap.AddToReport(r.report, result)
+
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	r.fleet.AwaitReviews(ctx)
+	if r.output.metricsFile != "" {
+		r.fleet.ObserveRest(ctx, r.targets.chosen)
+	}
+	return nil
+}
+
+// logConnection shows a connection's troubles, and with -v its success too.
+func (r *fleetRun) logConnection(host, message string) {
+	if r.output.verbose > 0 || !strings.HasPrefix(message, remote.Connected) {
+		r.display.Log(host, message)
+	}
+}
+
+// runnerOptions are the options that every command which runs a playbook shares. A question is
+// asked within pause.
+func (a *app) runnerOptions(ctx context.Context, pause func(ask func())) (options runner.Options, err error) {
+	options = runner.Options{
+		ExtraVars: a.source.extraVars, Verbosity: a.output.verbose,
+		Forks: a.play.forks, Check: a.play.check, Diff: a.play.diff, Timeout: a.play.timeout,
+		Connection: runner.Connection{
+			User: a.connect.user, PrivateKeyFile: a.connect.privateKey, Type: a.connect.connection,
+			SSHConfigFile: a.connect.sshConfig, Become: a.connect.become,
+			AcceptNewHostKeys: a.connect.acceptNewHostKeys, ConnectTimeout: a.connect.timeout,
+		},
+	}
+	if a.interactive() {
+		options.Connection.Prompt = func(question string) (answer string, err error) {
+			pause(func() { answer, err = a.askSecret(ctx, question) })
+			return answer, err
+		}
+		options.Ask = func(question string) (answer string, err error) {
+			pause(func() { answer, err = a.askLine(ctx, question) })
+			return answer, err
+		}
+	}
+	if a.connect.askBecomePass {
+		if options.Connection.BecomePassword, err = a.askSecret(ctx, "BECOME password: "); err != nil {
+			return options, fmt.Errorf("-K: %w; set ansible_become_password in a vault", err)
+		}
+	}
+	return options, nil
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+)
+
+func init() { commands = append(commands, (*app).joinCommand) }
+
+func (a *app) joinCommand() *cobra.Command {
+	r := &fleetRun{app: a}
+	cmd := &cobra.Command{
+		Use:   "join --inventory FILE",
+		Short: "Make the inventory's hosts Ready, serving nodes",
+		Long: `Make the inventory's hosts Ready, serving nodes of the cluster.
+
+A blank host gets the node config and a token for its own name, and its CSRs are approved. A broken
+one gets the smallest repair. A healthy one is not touched, so it is safe to run from CI or cron.`,
+		Example: `  installer join --inventory hosts.yaml
+  installer join -i hosts.yaml --check --diff          # show the plan
+  installer join -i hosts.yaml --limit new_workers -o json
+  installer join -i hosts.yaml --quiet --metrics /var/lib/node_exporter/installer.prom`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return r.do(cmd.Context(), r.join) },
+	}
+	r.addJoinFlags(cmd)
+	return cmd
+}
+
+func (r *fleetRun) addJoinFlags(cmd *cobra.Command) {
+	r.addSourceFlags(cmd)
+	r.addConnectFlags(cmd)
+	r.addClusterFlags(cmd)
+	r.addPlayFlags(cmd)
+	r.addOutputFlags(cmd)
+	r.addTrustFlag(cmd)
+	r.addNoWaitReadyFlag(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&r.options.NodeConfig, "node-config", "", "add the kubelet settings in the ConfigMap `NAMESPACE/NAME`")
+	flags.BoolVar(&r.options.Adopt, "adopt", false, "take over the kubelet config of nodes that another tool joined")
+	flags.BoolVar(&r.options.Rejoin, "rejoin", false, "take over the name of a dead Node; with --limit, bring back a host that has left")
+	flags.IntVar(&r.options.MaxUnavailable, "max-unavailable", 1, "restart at most `N` working kubelets at a time")
+}
+
+func (r *fleetRun) join(ctx context.Context) error {
+	if r.options.MaxUnavailable < 1 {
+		return errors.New("--max-unavailable must be at least 1")
+	}
+	r.options.Configure, r.options.BringBack = true, r.options.Rejoin && r.source.limited
+	if err := r.readTargets(ctx); err != nil {
+		return err
+	}
+	if err := r.open(ctx); err != nil {
+		return err
+	}
+	return r.runPlaybook(ctx, "join.yaml", true)
+}

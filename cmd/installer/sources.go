@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/hostvars"
+	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/vault"
+	"github.com/installer/installer/inventory"
+)
+
+// sources is what the source flags name, read.
+type sources struct {
+	vaultPasswords [][]byte
+	extra          *value.Map
+	inventory      *inventory.Inventory
+}
+
+// readSecretsAndExtra reads the vault passwords and -e.
+func (a *app) readSecretsAndExtra(ctx context.Context) (*sources, error) {
+	s := &sources{}
+	for _, path := range a.source.vaultPasswordFiles {
+		password, err := vault.ReadPassword(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		s.vaultPasswords = append(s.vaultPasswords, password)
+	}
+	var err error
+	s.extra, err = hostvars.ParseExtra(a.source.extraVars, vault.NewSecrets(s.vaultPasswords...))
+	return s, err
+}
+
+// readSources also reads the inventory, with the group_vars and host_vars in varsDirs.
+func (a *app) readSources(ctx context.Context, varsDirs ...string) (*sources, error) {
+	s, err := a.readSecretsAndExtra(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.inventory, err = inventory.Load(ctx, a.source.inventories, inventory.Options{Stdin: a.stdin, VarsDirs: varsDirs, VaultPasswords: s.vaultPasswords})
+	if err != nil {
+		return nil, failure.From(err, failure.InventoryInvalid)
+	}
+	a.report.Warn(s.inventory.Warnings()...)
+	return s, nil
+}
+
+// limitHosts returns the hosts that --limit matches, or all without it. An empty --limit, as from
+// an unset shell variable, is a mistake rather than every host.
+func (a *app) limitHosts(inv *inventory.Inventory) ([]*inventory.Host, error) {
+	if !a.source.limited {
+		return inv.Hosts(), nil
+	}
+	hosts, err := inv.Match(a.source.limit)
+	if err != nil {
+		return nil, err
+	}
+	a.report.Warn(inv.Unmatched(a.source.limit)...)
+	if len(hosts) == 0 {
+		return nil, fmt.Errorf("no host matches --limit %q", a.source.limit)
+	}
+	return hosts, nil
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/hostvars"
+	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/inventory"
+)
+
+// targets is the nodes that a command is to work on, within the whole inventory.
+type targets struct {
+	*sources
+	all, chosen []*nodespec.Spec
+}
+
+// readTargets reads the inventory's nodes, and applies --limit.
+func (a *app) readTargets(ctx context.Context) (*targets, error) {
+	if len(a.source.inventories) == 0 {
+		return nil, errors.New("name the inventory with --inventory FILE")
+	}
+	s, err := a.readSources(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := &targets{sources: s}
+	if t.all, err = a.readSpecs(s); err != nil {
+		return nil, err
+	}
+	hosts, err := a.limitHosts(s.inventory)
+	if err != nil {
+		return nil, err
+	}
+	matched := map[*inventory.Host]bool{}
+	for _, host := range hosts {
+		matched[host] = true
+	}
+	for _, spec := range t.all {
+		if matched[spec.Host] && spec.Role != nodespec.NoRole {
+			t.chosen = append(t.chosen, spec)
+		}
+	}
+	if len(t.chosen) == 0 {
+		return nil, failure.New(failure.Usage, "no host matched that is a node", "list nodes in the group workers or control_plane, or set node_role")
+	}
+	return t, nil
+}
+
+func (a *app) readSpecs(s *sources) ([]*nodespec.Spec, error) {
+	specs, warnings, err := nodespec.Load(s.inventory, hostvars.New(s.inventory, s.extra))
+	a.report.Warn(warnings...)
+	if err != nil {
+		return nil, failure.From(err, failure.InventoryInvalid)
+	}
+	return specs, nil
+}
+
+// namedTargets stands in for an inventory, with nothing but the nodes' names.
+func (a *app) namedTargets(ctx context.Context, names []string) (*targets, error) {
+	if a.source.limited {
+		return nil, errors.New("--limit needs --inventory")
+	}
+	for i, name := range names {
+		names[i] = strings.ToLower(strings.TrimSpace(name))
+		if err := nodespec.CheckName(names[i]); err != nil {
+			return nil, fmt.Errorf("--node: %w", err)
+		}
+	}
+	inv, err := inventory.Load(ctx, []string{strings.Join(names, ",") + ","}, inventory.Options{})
+	if err != nil {
+		return nil, err
+	}
+	t := &targets{sources: &sources{inventory: inv}}
+	for _, host := range inv.Hosts() {
+		t.all = append(t.all, &nodespec.Spec{Host: host, Role: nodespec.Worker, Name: host.Name(), Address: host.Name(), Bare: true})
+	}
+	t.chosen = t.all
+	return t, nil
+}
+
+// narrow keeps the targets that --node names.
+func (t *targets) narrow(names []string, nameOf func(*nodespec.Spec) string) error {
+	isNamed := func(spec *nodespec.Spec, name string) bool {
+		return strings.EqualFold(name, nameOf(spec)) || name == spec.Host.Name()
+	}
+	for _, name := range names {
+		if !slices.ContainsFunc(t.chosen, func(spec *nodespec.Spec) bool { return isNamed(spec, name) }) {
+			return fmt.Errorf("--node %s is not among the inventory's nodes; list it there, or leave out --inventory", name)
+		}
+	}
+	t.chosen = slices.DeleteFunc(slices.Clone(t.chosen), func(spec *nodespec.Spec) bool {
+		return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return isNamed(spec, name) })
+	})
+	return nil
+}
+
+func (t *targets) hosts() []*inventory.Host {
+	var hosts []*inventory.Host
+	for _, spec := range t.chosen {
+		hosts = append(hosts, spec.Host)
+	}
+	return hosts
+}

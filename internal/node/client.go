@@ -1,0 +1,98 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/installer/installer/internal/cluster"
+	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/tasks"
+)
+
+// awaitClient waits until the kubelet has a client certificate that works.
+func (m *member) awaitClient(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	return m.await(ctx, host, func(ctx context.Context) (*obstacle, error) {
+		if found, err := m.unfinishedApproval(); found != nil || err != nil {
+			return found, err
+		}
+		if m.machine == nil {
+			return m.lookForClientThroughAPI(ctx)
+		}
+		found, err := m.lookForHeartbeat(ctx)
+		m.done.registered = found == nil && err == nil
+		return found, err
+	})
+}
+
+// lookForClientThroughAPI accepts a certificate issued in this run, or else a Node that is Ready.
+// Only a node with a client certificate can ask for a serving one, so that kind counts too.
+func (m *member) lookForClientThroughAPI(ctx context.Context) (*obstacle, error) {
+	if m.issuedInThisRun(csr.Client) || m.issuedInThisRun(csr.Serving) {
+		return nil, nil
+	}
+	node := m.view.Node(m.name)
+	if found, err := m.lookForHeartbeat(ctx); found != nil || err != nil || cluster.IsReady(node) || m.NoWaitReady {
+		return found, err
+	}
+	return m.lookForReady(ctx)
+}
+
+// lookForHeartbeat waits to hear from the kubelet: from the one that this run started, if it did.
+func (m *member) lookForHeartbeat(ctx context.Context) (*obstacle, error) {
+	node := m.view.Node(m.name)
+	if alive, err := m.hasFreshHeartbeat(ctx, node); alive || err != nil {
+		return nil, err
+	}
+	if found := m.stuck(csr.Client); found != nil {
+		return found, nil
+	}
+	// A kubelet that is running, and can reach the API, does not stay silent for this long.
+	patience, hint := 90*time.Second, "on the host, see: journalctl -u kubelet"
+	if m.machine == nil {
+		patience, hint = forever, "run installer join, which looks at the host and says why"
+		if found := m.stuck(csr.Serving); found != nil {
+			return found, nil
+		}
+	}
+	request := m.awaited(csr.Client)
+	switch {
+	case request == nil && (m.work.token || m.machine == nil && node == nil):
+		if found := m.nearlyNamed(); found != nil && m.machine == nil {
+			return found, nil
+		}
+		return &obstacle{Failure: failure.New(failure.CSRMissing, "no client CSR has come for "+m.name, hint), patience: patience}, nil
+	case node == nil:
+		return &obstacle{Failure: failure.New(failure.NodeNotReady, "the kubelet has not registered Node "+m.name, hint), patience: patience}, nil
+	}
+	silent := failure.New(failure.NodeNotReady, fmt.Sprintf("the kubelet of %s sends no heartbeat", m.name), hint)
+	note(silent, "Ready", describeReady(node))
+	if m.done.start == nil && m.machine != nil {
+		patience, silent.Hint = 30*time.Second, hint+"; if it hangs: systemctl restart kubelet"
+	}
+	return &obstacle{Failure: silent, patience: patience, key: "silent"}, nil
+}
+
+func (m *member) hasFreshHeartbeat(ctx context.Context, node *corev1.Node) (bool, error) {
+	if node == nil {
+		return false, nil
+	}
+	// The Lease would not do after a start: a kubelet renews it before the step that it may crash in.
+	if start := m.done.start; start != nil {
+		at := cluster.ReadyCondition(node).LastHeartbeatTime.Time
+		return !at.Equal(start.lastHeartbeat) && !at.Before(start.unit.Started), nil
+	}
+	now := m.client.Now()
+	if m.machine != nil {
+		now = m.machine.Now()
+	}
+	beat, err := m.client.Heartbeat(ctx, node)
+	if m.firstHeartbeat.IsZero() {
+		m.firstHeartbeat = beat.At
+	}
+	// One that has moved on is fresh, whatever the node's clock says.
+	return err == nil && (beat.Fresh(now) || beat.At.After(m.firstHeartbeat)), err
+}

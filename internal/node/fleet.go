@@ -1,0 +1,177 @@
+// Package node holds the modules that the built-in playbooks are made of. The playbooks give the
+// order; every decision is here, in Go, where no variable can override it.
+//
+// The modules of one run share a Fleet, and those of one host share a member.
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/installer/installer/internal/approver"
+	"github.com/installer/installer/internal/cluster"
+	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/memo"
+	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/roster"
+)
+
+// Options are what the command line says about a run.
+type Options struct {
+	// Specs is the whole inventory.
+	Specs []*nodespec.Spec
+	// Timeout is a host's, and StartTimeout how long the API may take to answer at first.
+	Timeout, StartTimeout time.Duration
+	Check                 bool
+
+	// Configure is set by join, which needs the cluster's kubelet config and NodeConfig, a ConfigMap's name.
+	Configure  bool
+	NodeConfig string
+	Adopt      bool
+	// Rejoin takes over a dead node's name, and BringBack readmits a node that has left.
+	Rejoin, BringBack bool
+	MaxUnavailable    int
+	NoWaitReady       bool
+
+	Shared             csr.SharedPolicy
+	TrustNodeAddresses bool
+	// TellRenewals is for --fail-on-change, and Forever for --watch.
+	TellRenewals, Forever bool
+	// Force has leave remove the Node of a dead host.
+	Force bool
+
+	// Log is told of progress, from any goroutine.
+	Log func(host, message string)
+}
+
+// Fleet is one run's connection to its cluster, and what it knows of each host.
+type Fleet struct {
+	Options
+	client   *cluster.Client
+	info     *cluster.Info
+	config   nodeconfig.Cluster
+	view     *cluster.View
+	roster   *roster.Roster
+	facts    *approver.Facts
+	approver *approver.Approver
+	members  map[string]*member // by inventory name
+	rollout  *rollout
+
+	tokens       memo.Value[[]csr.Token]
+	hasBinding   memo.Value[bool]
+	madeBinding  memo.Value[struct{}]
+	autoApproved memo.Value[bool]
+
+	mu       sync.Mutex
+	warnings []string
+}
+
+// Open reads the cluster and starts watching it. It changes nothing, and approves nothing until Enlist.
+func Open(ctx context.Context, client *cluster.Client, options Options) (*Fleet, error) {
+	f := &Fleet{Options: options, client: client, members: map[string]*member{}, rollout: newRollout(client, options.MaxUnavailable)}
+	if err := f.read(ctx); err != nil {
+		if f.view != nil {
+			f.view.Close()
+		}
+		return nil, err
+	}
+	f.roster = roster.New(f.Specs, f.view)
+	for _, spec := range f.Specs {
+		f.members[spec.Host.Name()] = &member{Fleet: f, spec: spec, name: f.roster.Name(spec)}
+	}
+	f.facts = &approver.Facts{Client: client, Info: f.info, View: f.view, Roster: f.roster, TrustNodeAddresses: f.TrustNodeAddresses}
+	// Not under ctx: at an interrupt, Close lets the approvals under way finish and be reported.
+	f.approver = approver.Start(context.WithoutCancel(ctx), f.facts, approver.Options{
+		Check: f.Check, TellRenewals: f.TellRenewals, Forget: f.Forever, Decided: f.logDecision,
+	})
+	return f, nil
+}
+
+func (f *Fleet) read(ctx context.Context) (err error) {
+	reach, cancel := context.WithTimeout(ctx, f.StartTimeout)
+	defer cancel()
+	version, err := f.client.Version(reach)
+	if err != nil {
+		return err
+	}
+	ctx, cancel = context.WithTimeout(ctx, max(f.Timeout, f.StartTimeout))
+	defer cancel()
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		f.view, err = f.client.Watch(ctx)
+		return err
+	})
+	group.Go(func() (err error) {
+		if f.info, err = f.client.Info(ctx, version); err == nil && f.Configure {
+			f.config, err = f.client.NodeConfig(ctx, f.info, f.NodeConfig)
+		}
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return failure.From(err, failure.APIUnreachable)
+	}
+	for _, mistake := range f.config.NodeConfig.Mistakes() {
+		f.warnf("--node-config %s: %s", f.NodeConfig, mistake)
+	}
+	return f.checkCAHash()
+}
+
+func (f *Fleet) checkCAHash() error {
+	hashes := f.info.CAHashes()
+	for _, spec := range f.Specs {
+		if spec.CAHash != "" && !slices.Contains(hashes, spec.CAHash) {
+			return failure.New(failure.OtherCluster,
+				fmt.Sprintf("%s: cluster_ca_hash is %s, but the cluster at %s has %s", spec.Where("cluster_ca_hash"), spec.CAHash, f.client.Server(), strings.Join(hashes, ", ")),
+				"point --kubeconfig or --context at the cluster that this inventory is for")
+		}
+	}
+	return nil
+}
+
+// Enlist starts reviewing the CSRs of these hosts' nodes.
+func (f *Fleet) Enlist(targets []*nodespec.Spec) {
+	for _, spec := range targets {
+		f.members[spec.Host.Name()].enlist(f.Shared)
+	}
+}
+
+// Name returns a host's node name as it is known so far, or "".
+func (f *Fleet) Name(spec *nodespec.Spec) string { return f.roster.Name(spec) }
+
+// Close ends the approvals and the watches. The outcomes can still be read.
+func (f *Fleet) Close() {
+	f.approver.Close()
+	f.view.Close()
+	for _, m := range f.members {
+		m.endTurn()
+	}
+}
+
+func (f *Fleet) warnf(format string, args ...any) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(f.warnings, warning) {
+		f.warnings = append(f.warnings, warning)
+	}
+}
+
+func (f *Fleet) logDecision(node string, decision approver.Decision) {
+	host := f.roster.Host(node).Host.Name()
+	if decision.Warning != "" {
+		f.warnf("%s", decision.Warning)
+	}
+	if decision.Approve && decision.Err != nil {
+		f.Log(host, decision.Err.Error())
+		return
+	}
+	entry := f.entry(decision)
+	f.Log(host, fmt.Sprintf("%s %s CSR %s: %s", strings.ReplaceAll(entry.Decision, "-", " "), entry.Kind, entry.Name, entry.Reason))
+}

@@ -1,0 +1,30 @@
+package node
+
+import (
+	"context"
+
+	"github.com/installer/installer/internal/cluster"
+	"github.com/installer/installer/tasks"
+)
+
+// holdIfLeftOrCordoned applies the two states in which an operator has said "hands off".
+func (m *member) holdIfLeftOrCordoned() {
+	switch {
+	case m.record.HasLeft() && !m.BringBack:
+		m.hold = hold{reason: "removed by leave; to bring it back: installer join --rejoin --limit " + m.host(), skipped: true}
+	case m.record.HasLeft(): // the cordon, if any, is leave's own or stays
+	case cluster.IsCordoned(m.node) && (!m.Rejoin || m.machine != nil && !m.work.token):
+		m.hold = hold{reason: "cordoned", renews: true}
+		m.warnf("%s is cordoned, so only its renewals are approved; when the work on it is done: kubectl uncordon %s", m.host(), m.name)
+	}
+}
+
+// whileHeld is every task of a host that is held. It sees the renewals through, and no more.
+func (m *member) whileHeld(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	if m.hold.renews {
+		if _, err := m.await(ctx, host, func(context.Context) (*obstacle, error) { return m.unfinishedApproval() }); err != nil {
+			return tasks.Plan{}, err
+		}
+	}
+	return skip(m.hold.reason)
+}

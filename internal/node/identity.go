@@ -1,0 +1,115 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/installer/installer/internal/cluster"
+	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/tasks"
+)
+
+// checkCluster fails for a machine that belongs to another cluster. The best evidence decides, so
+// that one file edited by hand does not make a stranger of our own node.
+func (m *member) checkCluster() error {
+	state, ours := m.machine, m.info.CACerts
+	fileCA := machine.Certificates(state.Files[nodeconfig.CAPath].Content)
+	var evidence string
+	switch {
+	case state.Client.SignedBy(ours):
+	case len(state.Kubeconfig.CA) > 0:
+		if !machine.ShareKey(state.Kubeconfig.CA, ours) {
+			evidence = "its kubelet trusts another cluster's CA, at " + state.Kubeconfig.Server
+		}
+	case state.Client.Readable():
+		evidence = "another cluster's CA signed its kubelet's certificate"
+	case len(state.Bootstrap.CA) > 0:
+		if !machine.ShareKey(state.Bootstrap.CA, ours) {
+			evidence = "it is part-way through joining another cluster, at " + state.Bootstrap.Server
+		}
+	case len(fileCA) > 0 && !machine.ShareKey(fileCA, ours):
+		evidence = nodeconfig.CAPath + " is another cluster's"
+	}
+	if evidence == "" {
+		return nil
+	}
+	m.approver.Unlist(m.name)
+	return failure.New(failure.OtherCluster, "the host belongs to another cluster: "+evidence,
+		"check --kubeconfig and the inventory; to move the host here, first run `installer leave` against its own cluster, or `kubeadm reset` on it")
+}
+
+// checkNameIsItsOwn fails if the node's name belongs to another machine.
+func (m *member) checkNameIsItsOwn(ctx context.Context, host tasks.Host) error {
+	if m.node == nil {
+		return nil
+	}
+	state := m.machine
+	// What a host says of itself counts only towards the name that the inventory gives it.
+	entitled := m.name == m.spec.Name || m.recordedHere(m.record)
+	sameID := state.MachineID != "" && state.MachineID == m.node.Status.NodeInfo.MachineID
+	holdsName := state.Client.Node() == m.name
+	here := entitled && overlap(state.Addresses, m.nodeIPs()) || m.listedAtNodesAddress(ctx, m.node)
+	if here && (state.Kubelet.Running() || holdsName) || holdsName && sameID && state.Kubelet.Running() && state.Client.ValidAt(m.client.Now()) {
+		return nil
+	}
+	belongs := here || m.recordedHere(m.record) || entitled && holdsName && (sameID || state.Client.ValidAt(m.client.Now()))
+	if !belongs && !m.Rejoin {
+		return m.nameTaken("", "give this host another node_name; or, if that machine is gone for good: installer join --rejoin --limit "+m.host())
+	}
+	alive, err := m.isAlive(ctx, host, !here)
+	if err != nil || !alive {
+		return err
+	}
+	return m.nameTaken(", and its kubelet is running", "give this host another node_name, or first stop the kubelet on that machine")
+}
+
+func (m *member) nameTaken(detail, hint string) error {
+	where := cmp.Or(strings.Join(m.nodeIPs(), ", "), "an unknown address")
+	taken := failure.New(failure.NameTaken, fmt.Sprintf("Node %s is another machine, at %s%s", m.name, where, detail), hint)
+	taken.Evidence = map[string]string{"this host's addresses": strings.Join(m.machine.Addresses, ", ")}
+	return taken
+}
+
+func (m *member) nodeIPs() []string {
+	return slices.DeleteFunc(cluster.Addresses(m.node), func(address string) bool { return !csr.IsAddress(address) })
+}
+
+// isAlive reports whether a kubelet answers for the node. One that is out of the API's reach may be
+// running all the same, so with byLease it also watches for the next heartbeat, if one is due.
+func (m *member) isAlive(ctx context.Context, host tasks.Host, byLease bool) (alive bool, err error) {
+	err = host.Wait(func() error {
+		first, err := m.client.Heartbeat(ctx, m.node)
+		if err != nil {
+			return err
+		}
+		complaint, err := m.client.Healthz(ctx, m.name)
+		if alive = complaint == "" && err == nil; alive || err != nil || !byLease {
+			return err
+		}
+		// A node that the cluster has not given up on may have a clock that makes it look stale.
+		if !first.Fresh(m.client.Now()) && !cluster.IsReady(m.node) {
+			return nil
+		}
+		for deadline := time.Now().Add(first.Interval * 5 / 4); time.Now().Before(deadline) && !alive; {
+			select {
+			case <-time.After(500 * time.Millisecond):
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+			next, err := m.client.Heartbeat(ctx, m.node)
+			if err != nil {
+				return err
+			}
+			alive = next.At.After(first.At)
+		}
+		return nil
+	})
+	return alive, err
+}

@@ -1,0 +1,169 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/installer/installer/internal/cluster"
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/tasks"
+)
+
+const notReached = "the host is out of reach"
+
+// inspectToLeave makes every check that can refuse a removal, before any of it is done.
+func (m *member) inspectToLeave(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	m.node = m.view.Node(m.name)
+	err := m.identify(ctx, host)
+	if lost, ok := errors.AsType[*tasks.Failure](err); ok && lost.Code == failure.SSHUnreachable && m.name != "" && ctx.Err() == nil {
+		err = m.acceptAsDead(ctx, host, lost)
+	} else if err == nil {
+		err = m.checkNameIsItsOwn(ctx, host)
+	}
+	if err != nil {
+		return tasks.Plan{}, err
+	}
+	m.ownsName = true
+	if m.spec.Role == nodespec.ControlPlane || cluster.IsControlPlane(m.node) || m.machine != nil && m.machine.APIServer {
+		return tasks.Plan{}, failure.New(failure.TaskFailed, "this is a control-plane host, and installer removes only workers",
+			"drain it, run `kubeadm reset` on it, check that its etcd member is gone, and delete its Node")
+	}
+	m.summary = "left"
+	if m.node == nil {
+		return tasks.Plan{}, nil
+	}
+	if err := m.client.CheckRights(ctx, slices.Concat(cluster.RightsToRemove, cluster.RightsToRecord)); err != nil || m.machine == nil {
+		return tasks.Plan{}, err
+	}
+	pods, err := m.client.PodsToDrain(ctx, m.name)
+	if err != nil {
+		return tasks.Plan{}, err
+	}
+	return tasks.Plan{}, m.client.CheckDrainable(ctx, pods)
+}
+
+// acceptAsDead lets a host that can't be reached go on, if there is nothing left to do on it or --force says so.
+func (m *member) acceptAsDead(ctx context.Context, host tasks.Host, lost *tasks.Failure) error {
+	if err := m.refresh(ctx); err != nil {
+		return err
+	}
+	refusal := *lost
+	if !m.Force {
+		refusal.Hint += " If the host is gone for good, --force removes its Node."
+		return &refusal
+	}
+	if m.node != nil {
+		if !m.recordedHere(m.record) && m.record != nil && m.record.Address != "" && !m.listedAtNodesAddress(ctx, m.node) {
+			return failure.New(failure.NameTaken, fmt.Sprintf("Node %s is another machine, at %s", m.name, m.record.Address), "check this host's address and node_name")
+		}
+		if alive, err := m.isAlive(ctx, host, true); err != nil {
+			return err
+		} else if alive {
+			refusal.Message += "; but its kubelet is running, and --force is only for a dead host"
+			return &refusal
+		}
+	}
+	m.warnf("%s was not reached, so it keeps its credentials: wipe it before it is switched on again", m.host())
+	return nil
+}
+
+// planDeparture marks the record first, so that a join from cron does not repair what is being removed.
+func (m *member) planDeparture(_ context.Context, _ tasks.Host) (tasks.Plan, error) {
+	cordon := m.node != nil && !cluster.IsCordoned(m.node)
+	changes := m.recordChange("mark as left", func(record *cluster.Record) {
+		m.describeHost(record)
+		record.Left, record.Cordoned = true, record.Cordoned || cordon
+	})
+	if cordon {
+		changes = append(changes, change("cordon Node "+m.name, func(ctx context.Context, _ tasks.Writer) error {
+			return m.client.UpdateNode(ctx, m.name, func(node *corev1.Node) { node.Spec.Unschedulable = true })
+		}))
+	}
+	return plan(changes...)
+}
+
+func (m *member) planDrain(ctx context.Context, _ tasks.Host) (tasks.Plan, error) {
+	if m.machine == nil {
+		return skip(notReached + "; its pods go with its Node")
+	}
+	if m.node == nil {
+		return tasks.Plan{}, nil
+	}
+	pods, err := m.client.PodsToDrain(ctx, m.name)
+	if len(pods) == 0 {
+		return tasks.Plan{}, err
+	}
+	var names []string
+	for _, pod := range pods {
+		names = append(names, pod.Namespace+"/"+pod.Name)
+		if metav1.GetControllerOf(&pod) == nil {
+			m.warnf("%s: pod %s/%s has no controller, so nothing starts it elsewhere", m.host(), pod.Namespace, pod.Name)
+		}
+	}
+	return plan(change("evict "+strings.Join(names, ", "), func(ctx context.Context, host tasks.Writer) error {
+		state := m.machine
+		alive := state.Kubelet.Running() && state.Client.ValidAt(m.client.Now()) && state.Listens(m.runtimeEndpoint()) &&
+			cluster.ReadyCondition(m.node).Status != corev1.ConditionUnknown
+		return host.Wait(func() error { return m.client.Drain(ctx, m.name, alive) })
+	}))
+}
+
+func (m *member) planStop(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	if m.machine == nil {
+		return skip(notReached)
+	}
+	remains, err := machine.ReadRemains(ctx, host)
+	if err != nil {
+		return tasks.Plan{}, err
+	}
+	unit := m.machine.Kubelet
+	if !remains.Containers && unit.File != "enabled" && (unit.Active == "inactive" || unit.Active == "") {
+		return tasks.Plan{}, nil
+	}
+	return plan(change("stop and disable the kubelet, and stop its containers", func(ctx context.Context, host tasks.Writer) error {
+		return machine.Stop(ctx, host, m.runtimeEndpoint())
+	}))
+}
+
+func (m *member) planClean(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	if m.machine == nil {
+		return skip(notReached)
+	}
+	remains, err := machine.ReadRemains(ctx, host)
+	if err != nil {
+		return tasks.Plan{}, err
+	}
+	var changes []tasks.Change
+	if len(remains.Mounts) > 0 {
+		changes = append(changes, change("unmount "+strings.Join(remains.Mounts, ", "), func(ctx context.Context, host tasks.Writer) error {
+			return machine.Unmount(ctx, host, remains)
+		}))
+	}
+	paths := slices.Clone(remains.Files)
+	if remains.Directory != "" {
+		paths = append(paths, remains.Directory+"/*")
+	}
+	if len(paths) > 0 {
+		changes = append(changes, change("remove "+strings.Join(paths, ", "), func(ctx context.Context, host tasks.Writer) error {
+			return machine.Clean(ctx, host, remains)
+		}))
+	}
+	return plan(changes...)
+}
+
+// planDelete comes last: a kubelet that still ran would keep its pods running, unseen.
+func (m *member) planDelete(_ context.Context, _ tasks.Host) (tasks.Plan, error) {
+	node := m.view.Node(m.name)
+	if node == nil {
+		return tasks.Plan{}, nil
+	}
+	return plan(change("delete Node "+m.name, func(ctx context.Context, _ tasks.Writer) error { return m.client.DeleteNode(ctx, node) }))
+}

@@ -1,0 +1,42 @@
+# installer join. The approver runs beside these tasks, for the whole run.
+- name: Join nodes
+  hosts: all
+  strategy: free
+  gather_facts: false
+  tasks:
+    - block:
+        - block:
+            # These two change nothing, and refuse what must not be done.
+            - name: inspect host
+              node_inspect:
+            - name: preflight
+              node_preflight:
+
+            - name: write node record
+              node_record:
+            - name: wait for a turn to restart
+              node_turn:
+            - name: write kubelet config
+              node_config:
+            - name: create bootstrap token
+              node_token:
+            - name: start kubelet
+              node_start:
+
+            - name: wait for client certificate
+              node_client_csr:
+            - name: set labels and taints
+              node_labels:
+            - name: wait for serving certificate
+              node_serving_csr:
+            - name: wait for Ready
+              node_ready:
+            - name: verify certificates
+              node_verify:
+          always:
+            - name: revoke bootstrap token
+              node_revoke:
+      # A block of its own, so that losing the API can't keep a host from being restored.
+      always:
+        - name: keep or restore config
+          node_settle:

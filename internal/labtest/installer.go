@@ -102,6 +102,9 @@ func (p *Process) Signal(t testing.TB, signal os.Signal) {
 	}
 }
 
+// Kill ends the process at once, if it has not ended.
+func (p *Process) Kill() { _ = p.cmd.Process.Kill() }
+
 // Wait waits for the process to end.
 func (p *Process) Wait(t testing.TB) Result {
 	t.Helper()

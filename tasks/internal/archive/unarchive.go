@@ -113,6 +113,9 @@ func (t *unarchiveTask) changes(source source, root string, layout []placed, att
 			state.Stat, state.Exists = hostfile.Stat{Kind: p.kind, Perm: p.perm, UID: -1, GID: -1}, true
 			p.perm = attributes.Perm(state, p.kind)
 			state.Perm, stale = p.perm, append(stale, p)
+			if attributes.Mode == nil && p.kind == hostfile.Regular && p.perm&0o6000 != 0 { // chown would clear these
+				modes[p.perm] = append(modes[p.perm], hostfile.State{Path: state.Path, Stat: state.Stat})
+			}
 		case attributes.Mode == nil && p.kind == hostfile.Regular:
 			modes[p.perm] = append(modes[p.perm], state)
 		}

@@ -56,6 +56,9 @@ func parseDistribution(s sections, f facts) {
 		"distribution": name, "os_family": cmp.Or(family, name), "distribution_version": version,
 		"distribution_major_version": major, "distribution_release": cmp.Or(codename, "NA"), "lsb": facts{},
 	})
+	if id == "debian" && len(parts) > 1 {
+		f["distribution_minor_version"] = parts[1]
+	}
 	lsb := unquotedAssignments(s["/etc/lsb-release"])
 	if len(lsb) > 0 || family == "Debian" {
 		f["lsb"] = facts{

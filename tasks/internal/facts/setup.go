@@ -54,6 +54,7 @@ var collectors = []collector{
 	{[]string{"min", "date_time"}, dateScript, parseDate},
 	{[]string{"min", "dns"}, "show /etc/resolv.conf", parseDNS},
 	{[]string{"min", "selinux", "apparmor", "fips", "cmdline"}, kernelScript, parseKernel},
+	{[]string{"min", "ssh_pub_keys"}, "show /etc/ssh/ssh_host_*_key.pub", parseHostKeys},
 	{[]string{"min", "local"}, localScript, parseLocal},
 	{[]string{"all", "hardware", "mounts", "processor", "processor_cores", "processor_count"}, hardwareScript, parseHardware},
 	{[]string{"all", "network", "interfaces", "all_ipv4_addresses", "all_ipv6_addresses", "default_ipv4", "default_ipv6"}, networkScript, parseNetwork},
@@ -61,7 +62,7 @@ var collectors = []collector{
 }
 
 // neverGathered are Ansible's other subsets. A playbook may leave them out, but not ask for them.
-var neverGathered = []string{"facter", "ohai", "devices", "python", "caps", "iscsi", "nvme", "fibre_channel_wwn", "ssh_pub_keys", "loadavg", "chroot", "systemd"}
+var neverGathered = []string{"facter", "ohai", "devices", "python", "caps", "iscsi", "nvme", "fibre_channel_wwn", "loadavg", "chroot", "systemd"}
 
 // prelude defines show, which prints files with no process, as there are many small ones.
 const prelude = `mark=$1 fact_path=$2 timeout=$3

@@ -146,6 +146,15 @@ func parseKernel(s sections, f facts) {
 	}
 }
 
+func parseHostKeys(s sections, f facts) {
+	for _, kind := range []string{"rsa", "ecdsa", "ed25519"} {
+		if key, ok := s["/etc/ssh/ssh_host_"+kind+"_key.pub"]; ok {
+			name := "ssh_host_key_" + kind + "_public"
+			f[name], f[name+"_keytype"] = word(key, 1), word(key, 0)
+		}
+	}
+}
+
 const localScript = `for file in "$fact_path"/*.fact; do
 	[ -f "$file" ] || continue
 	section "local:$file"

@@ -83,7 +83,7 @@ type statResult struct {
 }
 
 // statScript prints lines of KEY=VALUE, then a link's target and real path, each after a NUL.
-const statScript = `path=$1 follow=$2 format=$3 sum=$4 mime=$5 attributes=$6
+const statScript = hostfile.ResolveFunction + `path=$1 follow=$2 format=$3 sum=$4 mime=$5 attributes=$6
 if [ ! -e "$path" ] && { [ -n "$follow" ] || [ ! -L "$path" ]; }; then
 	case $(LC_ALL=C stat $follow -- "$path" 2>&1) in *'ermission denied'*) echo permission denied >&2; exit 1 ;; esac
 	exit 0
@@ -92,7 +92,8 @@ stat $follow -c "stat=$format" -- "$path" || exit
 [ -r "$path" ] && echo r=yes; [ -w "$path" ] && echo w=yes; [ -x "$path" ] && echo x=yes
 [ "$mime" = true ] && echo "mime=$(file -b --mime-type --mime-encoding -- "$path" 2>/dev/null)"
 if [ -z "$follow" ] && [ -L "$path" ]; then
-	printf '\0'; readlink -- "$path"; printf '\0'; readlink -m -- "$path" 2>/dev/null || readlink -f -- "$path"
+	printf '\0'; readlink -- "$path"; printf '\0'
+	resolve; readlink -f -- "$path" || printf '%s\n' "$path"
 	exit 0
 fi
 [ -n "$sum" ] && [ -f "$path" ] && [ -r "$path" ] && echo "sum=$("$sum" <"$path")"

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,15 +57,25 @@ type Query struct {
 // AnyChecksum asks for a checksum that is compared with nothing.
 const AnyChecksum = "any"
 
+// ResolveFunction is a shell function that follows the links at $path. BusyBox's readlink -f gets
+// a dangling one wrong.
+const ResolveFunction = `resolve() {
+	hops=0
+	while [ -L "$path" ] && [ $((hops += 1)) -le 40 ]; do
+		target=$(readlink -- "$path" && echo .) || exit
+		case $path in */*) dir=${path%/*} ;; *) dir=. ;; esac
+		case $target in /*) path=${target%??} ;; *) path=$dir/${target%??} ;; esac
+	done
+}
+`
+
 // inspectScript prints six fields a path, each ended by a mark. Checksums come on standard input
 // because that of a short secret gives it away.
-const inspectScript = `mark=$1 format=$2; shift 2
+const inspectScript = ResolveFunction + `mark=$1 format=$2; shift 2
 umask; printf %s "$mark"
 for path; do
 	read -r follow limit known
-	if [ "$follow" = true ] && [ -L "$path" ]; then
-		real=$(readlink -f -- "$path" && echo .) && path=${real%??}
-	fi
+	[ "$follow" = false ] || resolve
 	if [ ! -e "$path" ] && [ ! -L "$path" ]; then
 		dir=$path
 		until [ -d "$dir" ]; do
@@ -149,9 +160,10 @@ func parseStates(fields []string, count int) ([]State, error) {
 // path of s or its parent.
 func (s State) Missing(dir string) []string {
 	var missing []string
-	for !s.Exists && dir != "." && dir != "/" && len(dir) > len(strings.TrimSuffix(strings.TrimRight(s.Nearest, "/"), ".")) {
-		missing = append(missing, dir)
-		dir = Parent(dir)
+	for dir = TrimSlash(dir); !s.Exists && dir != "." && dir != "/" && dir != TrimSlash(s.Nearest); dir = Parent(dir) {
+		if name := path.Base(dir); name != "." && name != ".." {
+			missing = append(missing, dir)
+		}
 	}
 	slices.Reverse(missing)
 	return missing

@@ -2,6 +2,7 @@ package hostfile
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 )
 
@@ -19,7 +20,7 @@ type Result struct {
 // Result describes a file of this kind and size that has been given the attributes. It leaves out
 // what only another round trip could tell, such as the number of a new owner.
 func (a Attributes) Result(state State, kind Kind, size int64) Result {
-	result := Result{State: string(kind), Mode: a.Perm(state, kind).String(), Size: size}
+	result := Result{State: string(kind), Mode: fmt.Sprintf("0%03o", uint32(a.Perm(state, kind))), Size: size}
 	if kind == Link {
 		result.Mode = "0777"
 	}

@@ -19,8 +19,9 @@ import (
 // WriteArgs are the arguments of the modules that replace a file's content.
 type WriteArgs struct {
 	AttributeArgs
-	Backup   bool   `arg:"backup" help:"Keep the old file beside the new, with the time in its name."`
-	Validate string `arg:"validate" help:"A command that must accept the new content first. %s stands for a temporary copy."`
+	Backup       bool   `arg:"backup" help:"Keep the old file beside the new, with the time in its name."`
+	Validate     string `arg:"validate" help:"A command that must accept the new content first. %s stands for a temporary copy."`
+	UnsafeWrites bool   `arg:"unsafe_writes" help:"If the file can't be replaced atomically, as when it is a mount point, write into it."`
 }
 
 // Writer checks the arguments.
@@ -36,7 +37,7 @@ func (a WriteArgs) Writer() (Writer, error) {
 	if a.Validate != "" && !strings.Contains(a.Validate, "%s") {
 		return Writer{}, errors.New("validate must contain %s, which stands for the file to check")
 	}
-	return Writer{Attributes: attributes, Backup: a.Backup, validate: validate}, nil
+	return Writer{Attributes: attributes, Backup: a.Backup, validate: validate, unsafe: a.UnsafeWrites}, nil
 }
 
 // Writer plans the replacement of files.
@@ -45,6 +46,7 @@ type Writer struct {
 	Backup      bool
 	MakeParents bool
 	validate    []string
+	unsafe      bool
 }
 
 // Content is what a file should hold.
@@ -133,7 +135,7 @@ func (w Writer) Replace(state State, content Content) ([]tasks.Change, Written, 
 		return nil, written, fmt.Errorf("%s is a %s, so it can't be replaced by a file", state.Path, state.Kind)
 	}
 	file := tasks.File{Path: state.Path, Owner: w.Owner, Group: w.Group, MakeParents: w.MakeParents}
-	if w.Mode != nil {
+	if w.Mode != nil || state.Kind == Link {
 		file.Mode = new(w.Perm(state, Regular).FileMode())
 	}
 	summary := state.Path + ": create"
@@ -153,7 +155,11 @@ func (w Writer) Replace(state State, content Content) ([]tasks.Change, Written, 
 				return err
 			}
 		}
-		return explainMissingParent(content.Put(ctx, host, file), state, w.MakeParents)
+		err := content.Put(ctx, host, file)
+		if err != nil && w.unsafe && state.Kind == Regular && ctx.Err() == nil {
+			return w.overwrite(ctx, host, state, content)
+		}
+		return explainMissingParent(err, state, w.MakeParents)
 	}
 	return []tasks.Change{{Summary: summary, Diff: diff(state, content), Apply: apply}}, written, nil
 }
@@ -165,6 +171,20 @@ func explainMissingParent(err error, state State, made bool) error {
 		return fmt.Errorf("the directory %s does not exist: %w", parent, err)
 	}
 	return err
+}
+
+// overwrite writes into a file, which for a moment is incomplete.
+func (w Writer) overwrite(ctx context.Context, host tasks.Writer, state State, content Content) error {
+	dir, remove, err := hostcmd.Scratch(ctx, host.Run, "")
+	if err != nil {
+		return err
+	}
+	defer remove()
+	if err := content.Put(ctx, host, tasks.File{Path: dir + "/new"}); err != nil {
+		return err
+	}
+	write := hostcmd.Change("writing into "+state.Path, hostcmd.Script(`cat "$1" >"$2"`, dir+"/new", state.Path))
+	return hostcmd.Apply(ctx, host, append(w.Changes(state), write))
 }
 
 func (w Writer) check(ctx context.Context, host tasks.Writer, file tasks.File, content Content) error {

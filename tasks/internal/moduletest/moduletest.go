@@ -16,7 +16,7 @@ import (
 type Bench struct {
 	Dir     string
 	Modules []tasks.Module
-	// Inventory is a file with one host.
+	// Inventory is a file. Tasks run on its first host.
 	Inventory string
 	// Vars are more variables, as after -e.
 	Vars []string
@@ -62,6 +62,11 @@ func write(t testing.TB, path, content string) {
 // Play runs a playbook's text, with diffs, and returns the host's result.
 func (b *Bench) Play(t testing.TB, text string, check bool) *runner.HostResult {
 	t.Helper()
+	return b.run(t, text, check, append([]string{`{"d": "` + b.Dir + `"}`}, b.Vars...))
+}
+
+func (b *Bench) run(t testing.TB, text string, check bool, vars []string) *runner.HostResult {
+	t.Helper()
 	b.Write(t, "play.yaml", text)
 	playbook, err := runner.Load(b.Path("play.yaml"), runner.LoadOptions{Modules: b.Modules})
 	if err != nil {
@@ -71,7 +76,7 @@ func (b *Bench) Play(t testing.TB, text string, check bool) *runner.HostResult {
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := runner.Options{Inventory: hosts, Check: check, Diff: true, ExtraVars: append([]string{`{"d": "` + b.Dir + `"}`}, b.Vars...)}
+	options := runner.Options{Inventory: hosts, Check: check, Diff: true, ExtraVars: vars}
 	result, err := runner.Run(t.Context(), playbook, options)
 	if err != nil {
 		t.Fatal(err)
@@ -82,7 +87,7 @@ func (b *Bench) Play(t testing.TB, text string, check bool) *runner.HostResult {
 // Task runs one task, given as the inside of a YAML flow mapping.
 func (b *Bench) Task(t testing.TB, task string, check bool) runner.TaskResult {
 	t.Helper()
-	return b.Play(t, "[{hosts: all, gather_facts: false, tasks: [{"+task+"}]}]", check).Tasks[0]
+	return b.Play(t, "[{hosts: 'all[0]', gather_facts: false, tasks: [{"+task+"}]}]", check).Tasks[0]
 }
 
 // Want runs a task, which must end with the status.

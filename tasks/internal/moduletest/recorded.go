@@ -29,8 +29,8 @@ type Case struct {
 	Instead map[string]string
 }
 
-const listTree = `find . -mindepth 1 -type f -printf '%P %m %s bytes %n name\n' -o -type l -printf '%P -> %l\n' -o -printf '%P/ %m\n' | LC_ALL=C sort
-grep -ra '' . | LC_ALL=C sort -s -t: -k1,1 | cat -v`
+const listTree = `find . -mindepth 1 -type f -printf '%P %m %s bytes %n name\n' -o -type l -printf '%P -> %l\n' -o -printf '%P/ %m\n' | sort
+grep -ra '' . | sort -s -t: -k1,1 | cat -v`
 
 // Recording is a file of cases, with what Ansible did in a file beside it.
 type Recording struct {
@@ -55,7 +55,7 @@ func (b *Bench) Compare(t *testing.T, r Recording) {
 		write(t, recordPath, strings.Join(b.transcripts(t, cases, r), "\n"))
 		return
 	}
-	result := b.Play(t, playbook, false)
+	result := b.run(t, playbook, false, b.Vars)
 	if result.Failure != nil {
 		t.Fatalf("%s: %v", result.FailedTask, result.Failure)
 	}
@@ -91,7 +91,7 @@ func (b *Bench) runAnsible(t *testing.T, playbook string) {
 		args = append(args, "-e", v)
 	}
 	ansible := exec.CommandContext(t.Context(), *record, args...)
-	ansible.Env = append(os.Environ(), "ANSIBLE_PIPELINING=1", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3")
+	ansible.Env = append(os.Environ(), "ANSIBLE_PIPELINING=1", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3", "ANSIBLE_SSH_USETTY=0")
 	if output, err := ansible.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output[max(0, len(output)-4000):])
 	}
@@ -106,17 +106,19 @@ func (b *Bench) playbook(t *testing.T, cases []Case, r Recording) string {
 	var results []string
 	for i, c := range cases {
 		dir := fmt.Sprintf("%s/%d", r.Root, i)
+		var steps []map[string]any
 		add := func(step string, task map[string]any) {
-			task["name"], task["register"], task["vars"] = c.Name, fmt.Sprint(step, i), map[string]string{"d": dir}
-			list = append(list, task)
+			task["name"], task["register"] = c.Name, fmt.Sprint(step, i)
+			steps = append(steps, task)
 		}
-		observe := fmt.Sprintf("cd %s\n(\n%s\n) 2>&1; true", dir, cmp.Or(c.Observe, listTree))
+		observe := fmt.Sprintf("cd %s; export LC_ALL=C\n(\n%s\n) 2>&1; true", dir, cmp.Or(c.Observe, listTree))
 		add("before", map[string]any{"raw": fmt.Sprintf("(set -e; mkdir -p %[1]s; cd %[1]s\n%[2]s\n) >/dev/null || exit\n%[3]s", dir, c.Given, observe)})
 		add("check", r.task(c, true))
 		add("checked", map[string]any{"raw": observe})
 		add("first", r.task(c, false))
 		add("second", r.task(c, false))
 		add("after", map[string]any{"raw": observe})
+		list = append(list, map[string]any{"block": steps, "vars": map[string]string{"d": dir}})
 		results = append(results, resultExpression(c, i))
 	}
 	content := "{{ [" + strings.Join(results, ", ") + "] | to_json }}"

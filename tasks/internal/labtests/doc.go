@@ -1,0 +1,2 @@
+// Package labtests tests the modules that change a whole machine, on the lab's hosts.
+package labtests

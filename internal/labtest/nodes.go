@@ -78,7 +78,7 @@ func WantNoToken(t testing.TB, node string) {
 // Kubectl runs kubectl as the administrator, with the arguments as a shell reads them.
 func Kubectl(t testing.TB, args string) string {
 	t.Helper()
-	return ControlPlane().Sh(t, "kubectl --kubeconfig /etc/kubernetes/admin.conf "+args)
+	return ControlPlane().Sh(t, "kubectl --cache-dir /run/kubectl --kubeconfig /etc/kubernetes/admin.conf "+args)
 }
 
 // RunPod runs a pod on a host's node, labelled app=NAME, and waits until its log can be read.

@@ -88,7 +88,7 @@ func (m *member) leftoverTokens(ctx context.Context) ([]string, error) {
 	}
 	// One list serves every host at rest. A host that a run was at needs one from after that run.
 	var after time.Time
-	if m.contended || m.work.restart != "" || m.machine.Bootstrap.Ours {
+	if m.machine != nil && (m.contended || m.work.restart != "" || m.machine.Bootstrap.Ours) {
 		after = m.lockedAt
 	}
 	tokens, err := m.tokens.Since(ctx, after, func() ([]csr.Token, error) {

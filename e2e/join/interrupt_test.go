@@ -1,0 +1,158 @@
+//go:build lab
+
+package join
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/report"
+)
+
+// A moment is a task's end and a seeded delay after it, so that the moments cover the whole run
+// however fast the machine is.
+func TestKilledAtTwentyMoments(t *testing.T) {
+	t.Parallel()
+	tasks := []string{
+		"inspect host", "preflight", "write node record", "wait for a turn to restart", "write kubelet config", "create bootstrap token",
+		"start kubelet", "wait for client certificate", "wait for serving certificate", "verify certificates",
+	}
+	for lane := range uint64(2) {
+		t.Run(fmt.Sprint(lane), func(t *testing.T) {
+			t.Parallel()
+			random := rand.New(rand.NewPCG(2024, lane))
+			h := labtest.Blank(t, fmt.Sprint("victim", lane))
+			for i, task := range tasks {
+				node := fmt.Sprintf("%s-%d", h.Name, i)
+				inventory := h.Inventory(t, "node_name: "+node, "node_labels: {a: b}")
+				delay := time.Duration(random.Int64N(int64(20+200*lane) * int64(time.Millisecond)))
+				t.Logf("killing %s after %q", delay, task)
+				run := labtest.Start(t, "join", "-v", "-i", inventory)
+				for deadline := time.Now().Add(2 * time.Minute); !strings.Contains(run.Stderr(), ": "+task+": ") && time.Now().Before(deadline); {
+					time.Sleep(2 * time.Millisecond)
+				}
+				time.Sleep(delay)
+				run.Kill()
+				run.Wait(t)
+
+				join(t, 0, inventory)
+				labtest.WantWorking(t, node)
+				labtest.WantIdle(t, "join", "-i", inventory)
+				h.Sh(t, `test ! -e /etc/kubernetes/bootstrap-kubelet.conf; test ! -e /var/lib/installer/unverified
+					systemctl stop kubelet; rm -rf /etc/kubernetes /var/lib/kubelet/* /etc/systemd/system/kubelet.service.d`)
+				labtest.Kubectl(t, "delete node "+node)
+			}
+		})
+	}
+}
+
+func TestKilledWhileRollingOutABadConfig(t *testing.T) {
+	t.Parallel()
+	h, inventory := joined(t, "halfway")
+	bad := h.Inventory(t, "kubelet_extra_args: {no-such-flag: x}")
+	run := labtest.Start(t, "join", "-i", bad)
+	labtest.Eventually(t, 2*time.Minute, func() error { return mentions(run.Stderr(), "restart the kubelet") })
+	run.Kill()
+	run.Wait(t)
+	labtest.WantFailure(t, join(t, 2, bad), "halfway", "kubelet-crashing", "restored")
+	labtest.WantWorking(t, "halfway")
+	labtest.WantIdle(t, "join", "-i", inventory)
+}
+
+func TestSignalsRevokeTheTokenAndWriteTheReport(t *testing.T) {
+	t.Parallel()
+	h := labtest.Blank(t, "signalled")
+	inventory := h.Inventory(t)
+	stall := labtest.NewProxy(t, func(_ http.ResponseWriter, r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "/approval") {
+			<-r.Context().Done()
+		}
+		return r.Context().Err() != nil
+	})
+	for signal, status := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143} {
+		file := filepath.Join(t.TempDir(), "report.json")
+		run := labtest.Start(t, "join", "-i", inventory, "--report", file, "--kubeconfig", stall.Kubeconfig)
+		labtest.Eventually(t, time.Minute, func() error { return mentions(run.Stderr(), "start the kubelet") })
+		if len(labtest.Tokens(t, "signalled")) != 1 {
+			t.Error("there is no token to revoke")
+		}
+		run.Signal(t, signal)
+		var r report.Report
+		if got := run.Wait(t).ExitCode; got != status || json.Unmarshal(must(os.ReadFile(file)), &r) != nil || r.Error.Code != "interrupted" {
+			t.Fatalf("%s: exit status %d, report %+v", signal, got, r)
+		}
+		labtest.WantFailure(t, &r, "signalled", "interrupted")
+		labtest.WantNoToken(t, "signalled")
+		h.Sh(t, "test ! -e /etc/kubernetes/bootstrap-kubelet.conf")
+	}
+	wantRepair(t, "signalled", inventory)
+}
+
+func TestTwoRunsAtOnceDoTheWorkOnce(t *testing.T) {
+	t.Parallel()
+	hosts := labtest.Blanks(t, "twice1", "twice2")
+	args := []string{"join", "-o", "json", "-i", labtest.Inventory(t, labtest.Group("workers", hosts...))}
+	runs := []*labtest.Process{labtest.Start(t, args...), labtest.Start(t, args...)}
+	var log string
+	for _, run := range runs {
+		result := run.Wait(t)
+		result.Report(t, 0)
+		log += result.Stderr
+	}
+	for _, h := range hosts {
+		for _, step := range []string{"start the kubelet", "approved client", "approved serving"} {
+			n := 0
+			for line := range strings.Lines(log) {
+				if strings.HasPrefix(line, h.Name+": ") && strings.Contains(line, step) {
+					n++
+				}
+			}
+			if n != 1 {
+				t.Errorf("%s: %q %d times, want once", h.Name, step, n)
+			}
+		}
+		labtest.WantWorking(t, h.Name)
+	}
+}
+
+// A real API server can't be made to throttle, or to expire a watch, on cue.
+func TestThrottlingExpiredWatchesAndADroppedConnection(t *testing.T) {
+	t.Parallel()
+	h := labtest.Blank(t, "rough")
+	var seen sync.Map
+	var faults atomic.Int32
+	proxy := labtest.NewProxy(t, func(w http.ResponseWriter, r *http.Request) bool {
+		watch := r.URL.Query().Has("watch")
+		if _, again := seen.LoadOrStore(fmt.Sprint(r.Method, r.URL.Path, watch), true); again {
+			return false
+		}
+		faults.Add(1)
+		w.Header().Set("Content-Type", "application/json")
+		if watch {
+			fmt.Fprintln(w, `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}}`)
+		} else {
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+		return true
+	})
+	run := labtest.Start(t, "join", "-i", h.Inventory(t), "--kubeconfig", proxy.Kubeconfig, "-o", "json", "-v")
+	labtest.Eventually(t, time.Minute, func() error { return mentions(run.Stderr(), "start the kubelet") })
+	h.Sh(t, "pkill -KILL -f '^sshd: ops'")
+	result := run.Wait(t)
+	result.Report(t, 0)
+	if connections := strings.Count(result.Stderr, "connected to"); connections != 2 || faults.Load() < 10 {
+		t.Errorf("%d connections and %d faults, want 2 and at least 10", connections, faults.Load())
+	}
+	labtest.WantWorking(t, "rough")
+}

@@ -1,0 +1,87 @@
+//go:build lab
+
+package join
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/installer/installer/internal/labtest"
+)
+
+func TestLeave(t *testing.T) {
+	t.Parallel()
+	h, inventory := joined(t, "leaver")
+	h.RunPod(t, "leaver", "guarded")
+	h.Sh(t, `mkdir -p '/srv/data/sub' '/var/lib/kubelet/plugins/my volume'; echo precious >/srv/data/file
+		mount -t tmpfs tmpfs /srv/data/sub; echo also >/srv/data/sub/file
+		mount --rbind /srv/data '/var/lib/kubelet/plugins/my volume'; ln -s /srv/data /var/lib/kubelet/link`)
+	leave := []string{"leave", "-i", inventory, "--limit", "leaver"}
+
+	labtest.Kubectl(t, "create poddisruptionbudget guard --selector app=guarded --min-available 1")
+	labtest.Eventually(t, time.Minute, func() error { return mentions(labtest.Kubectl(t, "get pdb guard -o yaml"), "currentHealthy: 1") })
+	untouched(t, func() {
+		labtest.Report(t, 1, leave...) // no terminal, and no --yes
+		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--yes")...), "leaver", "drain-blocked", "default/guarded", "guard")
+		labtest.Kubectl(t, "delete pdb guard")
+		if !labtest.Report(t, 0, append(leave, "--check")...).Changed {
+			t.Error("--check shows no plan")
+		}
+	}, h)
+	if labtest.Node(t, "leaver").Spec.Unschedulable {
+		t.Error("the Node was cordoned")
+	}
+
+	// A mount that is in use stops the removal before anything is deleted.
+	h.Sh(t, "systemd-run --unit busy --working-directory '/var/lib/kubelet/plugins/my volume' sleep 600")
+	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--yes")...), "leaver", "task-failed", "nothing was deleted")
+	h.Sh(t, "test -e "+clientPEM+"; systemctl stop busy")
+
+	labtest.Report(t, 0, append(leave, "--yes")...)
+	if data := h.Sh(t, "cat /srv/data/file /srv/data/sub/file"); data != "precious\nalso" {
+		t.Errorf("the data is now %q", data)
+	}
+	if left := h.Sh(t, "find /var/lib/kubelet /etc/kubernetes /etc/systemd/system -name '*kubelet*' ! -type d -o -name '*installer*'; ls -A /var/lib/kubelet; pgrep -l 'kubelet|pause|sleep' || true"); left != "" {
+		t.Errorf("left on the host:\n%s", left)
+	}
+	untouched(t, func() {
+		labtest.WantIdle(t, append(leave, "--yes")...)
+		for _, args := range [][]string{{"join"}, {"join", "--rejoin"}, {"approve"}, {"status"}} {
+			if status := labtest.WantIdle(t, append(args, "-i", inventory)...).Hosts[0].Status; status != "skipped" {
+				t.Errorf("%s: the host is %s, want skipped", args, status)
+			}
+		}
+	}, h)
+	if labtest.Node(t, "leaver") != nil || strings.Contains(labtest.Kubectl(t, "get pods"), "guarded") {
+		t.Error("the Node or its pod is still there")
+	}
+	wantRepair(t, "leaver", inventory, "--rejoin", "--limit", "leaver")
+}
+
+func TestLeaveStopsContainersThatNoDrainEvicts(t *testing.T) {
+	t.Parallel()
+	h, inventory := joined(t, "static")
+	h.RunPod(t, "static", "orphan")
+	h.Sh(t, "systemctl stop kubelet") // so nothing confirms the eviction, or stops the pod
+	labtest.Report(t, 0, "leave", "-i", inventory, "--limit", "static", "--yes", "--timeout", "1m")
+	if left := h.Sh(t, "pgrep -l 'pause|sleep' || true; grep /var/lib/kubelet/ /proc/mounts || true"); left != "" {
+		t.Errorf("left on the host:\n%s", left)
+	}
+	labtest.WantIdle(t, "leave", "-i", inventory, "--limit", "static", "--yes")
+}
+
+func TestLeaveByForceIsOnlyForADeadHost(t *testing.T) {
+	t.Parallel()
+	h, inventory := joined(t, "dying")
+	leave := []string{"leave", "-i", inventory, "--limit", "dying", "--yes", "--connect-timeout", "1s"}
+	h.Sh(t, "systemctl stop ssh")
+	labtest.WantFailure(t, labtest.Report(t, 2, leave...), "dying", "ssh-unreachable", "--force")
+	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--force")...), "dying", "ssh-unreachable", "kubelet is running")
+	h.PowerOff(t)
+	wantWarning(t, labtest.Report(t, 0, append(leave, "--force")...), "keeps its credentials")
+	if labtest.Node(t, "dying") != nil {
+		t.Error("the Node is still there")
+	}
+	labtest.WantIdle(t, "join", "-i", inventory)
+}

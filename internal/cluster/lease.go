@@ -65,6 +65,44 @@ func (l *Lease) Acquire(ctx context.Context, limit time.Duration) (release func(
 	}
 }
 
+// Lead runs work whenever this process holds the Lease, until ctx ends or work fails. If the Lease
+// is lost, work's context ends and Lead waits for it again. It is given back only after work returns.
+func (l *Lease) Lead(ctx context.Context, work func(context.Context) error) error {
+	for ctx.Err() == nil {
+		if err := l.client.CheckRights(ctx, l.rights()); err != nil && ctx.Err() == nil {
+			return err
+		}
+		t, err := l.join(ctx)
+		if err != nil {
+			return err
+		}
+		err = t.during(ctx, work)
+		l.leave(t)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// during runs work once the term is won, for as long as it lasts. Being cut short is no failure.
+func (t *term) during(ctx context.Context, work func(context.Context) error) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		<-t.over
+		stop()
+	}()
+	select {
+	case <-t.won:
+		if err := work(ctx); ctx.Err() == nil {
+			return err
+		}
+	case <-ctx.Done():
+	}
+	return nil
+}
+
 func (l *Lease) rights() []Right {
 	rights := namespaced("coordination.k8s.io", "leases", "create", "get", "update")
 	rights[1].Name, rights[2].Name = l.name, l.name

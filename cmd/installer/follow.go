@@ -1,0 +1,166 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/installer/installer/internal/filestamp"
+	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/report"
+)
+
+const keepsOldInventory = "the changed inventory can't be used, so the one before stays in force: %v"
+
+// follower reads an inventory again when it changes.
+type follower struct {
+	// reader is a copy of the app, whose report takes each reading's warnings.
+	reader app
+	nodes  []string
+	log    func(message string)
+	// The files are looked at every tick. Whatever they show, the inventory is read every period,
+	// for what a program or a lookup supplies.
+	tick, period time.Duration
+
+	// files are watched; none if a source can be read only once.
+	files []string
+	// read is their stamp at the last reading.
+	read string
+	// complaint is the last that was logged, until a reading succeeds.
+	complaint string
+}
+
+func newFollower(r *fleetRun) *follower {
+	f := &follower{
+		reader: *r.app, nodes: r.nodes, log: func(message string) { r.display.Log("", message) },
+		tick: 500 * time.Millisecond, period: time.Minute, files: r.source.files(),
+	}
+	if once := slices.IndexFunc(f.files, readsOnce); once >= 0 {
+		f.log(f.files[once] + " can be read only once, so changes to the inventory are not followed")
+		f.files = nil
+	}
+	f.read = filestamp.Of(f.files...)
+	return f
+}
+
+// files lists what an inventory is read from, or would be if it existed.
+func (s sourceFlags) files() []string {
+	if len(s.inventories) == 0 {
+		return nil
+	}
+	files := slices.Clone(s.vaultPasswordFiles)
+	for _, source := range s.inventories {
+		files = append(files, source, filepath.Join(filepath.Dir(source), "group_vars"), filepath.Join(filepath.Dir(source), "host_vars"))
+	}
+	for _, arg := range append(slices.Clone(s.extraVars), s.limit) {
+		if path, isFile := strings.CutPrefix(arg, "@"); isFile {
+			files = append(files, path)
+		}
+	}
+	return files
+}
+
+func readsOnce(path string) bool {
+	info, err := os.Stat(path)
+	return path == "-" || err == nil && !info.IsDir() && !info.Mode().IsRegular()
+}
+
+// follow calls use with each reading that says something new about the nodes, until ctx ends.
+func (f *follower) follow(ctx context.Context, current *targets, use func(*targets)) {
+	if len(f.nodes) > 0 { // --node may name a host by what only its record knows
+		f.nodes = slices.Clone(f.nodes)
+		for _, spec := range current.chosen {
+			if spec.Name == "" {
+				f.nodes = append(f.nodes, spec.Host.Name())
+			}
+		}
+	}
+	previous, readAt := f.read, time.Now()
+	for len(f.files) > 0 {
+		select {
+		case <-time.After(f.tick):
+		case <-ctx.Done():
+			return
+		}
+		stamp := filestamp.Of(f.files...)
+		settled := stamp == previous // else someone may be half-way through writing
+		if previous = stamp; !settled || stamp == f.read && time.Since(readAt) < f.period {
+			continue
+		}
+		next, err := f.reread(ctx)
+		if ctx.Err() != nil || filestamp.Of(f.files...) != stamp {
+			continue
+		}
+		f.read, readAt = stamp, time.Now()
+		if f.complain(err); err == nil && next.digest() != current.digest() {
+			f.log("the inventory has changed")
+			for _, warning := range f.reader.report.Warnings {
+				f.log("warning: " + warning)
+			}
+			current = next
+			use(next)
+		}
+	}
+}
+
+func (f *follower) complain(err error) {
+	switch {
+	case err == nil && f.complaint != "":
+		f.complaint = ""
+		f.log("the inventory loads again")
+	case err != nil && err.Error() != f.complaint:
+		f.complaint = err.Error()
+		f.log(fmt.Sprintf(keepsOldInventory, err))
+	}
+}
+
+// reread differs from a first reading in that to match no node is no mistake: the last host to be
+// removed must get no more approvals either.
+func (f *follower) reread(ctx context.Context) (*targets, error) {
+	ctx, cancel := context.WithTimeout(ctx, f.reader.play.timeout)
+	defer cancel()
+	f.reader.report = report.New()
+	s, err := f.reader.readSources(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := &targets{sources: s}
+	if t.all, err = f.reader.readSpecs(s); err != nil {
+		return nil, err
+	}
+	hosts := s.inventory.Hosts()
+	if f.reader.source.limited {
+		if hosts, err = s.inventory.Match(f.reader.source.limit); err != nil {
+			return nil, err
+		}
+	}
+	matched := map[string]bool{}
+	for _, host := range hosts {
+		matched[host.Name()] = true
+	}
+	for _, spec := range t.all {
+		named := slices.ContainsFunc(f.nodes, func(name string) bool { return strings.EqualFold(name, spec.Name) || name == spec.Host.Name() })
+		if matched[spec.Host.Name()] && spec.Role != nodespec.NoRole && (len(f.nodes) == 0 || named) {
+			t.chosen = append(t.chosen, spec)
+		}
+	}
+	return t, nil
+}
+
+// digest is equal for targets that would be approved, labelled and tainted alike.
+func (t *targets) digest() string {
+	var text strings.Builder
+	for _, spec := range t.all {
+		encoded, _ := json.Marshal(spec) // every value was checked to be one that JSON has
+		fmt.Fprintf(&text, "%q %s\n", spec.Host.Name(), encoded)
+	}
+	for _, spec := range t.chosen {
+		fmt.Fprintf(&text, "%q\n", spec.Host.Name())
+	}
+	return text.String()
+}

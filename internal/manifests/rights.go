@@ -1,0 +1,118 @@
+package manifests
+
+import (
+	"slices"
+
+	"github.com/installer/installer/internal/cluster"
+)
+
+// This file is the table of rights. A new call to the API in internal/cluster needs a line here;
+// e2e/selfjoin runs each command with no more than its role.
+
+// role is a service account, installer-NAME, and what it may do.
+type role struct {
+	name    string
+	purpose string
+	// commands are those that it is printed for.
+	commands []string
+	rights   []cluster.Right
+	// readsNodeConfig adds the ConfigMap named by --node-config.
+	readsNodeConfig bool
+}
+
+// approveLease is the Lease that the replicas of approve --watch share.
+const approveLease = "installer-approve"
+
+const renewalsRole = "renewals"
+
+var roles = []role{
+	{
+		name: "join", purpose: "installer join", commands: []string{"join"}, readsNodeConfig: true,
+		rights: slices.Concat(toWatch, toReview, toVerify, toConfigure, toMark, toRevoke, cluster.RightsToMint,
+			cluster.RightsToReadBinding, toCheckTokens, toHold("installer-rollout")),
+	},
+	{
+		name: "approve", purpose: "installer approve", commands: []string{"approve"},
+		rights: slices.Concat(toWatch, toReview, toReviewTokens, toVerify, toMark),
+	},
+	{
+		name: "approve-watch", purpose: "installer approve --watch, which never calls a kubelet", commands: []string{"approve"},
+		rights: slices.Concat(toWatch, toReview, toReviewTokens, toMark, toHold(approveLease)),
+	},
+	{
+		name: renewalsRole, purpose: "join or approve for renewals alone: no right to Secrets, and none to change a Node", readsNodeConfig: true,
+		rights: slices.Concat(toWatch, toReview, toVerify, toConfigure, toHold(approveLease)),
+	},
+	{
+		name: "status", purpose: "installer status", commands: []string{"status"},
+		rights: slices.Concat(toWatch, toVerify),
+	},
+	{
+		name: "leave", purpose: "installer leave", commands: []string{"leave"},
+		rights: slices.Concat(toWatch, toVerify, toRevoke, cluster.RightsToRemove, cluster.RightsToRecord,
+			everywhere("policy", "poddisruptionbudgets", "list")),
+	},
+	{
+		name: "kubeconfig", purpose: "installer kubeconfig", commands: []string{"kubeconfig"},
+		rights: slices.Concat(toIdentify, toHandOut, toCheckTokens),
+	},
+	{
+		name: "render", purpose: "installer render", commands: []string{"render"}, readsNodeConfig: true,
+		rights: slices.Concat(toIdentify, toHandOut, toConfigure),
+	},
+	{
+		name: "serve", purpose: "installer serve", commands: []string{"serve"}, readsNodeConfig: true,
+		rights: slices.Concat(toIdentify, toHandOut, toConfigure),
+	},
+}
+
+const certificates = "certificates.k8s.io"
+
+// What the roles are made of. A record's name is its node's, so those ConfigMaps can't be listed by name.
+var (
+	toIdentify = slices.Concat(
+		named("kube-public", "", "configmaps", "cluster-info", "get"),
+		inSystem("", "configmaps", "get"))
+	toWatch = slices.Concat(toIdentify,
+		everywhere("", "nodes", "get", "list", "watch"),
+		everywhere(certificates, "certificatesigningrequests", "list", "watch"),
+		inSystem("", "configmaps", "list", "watch"))
+	// A Service's address is never a node's.
+	toReview       = slices.Concat(cluster.RightsToApprove, everywhere("", "services", "list"))
+	toReviewTokens = inSystem("", "secrets", "get", "list")
+	toVerify       = cluster.RightsToVerify
+	toMark         = slices.Concat(cluster.RightsToMark, cluster.RightsToRecord)
+	// The default kubelet config takes its DNS address from one of these.
+	toConfigure = slices.Concat(
+		named(cluster.Namespace, "", "services", "kube-dns", "get"),
+		named(cluster.Namespace, "", "services", "coredns", "get"))
+	toRevoke = slices.Concat(inSystem("", "secrets", "list", "delete"), everywhere(certificates, "certificatesigningrequests", "delete"))
+	// This asks whether the cluster would approve any name for our tokens.
+	toCheckTokens = everywhere("authorization.k8s.io", "subjectaccessreviews", "create")
+	toHandOut     = slices.Concat(cluster.RightsToReadBinding,
+		everywhere("", "nodes", "get"),
+		inSystem("", "secrets", "create"),
+		named(cluster.Namespace, "", "serviceaccounts/token", cluster.BootstrapAccount, "create"))
+)
+
+// toHold is for a Lease. RBAC can't restrict creation by name.
+func toHold(lease string) []cluster.Right {
+	const group = "coordination.k8s.io"
+	return slices.Concat(inSystem(group, "leases", "create"), named(cluster.Namespace, group, "leases", lease, "get", "update"))
+}
+
+func everywhere(group, resource string, verbs ...string) []cluster.Right {
+	return named("", group, resource, "", verbs...)
+}
+
+func inSystem(group, resource string, verbs ...string) []cluster.Right {
+	return named(cluster.Namespace, group, resource, "", verbs...)
+}
+
+func named(namespace, group, resource, name string, verbs ...string) []cluster.Right {
+	var rights []cluster.Right
+	for _, verb := range verbs {
+		rights = append(rights, cluster.Right{Verb: verb, Group: group, Resource: resource, Namespace: namespace, Name: name})
+	}
+	return rights
+}

@@ -1,0 +1,62 @@
+# The pods wait for the inventory, their TLS certificate and the bearer secrets:
+{{template "needs-inventory" .}}
+#   kubectl -n {{.Namespace}} create secret tls installer-serve-tls --cert=tls.crt --key=tls.key
+#   kubectl -n {{.Namespace}} create secret generic installer-serve-secrets --from-file=role-worker
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: installer-serve
+  namespace: {{quote .Namespace}}
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: installer, app.kubernetes.io/component: serve}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: installer, app.kubernetes.io/component: serve}
+    spec:
+      serviceAccountName: {{.Account}}
+      automountServiceAccountToken: true
+      securityContext: {{template "pod-security" .}}
+      tolerations: {{template "tolerations"}}
+      containers:
+        - name: installer
+          image: {{quote .Image}}
+          args:
+            - serve
+            - --inventory=/etc/installer/inventory
+            - --listen=:22623
+            - --tls-cert=/etc/installer/tls/tls.crt
+            - --tls-key=/etc/installer/tls/tls.key
+            - --secrets=/etc/installer/secrets
+            {{- with .NodeConfig}}
+            - --node-config={{.}}
+            {{- end}}
+            {{- range .Args}}
+            - {{argument .}}
+            {{- end}}
+          ports: [{name: https, containerPort: 22623}]
+          livenessProbe: {httpGet: {path: /healthz, port: https, scheme: HTTPS}, timeoutSeconds: 5}
+          readinessProbe: {httpGet: {path: /readyz, port: https, scheme: HTTPS}, timeoutSeconds: 5, periodSeconds: 5}
+          resources: {{template "resources"}}
+          securityContext: {{template "container-security"}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: inventory, mountPath: /etc/installer/inventory, readOnly: true}
+            - {name: tls, mountPath: /etc/installer/tls, readOnly: true}
+            - {name: secrets, mountPath: /etc/installer/secrets, readOnly: true}
+      volumes:
+        - {name: inventory, configMap: {name: installer-inventory}}
+        # Mode 0440: the files are root's, and the pod reads them through its fsGroup.
+        - {name: tls, secret: {secretName: installer-serve-tls, defaultMode: 288}}
+        - {name: secrets, secret: {secretName: installer-serve-secrets, defaultMode: 288}}
+---
+# Hosts that have not joined can't reach a cluster IP: give this a type or a route that they can.
+apiVersion: v1
+kind: Service
+metadata:
+  name: installer-serve
+  namespace: {{quote .Namespace}}
+spec:
+  selector: {app.kubernetes.io/name: installer, app.kubernetes.io/component: serve}
+  ports: [{name: https, port: 22623, targetPort: https}]

@@ -43,7 +43,7 @@ func TestRoundTrips(t *testing.T) {
 func TestAwkwardNamesStayNames(t *testing.T) {
 	bench := local(t)
 	t.Chdir(bench.Dir) // the local connection starts here, so the names can be relative
-	for _, name := range []string{"-rf", "a b", "new\nline\n", `'"; touch pwned; `, "$(touch pwned)`touch pwned`", `*[a]\`, "%s é"} {
+	for _, name := range []string{"-rf a\nb\n", `'"; touch pwned; *[a]\`, "$(touch pwned)`touch pwned` %s é"} {
 		quoted := func(suffix string) string { return fmt.Sprintf("%q", name+suffix) }
 		bench.Converges(t, "file: {path: "+quoted("")+", state: directory, mode: '0700'}")
 		bench.Converges(t, "copy: {dest: "+quoted("/"+name)+", content: a, validate: test -f %s}")
@@ -183,8 +183,8 @@ func TestBadInputIsRefused(t *testing.T) {
 		"ini_file: {path: '{{ d }}/f', option: a}":                           "value or values",
 		`command: {cmd: "echo 'a"}`:                                          "not closed",
 		"script: windows.sh":                                                 "CRLF",
-		"setup: {gather_subset: netwrok}":                                    `"network"`,
-		"get_url: {url: 'ftp://127.0.0.1/a', dest: '{{ d }}/f'}":             "must start with http",
+		"setup: {gather_subset: networks}":                                   `"network"`,
+		"get_url: {url: 'ftp:///a', dest: '{{ d }}/f'}":                      "must start with http",
 		"get_url: {url: 'file:///dev/null', dest: f, checksum: 'sha256:ab'}": "64 hexadecimal",
 		"unarchive: {src: f, dest: '{{ d }}', extra_opts: [--to-command=x]}": "not supported",
 		"wait_for: {port: 70000}":                                            "between 1 and 65535",

@@ -71,10 +71,13 @@ func compressed[W io.WriteCloser](t *testing.T, text string, newWriter func(io.W
 func TestUnarchiveFormats(t *testing.T) {
 	t.Parallel()
 	plain := tarOf(t, "./", "/bin/tool")
+	bzip2, err := os.ReadFile("testdata/tool.tar.bz2") // Go can't write the format
+	must(t, err)
 	for name, archive := range map[string]string{
-		"zip":  zipOf(t, "bin/tool"),
-		"xz":   compressed(t, plain, xz.NewWriter),
-		"zstd": compressed(t, plain, func(w io.Writer) (*zstd.Encoder, error) { return zstd.NewWriter(w) }),
+		"bzip2": string(bzip2),
+		"zip":   zipOf(t, "bin/tool"),
+		"xz":    compressed(t, plain, xz.NewWriter),
+		"zstd":  compressed(t, plain, func(w io.Writer) (*zstd.Encoder, error) { return zstd.NewWriter(w) }),
 	} {
 		bench := local(t)
 		bench.Write(t, "archive", archive)

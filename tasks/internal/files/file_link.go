@@ -49,9 +49,9 @@ func (t *fileTask) link(ctx context.Context, host tasks.Host) (tasks.Plan, error
 	case !t.Follow && inPlace:
 		plan.Changes = t.adjust(link)
 	case !t.Follow:
-		plan.Changes = append(changes, t.adjust(hostfile.State{Path: t.Path, Stat: hostfile.Stat{Kind: hostfile.Link}})...)
+		plan.Changes = append(plan.Changes, t.adjust(hostfile.State{Path: t.Path, Stat: hostfile.Stat{Kind: hostfile.Link}})...)
 	case target.Exists:
-		plan.Changes = append(changes, t.adjust(target)...)
+		plan.Changes = append(plan.Changes, t.adjust(target)...)
 	case t.Mode != nil || t.Owner+t.Group != "":
 		plan.Warnings = []string{t.Src + " does not exist, so it got no attributes; follow=false would give them to the link"}
 	}

@@ -69,7 +69,7 @@ func TestWithoutPython(t *testing.T) {
 		name string
 		test func(*testing.T, *labtest.Host, *moduletest.Bench)
 	}{
-		{"dnf", testDNF}, {"modprobe", testModprobe}, {"failures", testFailures},
+		{"apt upgrade", testUpgrade}, {"dnf", testDNF}, {"modprobe", testModprobe}, {"failures", testFailures},
 		{"delegate_to", testDelegate}, {"controller", testControllerIsSpared}, {"reboot", testReboot},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.test(t, host, benchOn(t, host)) })
@@ -81,6 +81,14 @@ func wantOutput(t *testing.T, host *labtest.Host, script string, want ...string)
 	if got := host.Sh(t, script); got != strings.Join(want, "\n") {
 		t.Errorf("%s:\n%s\nwant:\n%s", script, got, strings.Join(want, "\n"))
 	}
+}
+
+func testUpgrade(t *testing.T, host *labtest.Host, bench *moduletest.Bench) {
+	host.Sh(t, readFile(t, "testdata/repository.sh"))
+	bench.Want(t, runner.Changed, "apt: {update_cache: true}")
+	bench.Want(t, runner.Changed, "apt: {name: demo-app=1.0}")
+	bench.Converges(t, "apt: {upgrade: dist}")
+	wantOutput(t, host, "dpkg-query -W demo-app", "demo-app\t2.0")
 }
 
 func testDNF(t *testing.T, host *labtest.Host, bench *moduletest.Bench) {
@@ -106,7 +114,7 @@ func testModprobe(t *testing.T, host *labtest.Host, bench *moduletest.Bench) {
 
 func testFailures(t *testing.T, host *labtest.Host, bench *moduletest.Bench) {
 	host.WriteFile(t, "/etc/systemd/system/broken.service", "[Service]\nType=oneshot\nExecStart=/bin/sh -c 'echo bad config; sleep 0.2; exit 1'\n")
-	if journal := bench.Fails(t, "service: {name: broken, state: started}", "start broken").Evidence["journal"]; !strings.Contains(journal, "bad config") {
+	if journal := bench.Fails(t, "service: {name: broken, state: started}", "start broken").Failure.Evidence["journal"]; !strings.Contains(journal, "bad config") {
 		t.Errorf("the journal is %q, want the unit's output", journal)
 	}
 	bench.Fails(t, "sysctl: {name: net.ipv4.tcp_fin_timeout, value: soon, sysctl_set: true, sysctl_file: /tmp/s.conf}", "set net.ipv4.tcp_fin_timeout")

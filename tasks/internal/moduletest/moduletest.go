@@ -115,11 +115,11 @@ func (b *Bench) Converges(t testing.TB, task string) {
 }
 
 // Fails runs a task, which must fail with a message that has the text.
-func (b *Bench) Fails(t testing.TB, task, text string) *tasks.Failure {
+func (b *Bench) Fails(t testing.TB, task, text string) runner.TaskResult {
 	t.Helper()
-	failure := b.Want(t, runner.Failed, task).Failure
-	if !strings.Contains(failure.Message, text) {
-		t.Errorf("%s: failed with %q, want %q in it", task, failure.Message, text)
+	result := b.Want(t, runner.Failed, task)
+	if !strings.Contains(result.Failure.Message, text) {
+		t.Errorf("%s: failed with %q, want %q in it", task, result.Failure.Message, text)
 	}
-	return failure
+	return result
 }

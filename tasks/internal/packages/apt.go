@@ -41,15 +41,20 @@ type aptTask struct {
 
 const (
 	dpkgList = `dpkg-query -W -f '${Package} ${Architecture} ${db:Status-Status} ${Version}\n'`
-	// aptStateScript prints the age of the lists in seconds, and then the packages.
+	// aptStateScript prints the age of the lists in seconds, the names of the packages that were
+	// installed only as dependencies, and then all packages.
 	aptStateScript = `command -v apt-get >/dev/null || { echo 'the host has no apt-get' >&2; exit 1; }
 stamp=$(stat -c %Y /var/lib/apt/periodic/update-success-stamp /var/lib/apt/lists 2>/dev/null | sort -n | tail -n 1)
 echo $(($(date +%s) - ${stamp:-0}))
+echo $(sed -n '/^Package: /h; /^Auto-Installed: 1/{g; s/^Package: //p;}' /var/lib/apt/extended_states 2>/dev/null)
 ` + dpkgList
 )
 
 // debPackage is a package that dpkg knows.
-type debPackage struct{ name, architecture, status, version string }
+type debPackage struct {
+	name, architecture, status, version string
+	automatic                           bool
+}
 
 func (t *aptTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 	if err := t.check(); err != nil {
@@ -69,6 +74,7 @@ func (t *aptTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error)
 	if updating {
 		plan.Changes = append(plan.Changes, t.update(out))
 	}
+	plan.Changes = append(plan.Changes, t.markWanted(known)...)
 	if len(action) == 0 {
 		return plan, nil
 	}
@@ -117,9 +123,11 @@ func readAptState(ctx context.Context, host tasks.Host) (age int, known []debPac
 		return 0, nil, err
 	}
 	first, list, _ := strings.Cut(output, "\n")
+	second, list, _ := strings.Cut(list, "\n")
+	automatic := strings.Fields(second)
 	for _, line := range hostcmd.Lines(list) {
 		if fields := strings.Fields(line); len(fields) == 4 {
-			known = append(known, debPackage{fields[0], fields[1], fields[2], fields[3]})
+			known = append(known, debPackage{fields[0], fields[1], fields[2], fields[3], slices.Contains(automatic, fields[0])})
 		}
 	}
 	age, err = strconv.Atoi(first)
@@ -142,6 +150,29 @@ func matching(known []debPackage, spec string, remains bool) []debPackage {
 	})
 }
 
+// markWanted keeps autoremove from taking a named package that came as a dependency. As in
+// Ansible, that does not count as a change.
+func (t *aptTask) markWanted(known []debPackage) []tasks.Change {
+	var names []string
+	for _, spec := range t.Name {
+		for _, p := range matching(known, spec, false) {
+			if p.automatic && !strings.ContainsAny(strings.Split(spec, "=")[0], "*") {
+				names = append(names, p.qualifiedName())
+			}
+		}
+	}
+	if len(names) == 0 || t.State == "absent" || t.OnlyUpgrade {
+		return nil
+	}
+	change := hostcmd.Change("apt-mark manual "+strings.Join(names, " "), hostcmd.Admin(append([]string{"apt-mark", "manual"}, names...)...))
+	change.Opaque = true
+	return []tasks.Change{change}
+}
+
+func (p debPackage) qualifiedName() string {
+	return strings.TrimSuffix(p.name+":"+p.architecture, ":all")
+}
+
 // action returns apt-get's verb and operands, or nothing if dpkg's list shows that all is done.
 func (t *aptTask) action(ctx context.Context, host tasks.Host, known []debPackage) ([]string, error) {
 	switch {
@@ -162,7 +193,7 @@ func (t *aptTask) action(ctx context.Context, host tasks.Host, known []debPackag
 		if t.State == "absent" {
 			verb = "remove"
 			for _, p := range found {
-				operands = append(operands, strings.TrimSuffix(p.name+":"+p.architecture, ":all"))
+				operands = append(operands, p.qualifiedName())
 			}
 		} else if t.State == "latest" || !whole || strings.Contains(name, "*") {
 			operands = append(operands, spec)

@@ -86,3 +86,4 @@
 - name: touch through a dangling link
   given: ln -s made link
   task: {file: {path: "{{ d }}/link", state: touch, modification_time: preserve, access_time: preserve}}
+  instead: {"check: ok, first: ok": "check: changed, first: changed", "link -> made\n": "link -> made\n  made 644 0 bytes 1 name\n"}

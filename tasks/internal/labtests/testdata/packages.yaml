@@ -5,6 +5,7 @@
 - name: present does not upgrade
   task: {package: {name: [demo-app, demo-lib], state: present}}
   observe: *packages
+  instead: {"check: ok": "check: skipped"}
 - name: latest
   task: {package: {name: demo-app, state: latest}}
   observe: *packages

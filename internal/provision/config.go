@@ -1,0 +1,140 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	kubeletapis "k8s.io/kubelet/pkg/apis"
+
+	"github.com/installer/installer/internal/cluster"
+	"github.com/installer/installer/internal/credential"
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/ignition"
+	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/nodespec"
+)
+
+// Config is what a host boots with, in no format yet.
+type Config struct {
+	Files []File
+	// Units are started in this order, where the format starts them itself.
+	Units []Unit
+}
+
+// Cluster is what a config takes from its cluster.
+type Cluster struct {
+	Config   nodeconfig.Cluster
+	Endpoint string
+	CAHashes []string
+}
+
+// ReadCluster reads it. nodeConfig is --node-config.
+func ReadCluster(ctx context.Context, client *cluster.Client, nodeConfig string) (*Cluster, error) {
+	version, err := client.Version(ctx)
+	if err != nil {
+		return nil, err
+	}
+	info, err := client.Info(ctx, version)
+	if err != nil {
+		return nil, err
+	}
+	config, err := client.NodeConfig(ctx, info, nodeConfig)
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{Config: config, Endpoint: cmp.Or(info.PublishedEndpoint, client.Server()), CAHashes: info.CAHashes()}, nil
+}
+
+// Check fails if the profile is for another cluster.
+func (c *Cluster) Check(p *Profile) error {
+	if hash := p.Spec.CAHash; hash != "" && !slices.Contains(c.CAHashes, hash) {
+		return failure.New(failure.OtherCluster,
+			fmt.Sprintf("%s: cluster_ca_hash is %s, but the cluster has %s", p.Spec.Where("cluster_ca_hash"), hash, strings.Join(c.CAHashes, ", ")),
+			"point --kubeconfig or --context at the cluster that this inventory is for")
+	}
+	return nil
+}
+
+// JoinsByItself is false for the control plane, which needs keys that only join may carry.
+func (p *Profile) JoinsByItself() bool { return p.Spec.Role == nodespec.Worker }
+
+// Mint returns a token for a host's own name, or the shared one for a role.
+func (p *Profile) Mint(ctx context.Context, client *cluster.Client, ttl time.Duration) (credential.Credential, error) {
+	if p.Spec.Name == "" {
+		return credential.Shared(ctx, client, cluster.Namespace, cluster.BootstrapAccount, ttl)
+	}
+	return credential.ForNode(ctx, client, p.Spec.Name, ttl)
+}
+
+// Config puts the parts together. token is for a profile that joins by itself.
+func (p *Profile) Config(c *Cluster, token string) Config {
+	config := Config{Files: slices.Clone(p.Files)}
+	files := nodeconfig.Render(c.Config, p.node(c.Config))
+	kubelet := Unit{Name: ignition.KubeletUnit}
+	for _, unit := range p.Units {
+		if unit.Name == ignition.KubeletUnit {
+			kubelet.Content = unit.Content
+		} else {
+			config.Units = append(config.Units, unit)
+		}
+	}
+	if kubelet.Enabled = p.JoinsByItself(); kubelet.Enabled {
+		files = append(files, nodeconfig.BootstrapKubeconfig(cmp.Or(p.Spec.Endpoint, c.Endpoint), c.Config.CA, token))
+	}
+	config.Units = append(config.Units, kubelet)
+	for _, file := range files {
+		config.Files = append(config.Files, File{Path: file.Path, Content: file.Content, Mode: file.Mode})
+	}
+	return config
+}
+
+// node is what join would find on the host, as far as that can be known without looking.
+func (p *Profile) node(c nodeconfig.Cluster) nodeconfig.Node {
+	spec := p.Spec
+	node := nodeconfig.Node{
+		Name: spec.Name, IP: strings.Join(spec.IPs, ","), Taints: spec.Taints, Settings: spec.Settings, ExtraArgs: spec.ExtraArgs,
+		KubeletPath: p.KubeletPath,
+		// The host is taken to be like the one that the cluster's config was made on.
+		SystemdResolved: strings.HasPrefix(c.Kubelet.Text("resolvConf"), "/run/systemd/resolve/"),
+	}
+	node.RuntimeEndpoint = cmp.Or(spec.ExtraArgs["container-runtime-endpoint"], nodeconfig.Overrides(c, node).RuntimeEndpoint(),
+		c.Kubelet.RuntimeEndpoint(), "unix:///var/run/containerd/containerd.sock")
+	// A host's unit has to be the one that join writes, so all of its labels are left to approve.
+	if labels := kubeletLabels(spec.Labels); spec.Name == "" && len(labels) > 0 {
+		const flag = "node-labels"
+		if own := spec.ExtraArgs[flag]; own != "" {
+			labels = append(labels, own)
+		}
+		node.ExtraArgs = map[string]string{}
+		maps.Copy(node.ExtraArgs, spec.ExtraArgs)
+		node.ExtraArgs[flag] = strings.Join(labels, ",")
+	}
+	return node
+}
+
+// kubeletLabels returns, as key=value, those that a kubelet may set. Given any other, it does not start.
+func kubeletLabels(labels map[string]string) (allowed []string) {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		domain, _, hasDomain := strings.Cut(key, "/")
+		reserved := hasDomain && (strings.HasSuffix("."+domain, ".kubernetes.io") || strings.HasSuffix("."+domain, ".k8s.io"))
+		if !reserved || kubeletapis.IsKubeletLabel(key) {
+			allowed = append(allowed, key+"="+labels[key])
+		}
+	}
+	return allowed
+}
+
+// IsAlive reports whether a kubelet is at work under a name, or was until a moment ago.
+func IsAlive(ctx context.Context, client *cluster.Client, name string) (bool, error) {
+	node, err := client.Node(ctx, name)
+	if node == nil || cluster.IsReady(node) {
+		return node != nil, err
+	}
+	beat, err := client.Heartbeat(ctx, node)
+	return beat.Fresh(client.Now()), err
+}

@@ -37,7 +37,9 @@ func item(v, key any) (any, bool) {
 		}
 		return v.get(key)
 	case *list:
-		return index(v.all(), key)
+		if i, ok := offset(len(v.items), key); ok {
+			return v.at(i), true
+		}
 	case string:
 		if !is[string](key) {
 			return index(iterate(v), key)
@@ -47,14 +49,19 @@ func item(v, key any) (any, bool) {
 }
 
 func index(items []any, key any) (any, bool) {
+	if i, ok := offset(len(items), key); ok {
+		return items[i], true
+	}
+	return nil, false
+}
+
+// offset resolves an index into n items, which may count from the end.
+func offset(n int, key any) (int, bool) {
 	i, ok := integer(key)
 	if i < 0 {
-		i += len(items)
+		i += n
 	}
-	if !ok || i < 0 || i >= len(items) {
-		return nil, false
-	}
-	return items[i], true
+	return i, ok && i >= 0 && i < n
 }
 
 func attribute(v any, name string) (any, bool) {

@@ -127,9 +127,10 @@ var listKindNames = [...]string{"list", "tuple", "range"}
 type list struct {
 	kind    listKind
 	items   []any
-	foreign bool     // items is still the caller's slice
-	literal bool     // see passed
-	fields  []string // the names of a named tuple's items
+	foreign bool        // items is still the caller's slice
+	taken   map[int]any // what at has wrapped of a foreign list, which a template may since have changed
+	literal bool        // see passed
+	fields  []string    // the names of a named tuple's items
 }
 
 func newList(items []any) *list   { return &list{items: items} }
@@ -142,8 +143,25 @@ func stringList(items []string) *list {
 func (l *list) all() []any {
 	if l.foreign {
 		l.items, l.foreign = mapped(l.items, wrap), false
+		for i, item := range l.taken {
+			l.items[i] = item
+		}
 	}
 	return l.items
+}
+
+// at returns one item without wrapping the rest, so that groups.all[0] costs the same for any number of hosts.
+func (l *list) at(i int) any {
+	if !l.foreign {
+		return l.items[i]
+	}
+	if l.taken == nil {
+		l.taken = map[int]any{}
+	}
+	if _, ok := l.taken[i]; !ok {
+		l.taken[i] = wrap(l.items[i])
+	}
+	return l.taken[i]
 }
 
 func mapped[From, To any](items []From, convert func(From) To) []To {

@@ -19,11 +19,23 @@ func Nearest(word string, known []string) (string, bool) {
 		if abs(len(name)-len(word)) > allowed {
 			continue
 		}
-		if distance := levenshtein.Distance(strings.ToLower(word), strings.ToLower(name), nil); distance <= allowed {
+		if distance := typos(strings.ToLower(word), strings.ToLower(name)); distance <= allowed {
 			best, found, allowed = name, true, distance-1
 		}
 	}
 	return best, found
+}
+
+// typos counts the edits between two words. A swap of neighbouring letters is one.
+func typos(word, name string) int {
+	count := levenshtein.Distance(word, name, nil)
+	letters := []rune(word)
+	for i := 1; i < len(letters) && count > 1 && count < 4; i++ { // a swap saves one edit, and more than two are too many
+		letters[i-1], letters[i] = letters[i], letters[i-1]
+		count = min(count, 1+levenshtein.Distance(string(letters), name, nil))
+		letters[i-1], letters[i] = letters[i], letters[i-1]
+	}
+	return count
 }
 
 // DidYouMean returns `; did you mean "NAME"?` to end a message with, or "" if nothing is near.

@@ -173,7 +173,7 @@ func (c *call) converge(ctx context.Context, view *view, o *outcome) (plan tasks
 		}
 	}
 	if !o.changed && len(plan.Changes) > 0 {
-		o.skip = "check mode can't tell what this would do"
+		o.skip = SkippedInCheckMode
 	}
 	return plan, nil
 }

@@ -134,7 +134,10 @@ func (r *run) hostFor(listed *inventory.Host) *host {
 func (p *play) checkLogin(h *host, problems *problem.List) {
 	w := (&batch{play: p, members: p.targets}).newWorker(h)
 	scope := w.scope(&playbook.Task{Position: p.Position, Inherited: p.Inherited}, frame{ctx: p.ctx})
-	_, mistakes := login.Resolve(p.loginRequest(h.listed.Name(), scope, scope, &p.Inherited))
+	as, mistakes := login.Resolve(p.loginRequest(h.listed.Name(), scope, scope, &p.Inherited))
+	if len(mistakes) == 0 {
+		problems.Add(p.dialer.Check(as.Target)) // the SSH config files
+	}
 	for _, mistake := range mistakes {
 		if hostvars.IsUndefined(mistake.Err) && p.book.DefinesVariables {
 			continue // a task may define it in time

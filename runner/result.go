@@ -22,6 +22,9 @@ const (
 	Skipped     Status = "skipped"
 )
 
+// SkippedInCheckMode is the SkipReason of a task, such as a command, whose effect can't be foreseen.
+const SkippedInCheckMode = "check mode can't tell what this would do"
+
 // Result is the outcome of a run.
 type Result struct {
 	// Hosts are those that any play targets, in inventory order.
@@ -37,6 +40,8 @@ type HostResult struct {
 	// FailedTask and Failure are the first failure that was neither ignored nor rescued.
 	FailedTask string
 	Failure    *tasks.Failure
+	// CutShort says that the host did not fail, but other hosts' failures ended the playbook before its last play.
+	CutShort bool
 }
 
 // TaskResult is one task on one host. Known secrets are masked in it.

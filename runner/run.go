@@ -60,6 +60,35 @@ type host struct {
 // a host's timeout, the always sections of the blocks that a host is in still run, for up to 10 or
 // 30 seconds each.
 func Run(ctx context.Context, book *Playbook, options Options) (*Result, error) {
+	r, err := newRun(ctx, book, options)
+	if err != nil {
+		return nil, err
+	}
+	defer r.close()
+	plays, err := r.prepare()
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range plays {
+		if !p.runBatches() {
+			return r.conclude(true), nil
+		}
+	}
+	return r.conclude(false), nil
+}
+
+// Validate returns the error that Run would, and dials nothing.
+func Validate(ctx context.Context, book *Playbook, options Options) error {
+	r, err := newRun(ctx, book, options)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+	_, err = r.prepare()
+	return err
+}
+
+func newRun(ctx context.Context, book *Playbook, options Options) (*run, error) {
 	if book == nil || options.Inventory == nil {
 		return nil, errors.New("a run needs a playbook and an inventory")
 	}
@@ -81,16 +110,6 @@ func Run(ctx context.Context, book *Playbook, options Options) (*Result, error) 
 	}
 	r.vars.RunVars = r.magic()
 	r.files.Secrets.Add(options.Connection.BecomePassword)
-	defer func() {
-		for _, h := range r.hosts {
-			h.turn.Close()
-		}
-	}()
-	plays, err := r.prepare()
-	if err != nil {
-		return nil, err
-	}
-
 	r.dialer = remote.NewDialer(remote.Options{
 		ConnectTimeout:    options.Connection.ConnectTimeout,
 		AcceptNewHostKeys: options.Connection.AcceptNewHostKeys,
@@ -98,13 +117,14 @@ func Run(ctx context.Context, book *Playbook, options Options) (*Result, error) 
 		Prompt:            options.Connection.Prompt,
 		Log:               r.log,
 	})
-	defer r.dialer.Close()
-	for _, p := range plays {
-		if !p.runBatches() {
-			break
-		}
+	return r, nil
+}
+
+func (r *run) close() {
+	r.dialer.Close()
+	for _, h := range r.hosts {
+		h.turn.Close()
 	}
-	return r.conclude(), nil
 }
 
 func (r *run) magic() *value.Map {
@@ -124,7 +144,7 @@ func (r *run) magic() *value.Map {
 }
 
 // conclude finishes the hosts that the playbook stopped short of, and gathers the results.
-func (r *run) conclude() *Result {
+func (r *run) conclude(cutShort bool) *Result {
 	result, seen := &Result{}, map[*host]bool{}
 	inv := r.options.Inventory
 	for _, listed := range append(slices.Clip(inv.Hosts()), inv.Localhost()) {
@@ -136,6 +156,7 @@ func (r *run) conclude() *Result {
 		if !h.finished && r.ctx.Err() != nil {
 			r.fail(h, "", r.interrupted(nil))
 		}
+		h.result.CutShort = cutShort && !h.finished && !h.failed.Load()
 		r.finish(h)
 		result.Hosts = append(result.Hosts, &h.result)
 	}

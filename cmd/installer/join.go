@@ -20,6 +20,8 @@ A blank host gets the node config and a token for its own name, and its CSRs are
 one gets the smallest repair. A healthy one is not touched, so it is safe to run from CI or cron.`,
 		Example: `  installer join --inventory hosts.yaml
   installer join -i hosts.yaml --check --diff          # show the plan
+  installer join -i hosts.yaml --prepare               # first install containerd and the kubelet
+  installer join -i hosts.yaml --pre harden.yaml --post register.yaml
   installer join -i hosts.yaml --limit new_workers -o json
   installer join -i hosts.yaml --quiet --metrics /var/lib/node_exporter/installer.prom`,
 		Args: cobra.NoArgs,
@@ -42,6 +44,7 @@ func (r *fleetRun) addJoinFlags(cmd *cobra.Command) {
 	flags.BoolVar(&r.options.Adopt, "adopt", false, "take over the kubelet config of nodes that another tool joined")
 	flags.BoolVar(&r.options.Rejoin, "rejoin", false, "take over the name of a dead Node; with --limit, bring back a host that has left")
 	flags.IntVar(&r.options.MaxUnavailable, "max-unavailable", 1, "restart at most `N` working kubelets at a time")
+	addPhaseFlags(cmd)
 }
 
 func (r *fleetRun) join(ctx context.Context) error {
@@ -49,6 +52,9 @@ func (r *fleetRun) join(ctx context.Context) error {
 		return errors.New("--max-unavailable must be at least 1")
 	}
 	r.options.Configure, r.options.BringBack = true, r.options.Rejoin && r.source.limited
+	if flags := phaseFlagsIn(ctx); flags.any() {
+		return r.joinInPhases(ctx, flags)
+	}
 	if err := r.readTargets(ctx); err != nil {
 		return err
 	}

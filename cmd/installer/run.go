@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -19,9 +18,9 @@ import (
 	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/recap"
 	"github.com/installer/installer/internal/report"
-	"github.com/installer/installer/internal/vault"
 	"github.com/installer/installer/inventory"
 	"github.com/installer/installer/runner"
+	"github.com/installer/installer/tasks"
 	"github.com/installer/installer/tasks/builtin"
 )
 
@@ -33,8 +32,7 @@ type playbookRun struct {
 	path                   string
 	tags, skipTags         []string
 	syntaxCheck, listTasks bool
-	limited                bool
-	vaultPasswords         [][]byte
+	logging                sync.Mutex
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -43,13 +41,18 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run PLAYBOOK",
 		Short: "Run an Ansible playbook",
 		Long: `Run an Ansible playbook, with no Python on either side. Whatever it uses that is not supported is
-reported, with file and line, before any host is dialled.`,
+reported, with file and line, before any host is dialled.
+
+The cluster is contacted only if a task calls a node module, such as node_serving_csr.`,
 		Example: `  installer run -i hosts.yaml site.yaml --check --diff
   installer run -i hosts.yaml site.yaml --limit workers --tags containerd -b
   installer run site.yaml --syntax-check`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			r.path, r.limited = args[0], cmd.Flags().Changed("limit") // an empty one is a mistake, not every host
+			r.path = args[0]
+			if !cmd.Flags().Changed("timeout") {
+				r.play.timeout = 0
+			}
 			for _, tags := range [][]string{r.tags, r.skipTags} {
 				for i, tag := range tags {
 					tags[i] = strings.TrimSpace(tag)
@@ -63,9 +66,12 @@ reported, with file and line, before any host is dialled.`,
 	}
 	a.addSourceFlags(cmd)
 	a.addConnectFlags(cmd)
+	a.addClusterFlags(cmd)
 	a.addPlayFlags(cmd)
 	a.addOutputFlags(cmd)
 	flags := cmd.Flags()
+	timeout := flags.Lookup("timeout")
+	timeout.DefValue, timeout.Usage = "0", timeout.Usage+" (default no limit)"
 	flags.StringSliceVarP(&r.tags, "tags", "t", nil, "only the tasks with one of these `TAGS`")
 	flags.StringSliceVar(&r.skipTags, "skip-tags", nil, "leave out the tasks with one of these `TAGS`")
 	flags.BoolVar(&r.syntaxCheck, "syntax-check", false, "check the playbook, and run nothing")
@@ -74,27 +80,15 @@ reported, with file and line, before any host is dialled.`,
 }
 
 func (r *playbookRun) start(ctx context.Context) error {
-	for _, path := range r.source.vaultPasswordFiles {
-		password, err := vault.ReadPassword(ctx, path)
-		if err != nil {
-			return err
-		}
-		r.vaultPasswords = append(r.vaultPasswords, password)
-	}
-	if _, err := hostvars.ParseExtra(r.source.extraVars, vault.NewSecrets(r.vaultPasswords...)); err != nil {
+	s, err := r.readInputs(ctx)
+	if err != nil {
 		return err
 	}
-	book, bookErr := runner.Load(r.path, runner.LoadOptions{
-		Modules: builtin.Modules(), VaultPasswords: r.vaultPasswords, ExtraVars: r.source.extraVars,
-	})
-	inv, invErr := r.readInventory(ctx)
-	switch {
-	case bookErr != nil:
-		return failure.New(failure.PlaybookInvalid, errors.Join(bookErr, invErr).Error(), "")
-	case invErr != nil:
-		return failure.From(invErr, failure.InventoryInvalid)
+	nodes := r.newRunNodes(ctx, s)
+	book, err := r.loadPlaybook(r.path, s, nodes.modules())
+	if err != nil {
+		return failure.From(err, failure.PlaybookInvalid)
 	}
-	r.report.Warn(slices.Concat(inv.Warnings(), book.Warnings())...)
 	r.ownText = true
 	switch {
 	case r.listTasks:
@@ -102,18 +96,30 @@ func (r *playbookRun) start(ctx context.Context) error {
 	case r.syntaxCheck:
 		fmt.Fprintf(r.textStream(), "\nplaybook: %s\n", r.path)
 	default:
-		return r.runBook(ctx, book, inv)
+		return r.runBook(ctx, book, s.inventory, nodes)
 	}
 	return nil
 }
 
-func (r *playbookRun) readInventory(ctx context.Context) (*inventory.Inventory, error) {
-	options := inventory.Options{Stdin: r.stdin, VarsDirs: []string{filepath.Dir(r.path)}, VaultPasswords: r.vaultPasswords}
-	sources := r.source.inventories
-	if len(sources) == 0 { // only the implicit localhost
-		sources, options.Stdin = []string{"-"}, strings.NewReader("all: {}")
+// readInputs is readSources, but with no -i there is an inventory all the same, of only the implicit localhost.
+func (r *playbookRun) readInputs(ctx context.Context) (*sources, error) {
+	from := r.app
+	if len(from.source.inventories) == 0 {
+		from = from.reading(strings.NewReader("all: {}"))
+		from.source.inventories = []string{"-"}
 	}
-	return inventory.Load(ctx, sources, options)
+	return from.readSources(ctx, filepath.Dir(r.path))
+}
+
+// loadPlaybook reads a user's playbook, which may call the ordinary modules and nodeModules.
+func (a *app) loadPlaybook(path string, s *sources, nodeModules []tasks.Module) (*runner.Playbook, error) {
+	book, err := runner.Load(path, runner.LoadOptions{
+		Modules: slices.Concat(builtin.Modules(), nodeModules), VaultPasswords: s.vaultPasswords, ExtraVars: a.source.extraVars,
+	})
+	if err == nil {
+		a.report.Warn(book.Warnings()...)
+	}
+	return book, err
 }
 
 // textStream is where Ansible's output goes. Under -o json it is progress, not the result.
@@ -124,7 +130,7 @@ func (r *playbookRun) textStream() io.Writer {
 	return r.stdout
 }
 
-func (r *playbookRun) runBook(ctx context.Context, book *runner.Playbook, inv *inventory.Inventory) error {
+func (r *playbookRun) runBook(ctx context.Context, book *runner.Playbook, inv *inventory.Inventory, nodes *runNodes) error {
 	options, err := r.options(ctx, inv)
 	if err != nil {
 		return err
@@ -150,67 +156,43 @@ func (r *playbookRun) runBook(ctx context.Context, book *runner.Playbook, inv *i
 	}
 	printer.Recap(result)
 	recap.AddToReport(r.report, result)
+	nodes.finish(ctx, r.report)
 	if r.report.Finish(); r.report.Noteworthy() {
 		_, _ = held.WriteTo(r.textStream()) // a closed pipe does not undo the run
 	}
 	return nil
 }
 
-func (r *playbookRun) options(ctx context.Context, inv *inventory.Inventory) (options runner.Options, err error) {
-	options = runner.Options{
-		Inventory: inv, ExtraVars: r.source.extraVars, Tags: r.tags, SkipTags: r.skipTags,
-		Forks: r.play.forks, Check: r.play.check, Diff: r.play.diff, Timeout: r.play.timeout, Verbosity: r.output.verbose,
-		Connection: runner.Connection{
-			User: r.connect.user, PrivateKeyFile: r.connect.privateKey, Type: r.connect.connection,
-			SSHConfigFile: r.connect.sshConfig, Become: r.connect.become,
-			AcceptNewHostKeys: r.connect.acceptNewHostKeys, ConnectTimeout: r.connect.timeout,
-		},
-	}
-	if r.limited {
-		if options.Hosts, err = r.limitHosts(inv); err != nil {
-			return options, err
-		}
-	}
-	if r.interactive() {
-		options.Connection.Prompt = func(question string) (string, error) { return r.askSecret(ctx, question) }
-		options.Ask = func(question string) (string, error) { return r.askLine(ctx, question) }
-	}
-	if r.output.verbose > 1 {
-		var mu sync.Mutex
-		options.Log = func(host, message string) {
-			mu.Lock()
-			defer mu.Unlock()
-			fmt.Fprintln(r.stderr, report.Printable(fmt.Sprintf("<%s> %s", host, message)))
-		}
-	}
-	if r.connect.askBecomePass {
-		if options.Connection.BecomePassword, err = r.askSecret(ctx, "BECOME password: "); err != nil {
-			return options, fmt.Errorf("-K: %w; set ansible_become_password in a vault", err)
-		}
-	}
-	return options, nil
-}
-
-// limitHosts is --limit, which as in Ansible lets in the implicit localhost only by its name.
-func (r *playbookRun) limitHosts(inv *inventory.Inventory) ([]*inventory.Host, error) {
-	hosts, err := inv.Match(r.source.limit)
+func (r *playbookRun) options(ctx context.Context, inv *inventory.Inventory) (runner.Options, error) {
+	hosts, err := r.limit(inv)
 	if err != nil {
-		return nil, err
+		return runner.Options{}, err
 	}
-	if hostvars.NamesLocalhost(r.source.limit) {
-		return append(slices.Clip(hosts), inv.Localhost()), nil
+	options, err := r.runnerOptions(ctx, func(ask func()) { ask() })
+	options.Inventory, options.Hosts, options.Tags, options.SkipTags = inv, hosts, r.tags, r.skipTags
+	if r.output.verbose > 1 {
+		options.Log = r.log
 	}
-	r.report.Warn(inv.Unmatched(r.source.limit)...)
-	if len(hosts) == 0 {
-		return nil, fmt.Errorf("no host matches --limit %q", r.source.limit)
-	}
-	return hosts, nil
+	return options, err
 }
 
-func (r *playbookRun) askLine(ctx context.Context, question string) (string, error) {
-	fmt.Fprint(r.stderr, report.Printable(question))
-	return readUnlessDone(ctx, func() (string, error) {
-		line, err := bufio.NewReader(r.stdin).ReadString('\n')
-		return strings.TrimRight(line, "\r\n"), err
-	})
+// limit is --limit, which as in Ansible lets in the implicit localhost only by its name.
+func (r *playbookRun) limit(inv *inventory.Inventory) ([]*inventory.Host, error) {
+	switch {
+	case !r.source.limited:
+		return nil, nil
+	case hostvars.NamesLocalhost(r.source.limit):
+		hosts, err := inv.Match(r.source.limit)
+		return append(slices.Clip(hosts), inv.Localhost()), err
+	}
+	return r.limitHosts(inv)
+}
+
+func (r *playbookRun) log(host, message string) {
+	if host != "" {
+		message = fmt.Sprintf("<%s> %s", host, message)
+	}
+	r.logging.Lock()
+	defer r.logging.Unlock()
+	fmt.Fprintln(r.stderr, report.Printable(message))
 }

@@ -116,3 +116,47 @@ func TestRunReportsWhyItCannotStart(t *testing.T) {
 		}
 	}
 }
+
+func TestRunNeedsAClusterOnlyForNodeModules(t *testing.T) {
+	const book = "- {hosts: all, gather_facts: false, tasks: [{node_ready: , tags: node}]}"
+	const flags = "-i a, -c local --kubeconfig missing.conf"
+	if status, stdout, stderr := runPlaybookText(t, t.TempDir(), book, flags+" --skip-tags node"); status != 0 {
+		t.Errorf("exit %d\n%s%s", status, stdout, stderr)
+	}
+	if status, stdout, stderr := runPlaybookText(t, t.TempDir(), book, flags); status != 2 || !strings.Contains(stdout, "missing.conf") {
+		t.Errorf("exit %d\n%s%s", status, stdout, stderr)
+	}
+}
+
+func TestRunChecksTheSSHConfigBeforeDialling(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "config"), []byte("Host *\n  Port many\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	status, _, stderr := runPlaybookText(t, dir, "- {hosts: all}", "-i 127.0.0.2,127.0.0.3 -F config")
+	if status != 1 || strings.Count(stderr, "config:2") != 1 {
+		t.Errorf("exit %d\n%s", status, stderr)
+	}
+}
+
+// There is no kubeconfig, so each mistake is found before the cluster is.
+func TestJoinChecksItsPlaybooksFirst(t *testing.T) {
+	for _, test := range []struct{ book, flags, code, says string }{
+		{"- {hosts: all, tasks: [pnig: ]}", "--post site.yaml --pre missing.yaml", "playbook-invalid", "site.yaml:1"},
+		{"- {hosts: '{{ target }}'}", "--pre site.yaml", "playbook-invalid", "target"},
+		{"- {hosts: all, tasks: [node_start: ]}", "--pre site.yaml", "playbook-invalid", "node_start"},
+		{"", "--pre=", "usage", "--pre is empty"},
+		{"", "--prepare-from .", "usage", "has no kubelet"},
+		{"", "--prepare", "usage", "missing.conf"},
+	} {
+		t.Chdir(t.TempDir())
+		if err := os.WriteFile("site.yaml", []byte(test.book), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var out, errOut strings.Builder
+		status := newApp(strings.NewReader(""), &out, &errOut).execute(t.Context(), strings.Fields("join -i a, -c local --kubeconfig missing.conf "+test.flags))
+		if said := errOut.String(); status != 1 || !strings.Contains(said, "["+test.code+"]") || !strings.Contains(said, test.says) {
+			t.Errorf("%s: exit %d\n%s", test.flags, status, said)
+		}
+	}
+}

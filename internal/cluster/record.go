@@ -38,6 +38,8 @@ type Record struct {
 	// Left says that `leave` removed the node, and Cordoned that it was `leave` that cordoned it.
 	Left     bool `json:"left,omitempty"`
 	Cordoned bool `json:"cordoned,omitempty"`
+	// PostPending says that the node joined with --post, and those playbooks have yet to succeed.
+	PostPending bool `json:"postPending,omitempty"`
 
 	// Unreadable says why nothing but Node can be relied on.
 	Unreadable error `json:"-"`

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -40,7 +39,7 @@ func newFollower(r *fleetRun) *follower {
 		reader: *r.app, nodes: r.nodes, log: func(message string) { r.display.Log("", message) },
 		tick: 500 * time.Millisecond, period: time.Minute, files: r.source.files(),
 	}
-	if once := slices.IndexFunc(f.files, readsOnce); once >= 0 {
+	if once := slices.IndexFunc(f.files, isStream); once >= 0 {
 		f.log(f.files[once] + " can be read only once, so changes to the inventory are not followed")
 		f.files = nil
 	}
@@ -63,11 +62,6 @@ func (s sourceFlags) files() []string {
 		}
 	}
 	return files
-}
-
-func readsOnce(path string) bool {
-	info, err := os.Stat(path)
-	return path == "-" || err == nil && !info.IsDir() && !info.Mode().IsRegular()
 }
 
 // follow calls use with each reading that says something new about the nodes, until ctx ends.

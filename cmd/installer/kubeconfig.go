@@ -12,8 +12,10 @@ import (
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/credential"
 	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/provision"
 )
 
 func init() { commands = append(commands, (*app).kubeconfigCommand) }
@@ -114,8 +116,12 @@ func (k *kubeconfigRun) mint(ctx context.Context, client *cluster.Client) (crede
 		return credential.Shared(ctx, client, namespace, name, k.ttl)
 	}
 	if !k.force {
-		if err := credential.CheckNotAlive(ctx, client, k.node, "if this is that very machine, or replaces it, pass --force"); err != nil {
+		if alive, err := provision.IsAlive(ctx, client, k.node); err != nil {
 			return credential.Credential{}, err
+		} else if alive {
+			return credential.Credential{}, failure.New(failure.NameTaken,
+				fmt.Sprintf("Node %s is alive, and a token for its name would let the holder take it over", k.node),
+				"if it is for that very machine, or one that replaces it, pass --force")
 		}
 	}
 	if unbound, err := client.TokensAutoApproved(ctx); err != nil {

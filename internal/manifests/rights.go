@@ -62,11 +62,14 @@ var roles = []role{
 	},
 	{
 		name: "serve", purpose: "installer serve", commands: []string{"serve"}, readsNodeConfig: true,
-		rights: slices.Concat(toIdentify, toHandOut, toConfigure),
+		rights: slices.Concat(toIdentify, toHandOut, toConfigure, inSystem("", "secrets", "get")),
 	},
 }
 
-const certificates = "certificates.k8s.io"
+const (
+	certificates = "certificates.k8s.io"
+	coordination = "coordination.k8s.io"
+)
 
 // What the roles are made of. A record's name is its node's, so those ConfigMaps can't be listed by name.
 var (
@@ -91,14 +94,14 @@ var (
 	toCheckTokens = everywhere("authorization.k8s.io", "subjectaccessreviews", "create")
 	toHandOut     = slices.Concat(cluster.RightsToReadBinding,
 		everywhere("", "nodes", "get"),
+		named("kube-node-lease", coordination, "leases", "", "get"),
 		inSystem("", "secrets", "create"),
 		named(cluster.Namespace, "", "serviceaccounts/token", cluster.BootstrapAccount, "create"))
 )
 
 // toHold is for a Lease. RBAC can't restrict creation by name.
 func toHold(lease string) []cluster.Right {
-	const group = "coordination.k8s.io"
-	return slices.Concat(inSystem(group, "leases", "create"), named(cluster.Namespace, group, "leases", lease, "get", "update"))
+	return slices.Concat(inSystem(coordination, "leases", "create"), named(cluster.Namespace, coordination, "leases", lease, "get", "update"))
 }
 
 func everywhere(group, resource string, verbs ...string) []cluster.Right {

@@ -12,15 +12,18 @@
             - name: preflight
               node_preflight:
 
+            # Control-plane hosts join one at a time and before workers. Working kubelets restart a few at a time.
+            - name: wait for a turn
+              node_turn:
+            - name: check etcd and share key pairs
+              node_etcd:
             - name: write node record
               node_record:
-            - name: wait for a turn to restart
-              node_turn:
             - name: write kubelet config
               node_config:
             - name: create bootstrap token
               node_token:
-            - name: start kubelet
+            - name: start kubelet # on a new control-plane host, through kubeadm join
               node_start:
 
             - name: wait for client certificate
@@ -33,6 +36,8 @@
               node_ready:
             - name: verify certificates
               node_verify:
+            - name: verify control plane
+              node_verify_etcd:
           always:
             - name: revoke bootstrap token
               node_revoke:

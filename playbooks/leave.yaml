@@ -10,6 +10,11 @@
       leave_record:
     - name: drain
       leave_drain:
+    # Dead members first: while they count, a live one may be more than etcd can spare.
+    - name: remove dead etcd member
+      leave_dead_etcd:
+    - name: remove etcd member
+      leave_etcd:
     - name: stop kubelet and containers
       leave_stop:
     - name: unmount and remove files

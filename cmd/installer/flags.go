@@ -29,6 +29,8 @@ type connectFlags struct {
 	user, privateKey, connection, sshConfig  string
 	become, askBecomePass, acceptNewHostKeys bool
 	timeout                                  time.Duration
+	// becomePassword is the answer to -K, once it has been asked.
+	becomePassword string
 }
 
 func (a *app) addConnectFlags(cmd *cobra.Command) {

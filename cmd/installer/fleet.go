@@ -105,7 +105,7 @@ func (r *fleetRun) open(ctx context.Context) (err error) {
 		return err
 	}
 	o := r.options
-	o.Specs, o.Log = r.targets.all, r.display.Log
+	o.Specs, o.Log, o.Visit = r.targets.all, r.display.Log, r.visit
 	o.Check, o.TellRenewals = r.play.check, r.output.failOnChange
 	o.Timeout, o.StartTimeout = r.play.timeout, min(r.connect.timeout, r.play.timeout)
 	if r.fleet, err = node.Open(ctx, r.client, o); err != nil {
@@ -183,9 +183,11 @@ func (a *app) runnerOptions(ctx context.Context, pause func(ask func())) (option
 		}
 	}
 	if a.connect.askBecomePass {
-		if options.Connection.BecomePassword, err = a.askSecret(ctx, "BECOME password: "); err != nil {
+		if a.connect.becomePassword, err = a.askSecret(ctx, "BECOME password: "); err != nil {
 			return options, fmt.Errorf("-K: %w; set ansible_become_password in a vault", err)
 		}
+		a.connect.askBecomePass = false
 	}
+	options.Connection.BecomePassword = a.connect.becomePassword
 	return options, nil
 }

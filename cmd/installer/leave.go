@@ -52,6 +52,7 @@ func (r *fleetRun) leave(ctx context.Context, ask bool) error {
 	if unmatched := r.targets.inventory.Unmatched(r.source.limit); len(unmatched) > 0 {
 		return fmt.Errorf("every part of --limit must match a host: %s", strings.Join(unmatched, "; "))
 	}
+	r.options.Leaving = r.targets.chosen
 	if err := r.open(ctx); err != nil {
 		return err
 	}

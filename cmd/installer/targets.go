@@ -99,9 +99,11 @@ func (t *targets) narrow(names []string, nameOf func(*nodespec.Spec) string) err
 	return nil
 }
 
-func (t *targets) hosts() []*inventory.Host {
+func (t *targets) hosts() []*inventory.Host { return hostsOf(t.chosen) }
+
+func hostsOf(specs []*nodespec.Spec) []*inventory.Host {
 	var hosts []*inventory.Host
-	for _, spec := range t.chosen {
+	for _, spec := range specs {
 		hosts = append(hosts, spec.Host)
 	}
 	return hosts

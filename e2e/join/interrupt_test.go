@@ -25,7 +25,7 @@ import (
 func TestKilledAtTwentyMoments(t *testing.T) {
 	t.Parallel()
 	tasks := []string{
-		"inspect host", "preflight", "write node record", "wait for a turn to restart", "write kubelet config", "create bootstrap token",
+		"inspect host", "preflight", "write node record", "set labels and taints", "write kubelet config", "create bootstrap token",
 		"start kubelet", "wait for client certificate", "wait for serving certificate", "verify certificates",
 	}
 	for lane := range uint64(2) {

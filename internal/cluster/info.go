@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"crypto/sha256"
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
@@ -22,6 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/kubeadm"
 	"github.com/installer/installer/internal/nodeconfig"
 )
 
@@ -41,8 +41,21 @@ type Info struct {
 
 // KubeadmConfig is the part of kubeadm's ClusterConfiguration that we read.
 type KubeadmConfig struct {
+	APIVersion           string `json:"apiVersion"`
+	KubernetesVersion    string `json:"kubernetesVersion"`
 	ControlPlaneEndpoint string `json:"controlPlaneEndpoint"`
-	APIServer            struct {
+	CertificatesDir      string `json:"certificatesDir"`
+	Etcd                 struct {
+		Local struct {
+			DataDir string `json:"dataDir"`
+		} `json:"local"`
+		External *struct {
+			CAFile   string `json:"caFile"`
+			CertFile string `json:"certFile"`
+			KeyFile  string `json:"keyFile"`
+		} `json:"external"`
+	} `json:"etcd"`
+	APIServer struct {
 		CertSANs []string `json:"certSANs"`
 	} `json:"apiServer"`
 	Networking struct {
@@ -138,14 +151,8 @@ func (c *Client) configMap(ctx context.Context, namespace, name string) (*corev1
 	})
 }
 
-// CAHashes returns the hash of each CA's public key, as kubeadm writes it.
-func (i *Info) CAHashes() []string {
-	var hashes []string
-	for _, ca := range i.CACerts {
-		hashes = append(hashes, fmt.Sprintf("sha256:%x", sha256.Sum256(ca.RawSubjectPublicKeyInfo)))
-	}
-	return hashes
-}
+// CAHashes returns the hash of each CA, as cluster_ca_hash has it.
+func (i *Info) CAHashes() []string { return kubeadm.CAHashes(i.CACerts) }
 
 // ServiceRanges returns the ranges that kubeadm set aside for Services.
 func (i *Info) ServiceRanges() []netip.Prefix {

@@ -18,12 +18,6 @@ import (
 	"github.com/installer/installer/internal/failure"
 )
 
-// TokenBinding lets our tokens ask for a certificate, and nothing else.
-const (
-	TokenBinding     = "installer:node-bootstrapper"
-	bootstrapperRole = "system:node-bootstrapper"
-)
-
 // Right is one thing that the kubeconfig's user may have to do.
 type Right struct {
 	Verb, Group string
@@ -132,49 +126,4 @@ func (c *Client) TokensAutoApproved(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	return err == nil && answer.Status.Allowed, err
-}
-
-var tokenSubject = rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: csr.TokenGroup}
-
-// HasTokenBinding reports whether our tokens may ask for certificates.
-func (c *Client) HasTokenBinding(ctx context.Context) (bool, error) {
-	binding, err := c.tokenBinding(ctx)
-	return binding != nil && slices.Contains(binding.Subjects, tokenSubject), err
-}
-
-func (c *Client) tokenBinding(ctx context.Context) (*rbacv1.ClusterRoleBinding, error) {
-	binding, err := find(ctx, c, "read ClusterRoleBinding "+TokenBinding, func(ctx context.Context) (*rbacv1.ClusterRoleBinding, error) {
-		return c.api.RbacV1().ClusterRoleBindings().Get(ctx, TokenBinding, metav1.GetOptions{})
-	})
-	if binding != nil && binding.RoleRef.Name != bootstrapperRole {
-		return nil, failure.New(failure.APIForbidden,
-			fmt.Sprintf("ClusterRoleBinding %s would give our tokens the role %s, not %s", TokenBinding, binding.RoleRef.Name, bootstrapperRole),
-			"delete it, and it is made anew: kubectl delete clusterrolebinding "+TokenBinding)
-	}
-	return binding, err
-}
-
-// EnsureTokenBinding creates or mends the binding.
-func (c *Client) EnsureTokenBinding(ctx context.Context) error {
-	return retryOnRace(func() error {
-		binding, err := c.tokenBinding(ctx)
-		if err != nil || binding != nil && slices.Contains(binding.Subjects, tokenSubject) {
-			return err
-		}
-		return c.do(ctx, "write ClusterRoleBinding "+TokenBinding, func(ctx context.Context) (err error) {
-			bindings := c.api.RbacV1().ClusterRoleBindings()
-			if binding != nil {
-				mended := binding.DeepCopy()
-				mended.Subjects = append(mended.Subjects, tokenSubject)
-				_, err = bindings.Update(ctx, mended, metav1.UpdateOptions{})
-				return err
-			}
-			_, err = bindings.Create(ctx, &rbacv1.ClusterRoleBinding{
-				ObjectMeta: metav1.ObjectMeta{Name: TokenBinding},
-				RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: bootstrapperRole},
-				Subjects:   []rbacv1.Subject{tokenSubject},
-			}, metav1.CreateOptions{})
-			return err
-		})
-	})
 }

@@ -29,6 +29,8 @@ type TokenRequest struct {
 	// HandedOut marks a token that leaves the run, in a kubeconfig or a rendered config. It lives
 	// until it expires, whereas one for a join is swept by any later run.
 	HandedOut bool
+	// ControlPlane adds the group that may read what `kubeadm join` reads.
+	ControlPlane bool
 }
 
 // The values of tokenLabel.
@@ -51,6 +53,10 @@ func (c *Client) CreateToken(ctx context.Context, request TokenRequest) error {
 	if request.HandedOut {
 		purpose = tokenHandedOut
 	}
+	groups := csr.TokenGroup
+	if request.ControlPlane {
+		groups += "," + ControlPlaneTokenGroup
+	}
 	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        tokenutil.BootstrapTokenSecretName(id),
@@ -63,7 +69,7 @@ func (c *Client) CreateToken(ctx context.Context, request TokenRequest) error {
 			tokenapi.BootstrapTokenSecretKey:           password,
 			tokenapi.BootstrapTokenExpirationKey:       c.Now().Add(request.TTL).UTC().Format(time.RFC3339),
 			tokenapi.BootstrapTokenUsageAuthentication: "true",
-			tokenapi.BootstrapTokenExtraGroupsKey:      csr.TokenGroup,
+			tokenapi.BootstrapTokenExtraGroupsKey:      groups,
 			tokenapi.BootstrapTokenDescriptionKey:      "installer: joins node " + request.Node,
 		},
 	}

@@ -36,6 +36,8 @@ const (
 	NodeNotReady           = "node-not-ready"
 	NotServing             = "not-serving"
 	DrainBlocked           = "drain-blocked"
+	EtcdQuorum             = "etcd-quorum"
+	EtcdStaleMember        = "etcd-stale-member"
 	TaskFailed             = "task-failed"
 	Timeout                = "timeout"
 	Interrupted            = "interrupted"

@@ -112,7 +112,7 @@ func parseJournal(text string) Journal {
 	var journal Journal
 	var last string
 	for _, entry := range entries(text) {
-		message := shorten(bearerToken.ReplaceAllString(klogHeader.ReplaceAllString(entry, ""), "$1.****"))
+		message := shorten(hideTokens(klogHeader.ReplaceAllString(entry, "")))
 		switch {
 		case fatalLine.MatchString(entry):
 			journal.Fatal = message
@@ -125,6 +125,8 @@ func parseJournal(text string) Journal {
 	journal.LastError = cmp.Or(journal.Fatal, journal.LastError, last)
 	return journal
 }
+
+func hideTokens(text string) string { return bearerToken.ReplaceAllString(text, "$1.****") }
 
 // entries joins each of klog's multi-line values, which it indents, to the line that starts it.
 func entries(text string) []string {

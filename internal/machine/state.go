@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/tasks"
 )
@@ -38,9 +39,13 @@ type State struct {
 	// Unverified says that a run changed the config and has not seen the kubelet work with it, and
 	// Backup that it saved the config from before.
 	Unverified, Backup bool
-	// APIServer says that the machine runs one, on AdvertiseAddress.
-	APIServer        bool
-	AdvertiseAddress string
+	// APIServer says that the machine runs one, on AdvertiseAddress and APIPort.
+	APIServer                 bool
+	AdvertiseAddress, APIPort string
+	// EtcdData and CAKey say that it has those, at kubeadm's default paths.
+	EtcdData, CAKey bool
+	// KubeadmBegun is when a run began a kubeadm command that has not succeeded; zero if there is none.
+	KubeadmBegun time.Time
 }
 
 // File is a config file on a machine.
@@ -78,6 +83,7 @@ func inspect(ctx context.Context, host tasks.Host, kubeconfig, clientCert string
 }
 
 func parseState(found sections, keyInClientFile bool, now time.Time) *State {
+	apiFlags := parseFlags(strings.Fields(found["apiserver"]))
 	state := &State{
 		Root: found.has("root"), Systemd: found.has("systemd"), SystemdResolved: found.has("resolved"),
 		Hostname: strings.ToLower(found.line("hostname")), MachineID: found.line("machine-id"),
@@ -92,15 +98,27 @@ func parseState(found sections, keyInClientFile bool, now time.Time) *State {
 		Serving: parseCertificate(found, "serving", true), SelfSigned: parseCertificate(found, "self-signed", false),
 
 		Unverified: found.has("unverified"), Backup: found.has("backup"),
-		APIServer: found.has("apiserver"), AdvertiseAddress: csr.Canonical(strings.Trim(found.line("apiserver"), `"'`)),
+		APIServer: found.has("apiserver"), AdvertiseAddress: csr.Canonical(apiFlags["advertise-address"]), APIPort: cmp.Or(apiFlags["secure-port"], "6443"),
+		EtcdData: found.has("etcd"), CAKey: found.has("ca-key"),
 	}
 	if !state.Client.Exists {
 		state.Client = state.Kubeconfig.embedded
+	}
+	if begun, err := strconv.ParseInt(found.line("kubeadm"), 10, 64); err == nil {
+		state.KubeadmBegun = time.Unix(begun, 0)
 	}
 	if clock, err := strconv.ParseInt(found.line("clock"), 10, 64); err == nil {
 		state.ClockOffset = time.Unix(clock, int64(time.Second/2)).Sub(now)
 	}
 	return state
+}
+
+// CheckRoot fails unless the probe ran as root.
+func (s *State) CheckRoot() error {
+	if s.Root {
+		return nil
+	}
+	return failure.New(failure.BecomeFailed, "the login user is not root, and was not told to become root", "set ansible_become: true in the inventory, or pass --become")
 }
 
 // Now is the time by the machine's clock.

@@ -27,14 +27,22 @@ type work struct {
 	// working says that the kubelet is doing its job now, so that a restart has to await its turn.
 	working bool
 	enable  bool
+	// kubeadm says that the host is to join the control plane, which kubeadm does.
+	kubeadm bool
 }
 
-const configDiffers = "its config differs"
+const (
+	notJoined     = "it has not joined"
+	configDiffers = "its config differs"
+)
 
 // assess compares what inspection found with what should be.
 func (m *member) assess() work {
 	state, now := m.machine, m.client.Now()
 	w := work{blank: !state.Client.Exists && (!state.Kubeconfig.Exists || m.node == nil)}
+	if m.spec.Role == nodespec.ControlPlane && (w.blank || m.kubeadmUnfinished()) {
+		return work{blank: true, managed: true, kubeadm: true, token: true, restart: notJoined, files: nodeconfig.DropIns(m.config, m.nodeConfig())}
+	}
 	w.managed = w.blank || state.Managed() || m.Adopt
 	w.enable = w.managed && state.Kubelet.Disabled()
 	w.token = !state.Client.ValidAt(now) || !w.managed && !state.Kubeconfig.Exists
@@ -53,7 +61,7 @@ func (m *member) assess() work {
 
 	switch {
 	case w.blank:
-		w.restart = "it has not joined"
+		w.restart = notJoined
 	case w.token && state.Client.Readable() && state.Kubeconfig.Exists:
 		w.restart = "its client certificate had expired"
 	case w.token:
@@ -81,6 +89,7 @@ func (m *member) differingFiles(w work) (files []nodeconfig.File, live bool) {
 			file.Seed = false
 		}
 		switch {
+		case file.Path == nodeconfig.CAPath && state.APIServer: // there it is the control plane's own
 		case !exists || !file.Satisfies(found.Content):
 			files, live = append(files, file), live || file.Live
 		case !file.Seed && (found.Mode&^file.Mode != 0 || found.UID != 0): // tighter than ours is fine
@@ -152,6 +161,8 @@ func (m *member) servingCertificateOnItsWay() bool {
 
 func (w work) summary() string {
 	switch {
+	case w.kubeadm:
+		return "joined the control plane"
 	case w.blank:
 		return "joined"
 	case w.restart == configDiffers:

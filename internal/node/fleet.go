@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,6 +23,7 @@ import (
 	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/internal/roster"
+	"github.com/installer/installer/tasks"
 )
 
 // Options are what the command line says about a run.
@@ -47,6 +49,11 @@ type Options struct {
 	TellRenewals, Forever bool
 	// Force has leave remove the Node of a dead host.
 	Force bool
+	// Leaving lists the hosts that leave is to remove.
+	Leaving []*nodespec.Spec
+
+	// Visit calls use with a connection to another host of the inventory, whatever --limit says.
+	Visit func(ctx context.Context, spec *nodespec.Spec, use func(context.Context, tasks.Host) error) error
 
 	// Log is told of progress, from any goroutine.
 	Log func(host, message string)
@@ -63,7 +70,12 @@ type Fleet struct {
 	facts    *approver.Facts
 	approver *approver.Approver
 	members  map[string]*member // by inventory name
-	rollout  *rollout
+
+	restartTurns, controlPlaneTurns *turns
+	// casualty is the first host that did not come back from a restart, which stops the rollout.
+	casualty atomic.Pointer[string]
+	// joiningControlPlane has a channel for each control-plane host that new workers wait for.
+	joiningControlPlane []chan struct{}
 
 	tokens       memo.Value[[]csr.Token]
 	hasBinding   memo.Value[bool]
@@ -76,7 +88,9 @@ type Fleet struct {
 
 // Open reads the cluster and starts watching it. It changes nothing, and approves nothing until Enlist.
 func Open(ctx context.Context, client *cluster.Client, options Options) (*Fleet, error) {
-	f := &Fleet{Options: options, client: client, members: map[string]*member{}, rollout: newRollout(client, options.MaxUnavailable)}
+	f := &Fleet{Options: options, client: client, members: map[string]*member{}}
+	f.restartTurns = newTurns(client.Lease("installer-rollout"), options.MaxUnavailable)
+	f.controlPlaneTurns = newTurns(client.Lease("installer-etcd"), 1)
 	if err := f.read(ctx); err != nil {
 		if f.view != nil {
 			f.view.Close()
@@ -139,7 +153,9 @@ func (f *Fleet) checkCAHash() error {
 // Enlist starts reviewing the CSRs of these hosts' nodes.
 func (f *Fleet) Enlist(targets []*nodespec.Spec) {
 	for _, spec := range targets {
-		f.members[spec.Host.Name()].enlist(f.Shared)
+		m := f.members[spec.Host.Name()]
+		m.enlist(f.Shared)
+		m.expectControlPlane()
 	}
 }
 

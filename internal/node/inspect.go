@@ -52,9 +52,8 @@ func (m *member) identify(ctx context.Context, host tasks.Host) (err error) {
 	if err != nil {
 		return err
 	}
-	if !state.Root {
-		return failure.New(failure.BecomeFailed, "the login user is not root, and was not told to become root",
-			"set ansible_become: true in the inventory, or pass --become")
+	if err := state.CheckRoot(); err != nil {
+		return err
 	}
 	m.machine, m.lockedAt = state, lockedAt
 	if err := m.checkCluster(); err != nil {
@@ -77,10 +76,15 @@ func (m *member) identify(ctx context.Context, host tasks.Host) (err error) {
 	return m.refresh(ctx)
 }
 
+// checkRole refuses to set a host up over a control plane that this tool did not leave half-made.
 func (m *member) checkRole() error {
-	if m.work.blank && (m.spec.Role == nodespec.ControlPlane || m.machine.APIServer) {
-		return failure.New(failure.TaskFailed, "this control-plane host has not joined, and installer joins only workers",
-			"join it with `kubeadm join --control-plane`; installer then looks after its certificates, labels and taints")
+	state := m.machine
+	if m.work.blank && (state.APIServer || m.work.kubeadm && state.EtcdData) && (!m.work.kubeadm || state.KubeadmBegun.IsZero()) {
+		return failure.New(failure.TaskFailed, "the host has a control plane's manifests or etcd data, but no kubelet credentials",
+			"if nothing there is needed: installer leave --limit "+m.host()+", then: installer join --rejoin --limit "+m.host())
+	}
+	if m.spec.Role == nodespec.ControlPlane && !m.work.blank && !state.APIServer && !cluster.IsControlPlane(m.node) {
+		m.warnf("%s is listed in the control plane but joined as a worker; to promote it, leave and then join --rejoin", m.host())
 	}
 	return nil
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/tasks"
 )
 
@@ -32,9 +31,8 @@ func (m *member) inspectToLeave(ctx context.Context, host tasks.Host) (tasks.Pla
 		return tasks.Plan{}, err
 	}
 	m.ownsName = true
-	if m.spec.Role == nodespec.ControlPlane || cluster.IsControlPlane(m.node) || m.machine != nil && m.machine.APIServer {
-		return tasks.Plan{}, failure.New(failure.TaskFailed, "this is a control-plane host, and installer removes only workers",
-			"drain it, run `kubeadm reset` on it, check that its etcd member is gone, and delete its Node")
+	if err := m.checkControlPlaneMayLeave(ctx); err != nil {
+		return tasks.Plan{}, err
 	}
 	m.summary = "left"
 	if m.node == nil {
@@ -145,6 +143,14 @@ func (m *member) planClean(ctx context.Context, host tasks.Host) (tasks.Plan, er
 	if len(remains.Mounts) > 0 {
 		changes = append(changes, change("unmount "+strings.Join(remains.Mounts, ", "), func(ctx context.Context, host tasks.Writer) error {
 			return machine.Unmount(ctx, host, remains)
+		}))
+	}
+	if state := m.machine; state.APIServer || m.inControlPlane() && (state.CAKey || state.EtcdData || !state.KubeadmBegun.IsZero()) {
+		changes = append(changes, change("remove the control plane's etcd data, keys and manifests", func(ctx context.Context, host tasks.Writer) error {
+			if err := machine.Dismantle(ctx, host, m.layout()); err != nil {
+				return err
+			}
+			return machine.EndKubeadm(ctx, host)
 		}))
 	}
 	paths := slices.Clone(remains.Files)

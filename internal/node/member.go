@@ -11,6 +11,7 @@ import (
 
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/etcd"
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/machine"
 	"github.com/installer/installer/internal/nodespec"
@@ -35,6 +36,8 @@ type member struct {
 	// contended says that another run held the host first, and ownsName that no other machine is this node.
 	contended, ownsName bool
 	needs               *machine.Prerequisites
+	// etcdMember is that of a host that is to leave.
+	etcdMember *etcd.Member
 	// firstHeartbeat is the earliest that this run has read.
 	firstHeartbeat time.Time
 
@@ -59,12 +62,14 @@ type hold struct {
 
 // progress is what this run has done to a host so far.
 type progress struct {
-	endTurn func()
+	// endTurn gives back the turns that the host holds.
+	endTurn []func()
 	begun   bool
 	tokenID string
 	start   *start
 	// registered, serving and verified are the steps of the kubelet's coming up, as seen.
 	registered, serving, verified bool
+	kubeadmBegun, kubeadmDone     bool
 }
 
 // start is one start of the kubelet by this run.
@@ -153,10 +158,10 @@ func (m *member) endpoint() (url string, settled bool) {
 }
 
 func (m *member) endTurn() {
-	if m.done.endTurn != nil {
-		m.done.endTurn()
-		m.done.endTurn = nil
+	for _, end := range slices.Backward(m.done.endTurn) {
+		end()
 	}
+	m.done.endTurn = nil
 }
 
 // unnamed is the failure of a host listed by address, in a command that can't ask it its name.

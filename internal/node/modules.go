@@ -31,23 +31,27 @@ func Modules(fleet Source) []tasks.Module {
 func BuiltinModules(fleet Source) []tasks.Module {
 	modules := Modules(fleet)
 	for name, do := range map[string]planner{
-		"node_inspect":   (*member).inspect,
-		"node_preflight": unlessHeld((*member).preflight),
-		"node_record":    unlessHeld((*member).planRecord),
-		"node_turn":      unlessHeld((*member).awaitTurn),
-		"node_config":    unlessHeld((*member).planConfig),
-		"node_token":     unlessHeld((*member).planToken),
-		"node_start":     unlessHeld((*member).planStart),
-		"node_verify":    unlessHeld((*member).awaitCertificates),
-		"node_revoke":    (*member).planRevoke,
-		"node_settle":    (*member).planSettle,
+		"node_inspect":     (*member).inspect,
+		"node_preflight":   unlessHeld((*member).preflight),
+		"node_record":      unlessHeld((*member).planRecord),
+		"node_turn":        unlessHeld((*member).awaitTurn),
+		"node_etcd":        unlessHeld((*member).planControlPlane),
+		"node_config":      unlessHeld((*member).planConfig),
+		"node_token":       unlessHeld((*member).planToken),
+		"node_start":       unlessHeld((*member).planStart),
+		"node_verify":      unlessHeld((*member).awaitCertificates),
+		"node_verify_etcd": unlessHeld((*member).verifyControlPlane),
+		"node_revoke":      (*member).planRevoke,
+		"node_settle":      (*member).planSettle,
 
-		"leave_inspect": (*member).inspectToLeave,
-		"leave_record":  (*member).planDeparture,
-		"leave_drain":   (*member).planDrain,
-		"leave_stop":    (*member).planStop,
-		"leave_clean":   (*member).planClean,
-		"leave_delete":  (*member).planDelete,
+		"leave_inspect":   (*member).inspectToLeave,
+		"leave_record":    (*member).planDeparture,
+		"leave_drain":     (*member).planDrain,
+		"leave_dead_etcd": (*member).planDeadMemberRemoval,
+		"leave_etcd":      (*member).planMemberRemoval,
+		"leave_stop":      (*member).planStop,
+		"leave_clean":     (*member).planClean,
+		"leave_delete":    (*member).planDelete,
 	} {
 		modules = append(modules, fleet.module(name, do, ""))
 	}

@@ -71,7 +71,7 @@ func (m *member) describe(host *report.Host) {
 	switch {
 	case host.Failure != nil:
 		if m.aftermath != "" {
-			host.Failure.Evidence["the previous config"] = m.aftermath
+			host.Failure.Evidence["afterwards"] = m.aftermath
 		}
 	case m.hold.reason != "":
 		host.Summary, host.Status = m.hold.reason, report.OK

@@ -20,7 +20,6 @@ import (
 )
 
 const (
-	oldestMinor = 30
 	// Certificates are backdated five minutes, so a host that is further behind rejects its own.
 	maxClockSkew = 2 * time.Minute
 )
@@ -78,6 +77,13 @@ func (m *member) checkHost(ctx context.Context, host tasks.Host) ([]*tasks.Failu
 	if m.work.restart != "" && m.work.managed {
 		found = append(found, m.checkCgroupDriver(), m.checkSwap(), m.checkNodeIP())
 	}
+	if m.work.kubeadm {
+		more, err := m.checkForKubeadm(ctx, host)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, more...)
+	}
 	return slices.DeleteFunc(found, func(f *tasks.Failure) bool { return f == nil }), nil
 }
 
@@ -126,7 +132,7 @@ func (m *member) checkVersion() *tasks.Failure {
 	}
 	oldest := max(api.Minor(), 3) - 3
 	if m.work.managed { // our drop-in needs --config-dir
-		oldest = max(oldest, oldestMinor)
+		oldest = max(oldest, nodeconfig.OldestMinor)
 	}
 	if kubelet.Major() == api.Major() && kubelet.Minor() >= oldest && kubelet.Minor() <= api.Minor() {
 		return nil
@@ -158,7 +164,7 @@ func (m *member) checkRuntime() *tasks.Failure {
 // setting returns the value that the kubelet will start with, from a flag or else its config.
 func (m *member) setting(key, flag string) string {
 	base := m.machine.Config()
-	if m.rewrites(nodeconfig.ConfigPath) {
+	if m.rewrites(nodeconfig.ConfigPath) || m.work.kubeadm {
 		base = nodeconfig.Base(m.config, m.nodeConfig())
 	}
 	return cmp.Or(m.spec.ExtraArgs[flag], m.needs.Flags[flag], nodeconfig.Merge(base, m.overrides()).Text(key))

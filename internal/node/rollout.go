@@ -2,58 +2,95 @@ package node
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/installer/installer/internal/cluster"
+	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/tasks"
 )
 
-// rollout hands out turns to restart a working kubelet: a few at a time, in one run at a time.
-type rollout struct {
-	turns chan struct{}
+// turns lets a few hosts at a time, of one run at a time, do one kind of work.
+type turns struct {
+	slots chan struct{}
 	lease *cluster.Lease
-	// casualty is the first host that did not come back, which stops the rollout.
-	casualty atomic.Pointer[string]
 }
 
-func newRollout(client *cluster.Client, maxUnavailable int) *rollout {
-	return &rollout{turns: make(chan struct{}, max(maxUnavailable, 1)), lease: client.Lease("installer-rollout")}
+func newTurns(lease *cluster.Lease, atOnce int) *turns {
+	return &turns{slots: make(chan struct{}, max(atOnce, 1)), lease: lease}
 }
 
-// awaitTurn holds a working host back until it may restart. planSettle ends its turn.
-func (m *member) awaitTurn(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-	if m.work.restart == "" || !m.work.working || m.Check {
-		return tasks.Plan{}, nil
-	}
-	err := host.Queue(func() error {
+// takeTurn waits for a turn, which the host holds until its tasks end. It gives up on the Lease
+// if by then pointless says so.
+func (m *member) takeTurn(ctx context.Context, host tasks.Host, t *turns, pointless func() bool) error {
+	return host.Queue(func() error {
 		select {
-		case m.rollout.turns <- struct{}{}:
+		case t.slots <- struct{}{}:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-		m.done.endTurn = func() { <-m.rollout.turns }
-		if m.stopped() {
+		m.done.endTurn = append(m.done.endTurn, func() { <-t.slots })
+		if pointless() {
 			return nil
 		}
 		// The host's clock is stopped, so the wait for another run needs a bound of its own.
-		release, err := m.rollout.lease.Acquire(ctx, m.Timeout)
+		release, err := t.lease.Acquire(ctx, m.Timeout)
 		if err == nil {
-			m.done.endTurn = func() {
-				release()
-				<-m.rollout.turns
-			}
+			m.done.endTurn = append(m.done.endTurn, release)
 		}
 		return err
 	})
-	if err != nil || m.stopped() {
-		m.endTurn()
-	}
-	if err == nil && m.done.endTurn == nil {
-		m.hold = hold{reason: "not restarted: the rollout stopped at " + *m.rollout.casualty.Load(), skipped: true, renews: true}
-		return skip(m.hold.reason)
-	}
-	return tasks.Plan{}, err
 }
 
-// stopped is false for a host that an earlier run left half-way, which has to be finished or restored.
-func (m *member) stopped() bool { return m.rollout.casualty.Load() != nil && !m.machine.Backup }
+func never() bool { return false }
+
+// awaitTurn holds a host back until it may join or restart.
+func (m *member) awaitTurn(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	switch {
+	case m.Check:
+		return tasks.Plan{}, nil
+	case m.work.kubeadm:
+		return tasks.Plan{}, m.takeTurn(ctx, host, m.controlPlaneTurns, never)
+	case m.work.blank:
+		return tasks.Plan{}, m.awaitControlPlane(ctx, host)
+	case m.work.restart == "" || !m.work.working:
+		return tasks.Plan{}, nil
+	}
+	if m.machine.APIServer && m.MaxUnavailable > 1 {
+		if err := m.takeTurn(ctx, host, m.controlPlaneTurns, m.rolloutStopped); err != nil {
+			return tasks.Plan{}, err
+		}
+	}
+	if err := m.takeTurn(ctx, host, m.restartTurns, m.rolloutStopped); err != nil || !m.rolloutStopped() {
+		return tasks.Plan{}, err
+	}
+	m.endTurn()
+	m.hold = hold{reason: "not restarted: the rollout stopped at " + *m.casualty.Load(), skipped: true, renews: true}
+	return skip(m.hold.reason)
+}
+
+// rolloutStopped is false for a host that an earlier run left half-way, which has to be finished or restored.
+func (m *member) rolloutStopped() bool { return m.casualty.Load() != nil && !m.machine.Backup }
+
+// expectControlPlane has new workers wait for a control-plane host that has no Node yet.
+func (m *member) expectControlPlane() {
+	if m.Configure && m.spec.Role == nodespec.ControlPlane && m.view.Node(m.name) == nil {
+		over := make(chan struct{})
+		m.joiningControlPlane = append(m.joiningControlPlane, over)
+		m.done.endTurn = append(m.done.endTurn, func() { close(over) })
+	}
+}
+
+func (m *member) awaitControlPlane(ctx context.Context, host tasks.Host) error {
+	if len(m.joiningControlPlane) == 0 {
+		return nil
+	}
+	return host.Queue(func() error {
+		for _, over := range m.joiningControlPlane {
+			select {
+			case <-over:
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		}
+		return nil
+	})
+}

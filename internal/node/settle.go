@@ -16,12 +16,15 @@ func (m *member) planSettle(_ context.Context, _ tasks.Host) (tasks.Plan, error)
 	if !m.ownsName || m.hold.reason != "" {
 		return tasks.Plan{}, nil
 	}
+	if m.done.kubeadmBegun && !m.done.kubeadmDone {
+		return plan(change("undo the unfinished kubeadm join", m.undoKubeadm))
+	}
 	touched := m.done.begun || m.done.start != nil
 	saved := !m.work.blank && (m.done.begun || m.machine.Backup)
 	// A node that was not Ready before is not expected to be after.
 	cameBack := m.done.verified || m.done.serving && !cluster.IsReady(m.node) && !m.crashed
 	if touched && !cameBack && (m.work.working || saved && m.machine.Backup) {
-		m.rollout.casualty.CompareAndSwap(nil, new(m.host()))
+		m.casualty.CompareAndSwap(nil, new(m.host()))
 	}
 
 	var changes []tasks.Change
@@ -29,6 +32,9 @@ func (m *member) planSettle(_ context.Context, _ tasks.Host) (tasks.Plan, error)
 		changes = append(changes, change("remove "+nodeconfig.BootstrapPath, func(ctx context.Context, host tasks.Writer) error {
 			return machine.Remove(ctx, host, nodeconfig.BootstrapPath)
 		}))
+	}
+	if !m.work.kubeadm && !m.machine.KubeadmBegun.IsZero() && cluster.IsControlPlane(m.node) {
+		changes = append(changes, change("remove what an interrupted kubeadm left", machine.EndKubeadm))
 	}
 	switch {
 	case !touched || !m.done.begun && !m.machine.Unverified:
@@ -54,10 +60,10 @@ func (m *member) restore(ctx context.Context, host tasks.Writer) error {
 		}
 	}
 	if err != nil {
-		m.aftermath = fmt.Sprintf("tried, and not seen to work: %v", err)
+		m.aftermath = fmt.Sprintf("the previous config was not seen to work: %v", err)
 		return err
 	}
-	m.aftermath = "restored, and the node works with it"
+	m.aftermath = "the previous config was restored, and the node works with it"
 	return machine.Commit(ctx, host)
 }
 

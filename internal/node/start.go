@@ -10,6 +10,9 @@ import (
 
 // planStart starts the kubelet, if anything calls for that.
 func (m *member) planStart(_ context.Context, _ tasks.Host) (tasks.Plan, error) {
+	if m.work.kubeadm {
+		return m.planKubeadmJoin()
+	}
 	var changes []tasks.Change
 	for _, path := range m.work.discard {
 		changes = append(changes, change("remove the unusable "+path, func(ctx context.Context, host tasks.Writer) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/kubeadm"
 	"github.com/installer/installer/internal/machine"
 	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/tasks"
@@ -41,6 +42,10 @@ func (m *member) planToken(ctx context.Context, _ tasks.Host) (tasks.Plan, error
 		}))
 	}
 	endpoint, _ := m.endpoint()
+	kubeconfig := nodeconfig.BootstrapKubeconfig(endpoint, m.info.CA, token)
+	if m.work.kubeadm {
+		kubeconfig.Path = kubeadm.DiscoveryPath
+	}
 	return plan(append(changes,
 		change("create a bootstrap token for "+m.name, func(ctx context.Context, _ tasks.Writer) error {
 			m.done.tokenID = id
@@ -48,10 +53,10 @@ func (m *member) planToken(ctx context.Context, _ tasks.Host) (tasks.Plan, error
 			lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
 			defer cancel()
 			defer context.AfterFunc(ctx, func() { time.AfterFunc(3*time.Second, cancel) })()
-			return m.client.CreateToken(lingering, cluster.TokenRequest{Token: token, Node: m.name, TTL: m.Timeout + tokenMargin})
+			return m.client.CreateToken(lingering, cluster.TokenRequest{Token: token, Node: m.name, TTL: m.Timeout + tokenMargin, ControlPlane: m.work.kubeadm})
 		}),
-		change("write "+nodeconfig.BootstrapPath+", for "+endpoint, func(ctx context.Context, host tasks.Writer) error {
-			return machine.Write(ctx, host, nodeconfig.BootstrapKubeconfig(endpoint, m.info.CA, token))
+		change("write "+kubeconfig.Path+", for "+endpoint, func(ctx context.Context, host tasks.Writer) error {
+			return machine.Write(ctx, host, kubeconfig)
 		}))...)
 }
 

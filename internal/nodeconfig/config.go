@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +32,9 @@ const (
 	ServingCertPath = KubeletDir + "/pki/kubelet-server-current.pem"
 	SelfSignedPath  = KubeletDir + "/pki/kubelet.crt"
 )
+
+// OldestMinor is the first Kubernetes 1.x whose kubelet reads our drop-in directory.
+const OldestMinor = 30
 
 // Paths lists the files that Render may return.
 var Paths = []string{CAPath, ConfigPath, InstancePath, FlagsPath, TaintsPath, SettingsPath, UnitPath}
@@ -92,6 +96,11 @@ func Render(cluster Cluster, node Node) []File {
 		{Path: SettingsPath, Content: append([]byte(header), Overrides(cluster, node).document()...), Mode: 0o600, Live: true},
 		{Path: UnitPath, Content: unit(node), Mode: 0o644, Live: true},
 	}
+}
+
+// DropIns returns the part of Render that kubeadm does not write itself.
+func DropIns(cluster Cluster, node Node) []File {
+	return slices.DeleteFunc(Render(cluster, node), func(file File) bool { return file.Seed || file.Path == CAPath })
 }
 
 // Satisfies reports whether a file on a host, with this content, can stay.

@@ -110,7 +110,7 @@ func mustYAML(value any) []byte {
 
 // secretText finds what a config can hold that is secret: the headers sent to staticPodURL, and a
 // key that someone pasted in.
-var secretText = regexp.MustCompile(`(?m)^(staticPodURLHeader:).*(?:\n[ -].*)*|(--manifest-url-header=).*|(?s:(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(?:-----END[^\n]*|\z))`)
+var secretText = regexp.MustCompile(`(?m)^(staticPodURLHeader:).*(?:\n[ -].*)*|(--manifest-url-header=|(?i:token|certificateKey):).*|(?s:(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(?:-----END[^\n]*|\z))`)
 
 // Redact returns a file's content as a diff may show it.
 func Redact(content []byte) string {

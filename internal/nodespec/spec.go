@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/kubeadm"
 	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/internal/problem"
 	"github.com/installer/installer/internal/suggest"
@@ -53,6 +54,9 @@ type Spec struct {
 	ExtraArgs map[string]string
 	// Endpoint is cluster_endpoint as a URL, and CAHash is cluster_ca_hash as "sha256:HEX".
 	Endpoint, CAHash string
+	// KubeadmDocuments is kubeadm_config, and IgnorePreflight is kubeadm_ignore_preflight_errors.
+	KubeadmDocuments []kubeadm.Document
+	IgnorePreflight  []string
 }
 
 // Variables gives a host's variables, with their templates evaluated.

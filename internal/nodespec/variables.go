@@ -30,6 +30,9 @@ var nodeVariables = map[string]func(*reader, *Spec, any){
 	"kubelet_extra_args": readExtraArgs,
 	"cluster_endpoint":   readEndpoint,
 	"cluster_ca_hash":    readCAHash,
+
+	"kubeadm_config":                  readKubeadmConfig,
+	"kubeadm_ignore_preflight_errors": readIgnorePreflight,
 }
 
 // CheckName says why a name can't be a node's.

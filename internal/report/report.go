@@ -122,6 +122,26 @@ func (r *Report) Warn(warnings ...string) {
 	}
 }
 
+// Prepend adds an earlier part of the same run. A host that only that part has comes first.
+func (r *Report) Prepend(earlier *Report) {
+	r.Warn(earlier.Warnings...)
+	for _, past := range slices.Backward(earlier.Hosts) {
+		i := slices.IndexFunc(r.Hosts, func(host Host) bool { return host.Host == past.Host })
+		if i < 0 {
+			r.Hosts = slices.Insert(r.Hosts, 0, past)
+			continue
+		}
+		host := &r.Hosts[i]
+		host.Tasks = slices.Concat(past.Tasks, host.Tasks)
+		if past.Failure != nil || past.Status == Changed && host.Failure == nil {
+			if host.Status == Skipped {
+				host.Summary = ""
+			}
+			host.Status, host.Failure = past.Status, past.Failure
+		}
+	}
+}
+
 // Finish stops the clock and derives the fields that sum up the others.
 func (r *Report) Finish() {
 	r.Seconds = seconds(time.Since(r.begun))
@@ -169,10 +189,14 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	return encoder.Encode(r)
 }
 
+// HasChanges reports whether a task changed anything, or would, even if it then failed.
+func (h Host) HasChanges() bool {
+	return slices.ContainsFunc(h.Tasks, func(t Task) bool { return t.Status == Changed || len(t.Changes) > 0 })
+}
+
 // drifted reports whether something other than a renewal changed, or would.
 func (h Host) drifted() bool {
-	return slices.ContainsFunc(h.Tasks, func(t Task) bool { return t.Status == Changed || len(t.Changes) > 0 }) ||
-		slices.ContainsFunc(h.CSRs, func(c CSR) bool { return c.Decision != Refused && !c.Renewal })
+	return h.HasChanges() || slices.ContainsFunc(h.CSRs, func(c CSR) bool { return c.Decision != Refused && !c.Renewal })
 }
 
 func (h Host) count(decision string) int {

@@ -13,10 +13,13 @@ exists systemd /run/systemd/system
 exists resolved /run/systemd/resolve/resolv.conf
 exists unverified /var/lib/installer/unverified
 exists backup /var/lib/installer/unverified/previous
+exists kubeadm /var/lib/installer/kubeadm && stat -c %Y /var/lib/installer/kubeadm
+exists etcd /var/lib/etcd/member
+exists ca-key /etc/kubernetes/pki/ca.key
 first_line hostname /proc/sys/kernel/hostname
 first_line machine-id /etc/machine-id
 exists apiserver /etc/kubernetes/manifests/kube-apiserver.yaml &&
-  sed -n 's/.*--advertise-address=//p' /etc/kubernetes/manifests/kube-apiserver.yaml
+  grep -oE -e '--(advertise-address|secure-port)=[0-9A-Fa-f.:]+' /etc/kubernetes/manifests/kube-apiserver.yaml
 
 section unit
 unit=$(systemctl show kubelet -p LoadState,ActiveState,SubState,UnitFileState,InvocationID,MainPID,ExecMainStatus,ExecStart 2>/dev/null)

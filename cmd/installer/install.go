@@ -1,0 +1,186 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/installer/installer/internal/cluster"
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/founding"
+	"github.com/installer/installer/internal/kubeadm"
+	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/recap"
+	"github.com/installer/installer/internal/report"
+	"github.com/installer/installer/playbooks"
+	"github.com/installer/installer/runner"
+)
+
+func init() { commands = append(commands, (*app).installCommand) }
+
+// installRun is one call of the install command.
+type installRun struct {
+	*fleetRun
+	pkiDir        string
+	manifestFiles []string
+
+	founding  founding.Founding
+	manifests []*unstructured.Unstructured
+	// before is what happened before the join.
+	before report.Report
+}
+
+func (a *app) installCommand() *cobra.Command {
+	r := &installRun{fleetRun: &fleetRun{app: a}}
+	cmd := &cobra.Command{
+		Use:   "install --inventory FILE",
+		Short: "Create a cluster if there is none, then join",
+		Long: `If every control-plane host of the inventory is reachable and blank, run kubeadm init on the first,
+and write the administrator's kubeconfig. Then apply the manifests, and join every host.
+
+A kubeconfig that has content is never replaced. On a cluster that exists, install is join.`,
+		Example: `  installer install -i hosts.yaml --kubeconfig admin.conf --apply cni.yaml
+  installer install -i hosts.yaml --kubeconfig admin.conf --pki-dir ./pki --check --diff`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return r.do(cmd.Context(), r.install) },
+	}
+	r.addJoinFlags(cmd)
+	cmd.Flags().StringArrayVar(&r.manifestFiles, "apply", nil, "apply the manifests in `FILE`, such as a CNI's, before the other hosts join (repeatable)")
+	cmd.Flags().StringVar(&r.pkiDir, "pki-dir", "", "create the cluster with the key pairs in `DIR`, named as kubeadm names them")
+	return cmd
+}
+
+func (r *installRun) install(ctx context.Context) error {
+	if err := r.readInputs(ctx); err != nil {
+		return err
+	}
+	if err := r.found(ctx); err != nil {
+		return err
+	}
+	if r.founding.CA() == nil || r.play.check && !r.founding.Kubeconfig.InUse { // there is no cluster to ask
+		r.reportPlanOrFailure()
+		return nil
+	}
+	// Whoever could not be inspected is met again by the join.
+	r.before.Hosts = slices.DeleteFunc(r.before.Hosts, func(host report.Host) bool { return !host.HasChanges() })
+	defer r.report.Prepend(&r.before)
+	if slices.ContainsFunc(r.before.Hosts, func(host report.Host) bool { return host.Failure != nil }) {
+		return nil
+	}
+	if err := r.checkCluster(ctx); err != nil {
+		return err
+	}
+	if applied := r.apply(ctx); !applied {
+		return nil
+	}
+	return r.join(ctx)
+}
+
+func (r *installRun) readInputs(ctx context.Context) (err error) {
+	if err := r.readTargets(ctx); err != nil {
+		return err
+	}
+	f := &r.founding
+	f.Hosts = slices.DeleteFunc(slices.Clone(r.targets.all), func(spec *nodespec.Spec) bool { return spec.Role != nodespec.ControlPlane })
+	if len(f.Hosts) == 0 {
+		return failure.New(failure.InventoryInvalid, "the inventory has no control-plane host", "list one in the group control_plane")
+	}
+	f.MayCreate = slices.Contains(r.targets.chosen, f.Hosts[0])
+	var pkiErr, manifestErr, kubeconfigErr error
+	if r.pkiDir != "" {
+		f.PKI, pkiErr = kubeadm.ReadPKI(r.pkiDir, time.Now())
+	}
+	r.manifests, manifestErr = cluster.ReadManifests(r.manifestFiles)
+	if f.Kubeconfig, kubeconfigErr = founding.FindKubeconfig(r.cluster.Kubeconfig); !f.Kubeconfig.InUse && r.cluster.Context != "" {
+		kubeconfigErr = errors.New("--context needs a kubeconfig that exists; a new one has only one context")
+	}
+	return errors.Join(pkiErr, manifestErr, kubeconfigErr)
+}
+
+// found makes sure that there is a cluster, and a kubeconfig for it.
+func (r *installRun) found(ctx context.Context) error {
+	book, err := runner.Load("install.yaml", runner.LoadOptions{FS: playbooks.FS, Modules: r.founding.Modules(), VaultPasswords: r.targets.vaultPasswords})
+	if err != nil {
+		return failure.From(err, failure.PlaybookInvalid)
+	}
+	options, err := r.runnerOptions(ctx, r.display.Pause)
+	if err != nil {
+		return err
+	}
+	options.Inventory, options.Hosts = r.targets.inventory, hostsOf(r.founding.Hosts)
+	options.Log, options.Observe = r.logConnection, r.display.Observe
+	result, err := runner.Run(ctx, book, options)
+	if err != nil {
+		return failure.From(err, failure.InventoryInvalid)
+	}
+	recap.AddToReport(&r.before, result)
+	return r.founding.Refusal()
+}
+
+func (r *installRun) reportPlanOrFailure() {
+	failed := slices.ContainsFunc(r.before.Hosts, func(host report.Host) bool { return host.Failure != nil })
+	for _, spec := range r.targets.all {
+		if slices.Contains(r.targets.chosen, spec) || slices.Contains(r.founding.Hosts, spec) && failed {
+			r.report.Hosts = append(r.report.Hosts, report.Host{Host: spec.Host.Name(), Node: spec.Name, Status: report.Skipped, Summary: "waits for the cluster"})
+		}
+	}
+	r.report.Prepend(&r.before)
+}
+
+// checkCluster makes sure that the kubeconfig, and any key pairs, are those of the hosts' cluster.
+func (r *installRun) checkCluster(ctx context.Context) error {
+	if own := machine.Certificates(r.founding.PKI[kubeadm.ClusterCA.Public]); own != nil && !machine.ShareKey(own, r.founding.CA()) {
+		return failure.New(failure.OtherCluster, "the hosts already run a cluster, with another CA than the one in --pki-dir", "leave out --pki-dir, which counts only when a cluster is created")
+	}
+	if err := r.connectToCluster(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.connect.timeout)
+	defer cancel()
+	version, err := r.client.Version(ctx)
+	if err != nil {
+		return err
+	}
+	info, err := r.client.Info(ctx, version)
+	if err == nil && !machine.ShareKey(info.CACerts, r.founding.CA()) {
+		return failure.New(failure.OtherCluster, fmt.Sprintf("the kubeconfig is for %s, which is not the cluster that the control-plane hosts run", r.client.Server()),
+			"name a new file with --kubeconfig, and install writes theirs to it")
+	}
+	return err
+}
+
+// apply applies the manifests, which the report shows as a task of the first control-plane host.
+func (r *installRun) apply(ctx context.Context) (ok bool) {
+	if len(r.manifests) == 0 {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.play.timeout)
+	defer cancel()
+	began := time.Now()
+	changes, err := r.client.Apply(ctx, r.manifests, r.play.check)
+	task := report.Task{Name: "apply manifests", Status: report.OK, Attempts: 1, Seconds: time.Since(began).Round(time.Millisecond).Seconds(), Changes: changes}
+	host := report.Host{Host: r.founding.Hosts[0].Host.Name()}
+	if len(changes) > 0 {
+		task.Status = report.Changed
+		if !r.play.check {
+			r.display.Log(host.Host, fmt.Sprintf("%s: %d changes", task.Name, len(changes)))
+		}
+	}
+	if err != nil {
+		task.Status, host.Failure = report.Failed, report.NewFailure(task.Name, err)
+		if host.Failure.Hint == "" {
+			host.Failure.Hint = "correct the manifest, and run install again"
+		}
+	}
+	host.Status, host.Tasks = task.Status, []report.Task{task}
+	applied := report.Report{Hosts: []report.Host{host}}
+	applied.Prepend(&r.before)
+	r.before = applied
+	return err == nil
+}

@@ -1,0 +1,159 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/restmapper"
+	"sigs.k8s.io/yaml"
+
+	"github.com/installer/installer/internal/problem"
+	"github.com/installer/installer/internal/textfile"
+)
+
+// kindPatience is how long a kind may be unknown: the manifest before may just have defined it.
+const kindPatience = 15 * time.Second
+
+// ReadManifests reads the objects in YAML or JSON files. Its error is a *problem.List.
+func ReadManifests(paths []string) ([]*unstructured.Unstructured, error) {
+	var objects []*unstructured.Unstructured
+	var problems problem.List
+	for _, path := range paths {
+		text, err := textfile.Read(path)
+		problems.Add(err)
+		before := len(objects)
+		for line, document := range textfile.Documents(text) {
+			found, err := parseManifest(document)
+			if err != nil {
+				problems.Addf(path, line, "%v", err)
+			}
+			objects = append(objects, found...)
+		}
+		if len(objects) == before && problems.Err() == nil {
+			problems.Addf(path, 0, "it holds no Kubernetes object")
+		}
+	}
+	return objects, problems.Err()
+}
+
+func parseManifest(document []byte) (objects []*unstructured.Unstructured, err error) {
+	text, err := yaml.YAMLToJSON(document)
+	if err != nil || string(text) == "null" {
+		return nil, err
+	}
+	object := &unstructured.Unstructured{}
+	if object.UnmarshalJSON(text) != nil || object.GetAPIVersion() == "" { // its error would quote a Secret
+		return nil, fmt.Errorf("expected a Kubernetes object, with apiVersion and kind")
+	}
+	add := func(item runtime.Object) error {
+		one := item.(*unstructured.Unstructured)
+		if objects = append(objects, one); one.GetName() == "" {
+			return fmt.Errorf("this %s has no metadata.name", one.GetKind())
+		}
+		return nil
+	}
+	if object.IsList() {
+		err = object.EachListItem(add)
+	} else {
+		err = add(object)
+	}
+	return objects, err
+}
+
+// Apply applies objects in order, server-side, and says which it changed, or with check would.
+// An object that is already as it should be is not written.
+func (c *Client) Apply(ctx context.Context, objects []*unstructured.Unstructured, check bool) (changes []string, err error) {
+	client, err := dynamic.NewForConfig(c.config)
+	if err != nil {
+		return nil, err
+	}
+	a := applier{Client: c, dynamic: client, mapper: restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.api.Discovery())), check: check}
+	for _, object := range objects {
+		what := strings.ToLower(object.GetKind()) + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
+		changed, err := a.apply(ctx, object, what)
+		if err != nil {
+			return changes, err
+		}
+		if changed {
+			changes = append(changes, "apply "+what)
+		}
+	}
+	return changes, nil
+}
+
+type applier struct {
+	*Client
+	dynamic dynamic.Interface
+	mapper  *restmapper.DeferredDiscoveryRESTMapper
+	check   bool
+}
+
+func (a applier) apply(ctx context.Context, object *unstructured.Unstructured, what string) (changed bool, err error) {
+	resource, err := a.resourceOf(ctx, object, what)
+	if err != nil {
+		if a.check && meta.IsNoMatchError(err) {
+			return true, nil
+		}
+		return false, err
+	}
+	send := func(dryRun ...string) (*unstructured.Unstructured, error) {
+		return fetch(ctx, a.Client, "apply "+what, func(ctx context.Context) (*unstructured.Unstructured, error) {
+			return resource.Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "installer", Force: true, DryRun: dryRun})
+		})
+	}
+	live, err := find(ctx, a.Client, "read "+what, func(ctx context.Context) (*unstructured.Unstructured, error) {
+		return resource.Get(ctx, object.GetName(), metav1.GetOptions{})
+	})
+	if err != nil {
+		return false, err
+	}
+	if live != nil {
+		if would, err := send(metav1.DryRunAll); err != nil && !apierrors.IsNotFound(err) || err == nil && sameContent(live, would) {
+			return false, err
+		}
+	}
+	if !a.check {
+		_, err = send()
+	}
+	return err == nil, err
+}
+
+func (a applier) resourceOf(ctx context.Context, object *unstructured.Unstructured, what string) (dynamic.ResourceInterface, error) {
+	kind := object.GroupVersionKind()
+	for deadline := time.Now().Add(kindPatience); ; a.mapper.Reset() {
+		mapping, err := fetch(ctx, a.Client, "apply "+what, func(context.Context) (*meta.RESTMapping, error) { return a.mapper.RESTMapping(kind.GroupKind(), kind.Version) })
+		switch {
+		case err == nil && mapping.Scope.Name() != meta.RESTScopeNameNamespace:
+			object.SetNamespace("")
+		case err == nil && object.GetNamespace() == "":
+			object.SetNamespace(metav1.NamespaceDefault)
+		case err == nil:
+		case !meta.IsNoMatchError(err) || a.check || time.Now().After(deadline):
+			return nil, err
+		default:
+			time.Sleep(250 * time.Millisecond)
+			continue
+		}
+		return a.dynamic.Resource(mapping.Resource).Namespace(object.GetNamespace()), nil
+	}
+}
+
+// sameContent leaves out what controllers may change between the two readings.
+func sameContent(a, b *unstructured.Unstructured) bool {
+	for _, object := range []*unstructured.Unstructured{a, b} {
+		object.SetManagedFields(nil)
+		object.SetResourceVersion("")
+		delete(object.Object, "status")
+	}
+	return equality.Semantic.DeepEqual(a, b)
+}

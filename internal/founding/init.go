@@ -1,0 +1,172 @@
+package founding
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/kubeadm"
+	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/tasks"
+)
+
+// undoWithin bounds how old an unfinished init may be and still be wiped unasked: someone may have
+// finished it by hand since, and put the cluster to use.
+const undoWithin = 24 * time.Hour
+
+// attempt is one kubeadm init.
+type attempt struct {
+	config   []byte
+	files    []nodeconfig.File
+	runtime  string
+	layout   machine.Layout
+	warnings []string
+}
+
+func (a *attempt) undo(ctx context.Context, host tasks.Writer) error {
+	return machine.Reset(ctx, host, a.runtime, a.layout)
+}
+
+func (f *Founding) planInit(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	if _, found := f.witness(); found != nil || !f.isFirst(host) {
+		return tasks.Plan{}, nil
+	}
+	if err := f.checkNoCluster(); err != nil {
+		return tasks.Plan{}, err
+	}
+	if f.refusal = f.checkMayCreate(); f.refusal != nil {
+		return tasks.Plan{}, f.refusal
+	}
+	state := f.states[host.Name()]
+	a, err := f.prepare(ctx, host, f.Hosts[0], state)
+	if err != nil {
+		return tasks.Plan{}, err
+	}
+	plan := tasks.Plan{Warnings: a.warnings}
+	if begun := state.KubeadmBegun; !begun.IsZero() {
+		if state.Now().Sub(begun) > undoWithin {
+			return tasks.Plan{}, failure.New(failure.TaskFailed, "a kubeadm init that began on "+begun.UTC().Format(time.DateOnly)+" did not finish",
+				"if the cluster is in use, remove "+kubeadm.WorkDir+" on the host; if not, run `kubeadm reset` there first")
+		}
+		plan.Changes = append(plan.Changes, tasks.Change{Summary: "undo the kubeadm init that an earlier run did not finish", Apply: a.undo})
+	}
+	plan.Changes = append(plan.Changes, tasks.Change{
+		Summary: "create the cluster with kubeadm init",
+		Diff:    &tasks.Diff{Path: kubeadm.ConfigPath, After: nodeconfig.Redact(a.config)},
+		Apply:   func(ctx context.Context, host tasks.Writer) error { return f.create(ctx, host, a) },
+	})
+	return plan, nil
+}
+
+func (f *Founding) checkMayCreate() error {
+	first := f.Hosts[0]
+	switch {
+	case !f.MayCreate:
+		return fmt.Errorf("there is no cluster yet, and --limit leaves out %s, the first control-plane host", first.Host.Name())
+	case f.Kubeconfig.InUse:
+		return failure.New(failure.OtherCluster, fmt.Sprintf("the control-plane hosts are blank, so %s is another cluster's kubeconfig", f.Kubeconfig.Path),
+			"name a new file with --kubeconfig")
+	case first.CAHash != "" && !slices.Contains(kubeadm.CAHashes(machine.Certificates(f.PKI[kubeadm.ClusterCA.Public])), first.CAHash):
+		return failure.New(failure.OtherCluster, first.Where("cluster_ca_hash")+": cluster_ca_hash names a cluster that these blank hosts don't run",
+			"remove it to create a new cluster, or give that cluster's CA with --pki-dir")
+	}
+	return nil
+}
+
+func (f *Founding) create(ctx context.Context, host tasks.Writer, a *attempt) error {
+	f.begun = a
+	if err := machine.BeginKubeadm(ctx, host, a.config); err != nil {
+		return err
+	}
+	for _, file := range a.files {
+		if err := machine.Write(ctx, host, file); err != nil {
+			return err
+		}
+	}
+	if err := machine.RunKubeadm(ctx, host, "init", "--skip-token-print"); err != nil {
+		return err
+	}
+	f.created = true
+	_, err := f.inspect(ctx, host)
+	return err
+}
+
+// planUndo wipes an init that failed. If only the connection was lost, kubeadm may yet succeed, so
+// the mark on the host decides.
+func (f *Founding) planUndo(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	if !f.isFirst(host) || f.begun == nil || f.created {
+		return tasks.Plan{}, nil
+	}
+	if state, err := machine.Inspect(ctx, host); err != nil || state.KubeadmBegun.IsZero() {
+		return tasks.Plan{}, err
+	}
+	return tasks.Plan{Changes: []tasks.Change{{Summary: "undo the unfinished kubeadm init", Apply: f.begun.undo}}}, nil
+}
+
+// prepare checks the host for what kubeadm's config is built from. kubeadm checks the rest itself.
+func (f *Founding) prepare(ctx context.Context, host tasks.Host, spec *nodespec.Spec, state *machine.State) (*attempt, error) {
+	a := &attempt{runtime: cmp.Or(spec.Settings.RuntimeEndpoint(), state.RuntimeEndpoint())}
+	version, err := machine.KubeadmVersion(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	needs, err := machine.ReadPrerequisites(ctx, host, "", a.runtime, "")
+	name := cmp.Or(spec.Name, state.Hostname)
+	switch {
+	case err != nil:
+		return nil, err
+	case version == nil || state.KubeletPath == "":
+		return nil, failure.New(failure.KubeletMissing, "the host needs both kubeadm and the kubelet", "install their packages, at the version that the cluster is to have")
+	case version.Minor() < nodeconfig.OldestMinor:
+		return nil, failure.New(failure.VersionSkew, fmt.Sprintf("kubeadm is %s", version), fmt.Sprintf("install 1.%d or later", nodeconfig.OldestMinor))
+	case !needs.HasSocket || needs.RuntimeProblem != "":
+		return nil, failure.New(failure.RuntimeDown, cmp.Or(needs.RuntimeProblem, "no container runtime is listening"), "install and start containerd, with its CRI plugin, or CRI-O")
+	case nodespec.CheckName(name) != nil || csr.IsLoopback(name):
+		return nil, failure.New(failure.InventoryInvalid, "the host's own name, "+name+", can't be a node's", "set node_name for it ("+spec.Where("")+")")
+	}
+
+	config := spec.Kubeadm(name, kubeadm.APIVersionFor(version), a.runtime)
+	cluster := kubeadm.Cluster{Version: "v" + version.String(), CgroupDriver: needs.CgroupDriver}
+	if cluster.Endpoint, err = endpoint(spec, state); err != nil {
+		return nil, err
+	}
+	if csr.IsAddress(spec.Address) && !csr.IsLoopback(spec.Address) && !spec.SharedAddress {
+		cluster.SANs = []string{spec.Address}
+	}
+	if len(f.Hosts) > 1 && spec.Endpoint == "" && config.Setting("ClusterConfiguration", "controlPlaneEndpoint") == "" {
+		a.warnings = []string{"the cluster's endpoint is " + cluster.Endpoint + ", so it is lost with this host; for high availability set cluster_endpoint to a load balancer first"}
+	}
+	if a.config, err = config.InitConfig(cluster); err != nil {
+		return nil, failure.Wrap(failure.InventoryInvalid, spec.Where("kubeadm_config"), err, "correct it")
+	}
+	a.layout = machine.Layout{DataDir: config.DataDir(), PKIDir: cmp.Or(config.Setting("ClusterConfiguration", "certificatesDir"), kubeadm.DefaultPKIDir)}
+	a.files = append(f.PKI.Files(a.layout.PKIDir), nodeconfig.DropIns(nodeconfig.Cluster{}, nodeconfig.Node{
+		Name: name, IP: strings.Join(spec.IPs, ","), Taints: spec.Taints, Settings: spec.Settings, ExtraArgs: spec.ExtraArgs, KubeletPath: state.KubeletPath,
+	})...)
+	return a, nil
+}
+
+// endpoint returns the controlPlaneEndpoint, without which the control plane could never grow.
+func endpoint(spec *nodespec.Spec, state *machine.State) (string, error) {
+	if parsed, err := url.Parse(spec.Endpoint); err == nil && parsed.Host != "" {
+		return net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), "443")), nil
+	}
+	addresses := spec.IPs
+	if slices.Contains(state.Addresses, spec.Address) {
+		addresses = append(slices.Clone(addresses), spec.Address)
+	}
+	if addresses = slices.Concat(addresses, state.Addresses); len(addresses) == 0 {
+		return "", errors.New("the host has no address for the API; set cluster_endpoint")
+	}
+	return net.JoinHostPort(addresses[0], "6443"), nil
+}

@@ -1,0 +1,68 @@
+package founding
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/installer/installer/internal/atomicfile"
+	"github.com/installer/installer/internal/kubeadm"
+	"github.com/installer/installer/tasks"
+)
+
+// Kubeconfig is the file on the controller that is to open the cluster.
+type Kubeconfig struct {
+	Path string
+	// InUse says that it has content, which is never replaced.
+	InUse bool
+}
+
+// FindKubeconfig looks where kubectl would, and checks that a missing file could be written.
+func FindKubeconfig(flag string) (Kubeconfig, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = flag
+	k := Kubeconfig{Path: rules.GetDefaultFilename()}
+	config, err := clientcmd.LoadFromFile(k.Path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return k, fmt.Errorf("cannot read the kubeconfig %s: %w", k.Path, err)
+	}
+	if k.InUse = err == nil && len(config.Clusters)+len(config.AuthInfos)+len(config.Contexts) > 0; k.InUse {
+		return k, nil
+	}
+	nearest := k.Path // the deepest of its directories that exists must take a new entry
+	for _, err := os.Stat(filepath.Dir(nearest)); errors.Is(err, fs.ErrNotExist); _, err = os.Stat(filepath.Dir(nearest)) {
+		nearest = filepath.Dir(nearest)
+	}
+	if err := atomicfile.Check(nearest); err != nil {
+		return k, fmt.Errorf("cannot write the kubeconfig %s: %w", k.Path, err)
+	}
+	return k, nil
+}
+
+// planKubeconfig fetches the administrator's kubeconfig: from a new cluster, or from one whose
+// first run ended before this step.
+func (f *Founding) planKubeconfig(_ context.Context, host tasks.Host) (tasks.Plan, error) {
+	witness, _ := f.witness()
+	if f.Kubeconfig.InUse || host.Name() != witness && (witness != "" || !f.isFirst(host)) {
+		return tasks.Plan{}, nil
+	}
+	path := f.Kubeconfig.Path
+	return tasks.Plan{Changes: []tasks.Change{{Summary: "write the administrator's kubeconfig to " + path, Apply: func(ctx context.Context, host tasks.Writer) error {
+		content, err := host.ReadFile(ctx, kubeadm.AdminConfPath)
+		if err != nil {
+			return err
+		}
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := os.Chmod(path, 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) { // an empty one, as from mktemp
+			return err
+		}
+		return atomicfile.Write(path, content, 0o600)
+	}}}}, nil
+}

@@ -1,0 +1,121 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/kubeadm"
+	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/tasks"
+)
+
+// KubeadmVersion returns nil if the machine has no kubeadm that runs.
+func KubeadmVersion(ctx context.Context, host tasks.Host) (*version.Version, error) {
+	output, err := host.Probe(ctx, tasks.Script("kubeadm version -o short"))
+	parsed, _ := version.ParseSemantic(strings.TrimSpace(string(output.Stdout)))
+	return parsed, err
+}
+
+// BeginKubeadm writes kubeadm's config, which marks the machine as one that kubeadm has not
+// finished with. It comes before any key, so that a later run knows those for ours to remove.
+func BeginKubeadm(ctx context.Context, host tasks.Writer, config []byte) error {
+	return Write(ctx, host, nodeconfig.File{Path: kubeadm.ConfigPath, Content: config, Mode: 0o600})
+}
+
+// EndKubeadm takes that mark away.
+func EndKubeadm(ctx context.Context, host tasks.Writer) error {
+	return command(ctx, host, "remove "+kubeadm.WorkDir, tasks.Script(`rm -rf "$1" && { rmdir "${1%/*}" 2>/dev/null || true; }`, kubeadm.WorkDir).Args...)
+}
+
+// RunKubeadm runs kubeadm with the config from BeginKubeadm. Success takes the mark away.
+func RunKubeadm(ctx context.Context, host tasks.Writer, args ...string) error {
+	run := script("kubeadm", append([]string{kubeadm.WorkDir}, args...)...)
+	run.Repeatable = false
+	output, err := host.Run(ctx, run)
+	if err == nil && output.ExitCode == 0 {
+		return nil
+	}
+	if _, lost := errors.AsType[*tasks.Failure](err); lost {
+		return err
+	}
+	cause, preflight := kubeadmError(string(output.Stdout))
+	failed := failure.New(failure.TaskFailed, fmt.Sprintf("kubeadm %s failed: %s", args[0], cause), "on the host, see: journalctl -u kubelet")
+	if len(preflight) > 0 {
+		failed.Hint = fmt.Sprintf("mend that; or, if it is no fault on this host, set kubeadm_ignore_preflight_errors: [%s]", strings.Join(preflight, ", "))
+		return failed
+	}
+	if err != nil {
+		failed.Code, failed.Message, failed.Err = failure.Timeout, fmt.Sprintf("kubeadm %s did not finish: %v", args[0], err), err
+		failed.Hint = "see that the host can pull the control plane's images and reach etcd's ports 2379 and 2380, or raise --timeout"
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	if last := ReadJournal(ctx, host, "").LastError; last != "" {
+		failed.Evidence = map[string]string{"the kubelet's last error": last}
+	}
+	return failed
+}
+
+var preflightError = regexp.MustCompile(`\[ERROR ([^\]]+)\]: .*`)
+
+// kubeadmError finds the cause in kubeadm's output, and the names of the preflight checks that failed.
+func kubeadmError(output string) (cause string, preflight []string) {
+	output = hideTokens(output)
+	var lines []string
+	for _, match := range preflightError.FindAllStringSubmatch(output, -1) {
+		lines, preflight = append(lines, shorten(match[0])), append(preflight, match[1])
+	}
+	if len(lines) > 0 {
+		return strings.Join(lines, "\n"), slices.Compact(preflight)
+	}
+	if start := strings.LastIndex(output, "\nerror"); start >= 0 {
+		output = output[start:]
+	} else {
+		output = output[max(len(output)-600, 0):]
+	}
+	output, _, _ = strings.Cut(output, "To see the stack trace")
+	return shorten(strings.TrimSpace(output)), nil
+}
+
+// Layout is where a cluster's control-plane hosts keep their state.
+type Layout struct {
+	DataDir, PKIDir string
+	// External lists the files with which the API server reaches an external etcd.
+	External []string
+}
+
+// Dismantle removes a control plane whose containers are stopped.
+func Dismantle(ctx context.Context, host tasks.Writer, layout Layout) error {
+	_, err := run(ctx, host, "remove the control plane's files", "dismantle", append([]string{layout.DataDir, layout.PKIDir}, layout.External...)...)
+	return err
+}
+
+// Reset takes a machine on which kubeadm did not finish back to blank. Unlike `kubeadm reset`, it
+// deletes through no mount, and leaves etcd's membership to a caller that can check it.
+func Reset(ctx context.Context, host tasks.Writer, runtimeEndpoint string, layout Layout) error {
+	if err := Stop(ctx, host, runtimeEndpoint); err != nil {
+		return err
+	}
+	remains, err := ReadRemains(ctx, host)
+	if err != nil {
+		return err
+	}
+	if err := Unmount(ctx, host, remains); err != nil {
+		return err
+	}
+	if err := Dismantle(ctx, host, layout); err != nil {
+		return err
+	}
+	if err := Clean(ctx, host, remains); err != nil {
+		return err
+	}
+	return EndKubeadm(ctx, host)
+}

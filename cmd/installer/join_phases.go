@@ -164,6 +164,10 @@ func (j *phasedJoin) run(ctx context.Context, options runner.Options, phases *no
 		switch event.Kind {
 		case runner.PlayStarted:
 			j.fleet.Enlist(j.targets.chosen)
+		case runner.TaskFinished:
+			if event.Result.Failure != nil {
+				phases.Failed(event.Host)
+			}
 		case runner.HostFinished:
 			j.fleet.Finished(event.Host)
 			phases.Finished(event.Host)

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -170,6 +171,10 @@ func (r *playbookRun) options(ctx context.Context, inv *inventory.Inventory) (ru
 	}
 	options, err := r.runnerOptions(ctx, func(ask func()) { ask() })
 	options.Inventory, options.Hosts, options.Tags, options.SkipTags = inv, hosts, r.tags, r.skipTags
+	if r.source.limited { // roles check it, to refuse a partial run
+		variable, _ := json.Marshal(map[string]string{"ansible_limit": r.source.limit}) // text always encodes
+		options.ExtraVars = append(slices.Clip(options.ExtraVars), string(variable))
+	}
 	if r.output.verbose > 1 {
 		options.Log = r.log
 	}

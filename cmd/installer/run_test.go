@@ -117,6 +117,13 @@ func TestRunReportsWhyItCannotStart(t *testing.T) {
 	}
 }
 
+func TestRunShowsPlaybooksTheLimit(t *testing.T) {
+	const book = "- {hosts: all, gather_facts: false, tasks: [debug: var=ansible_limit]}"
+	if _, stdout, stderr := runPlaybookText(t, t.TempDir(), book, "-i a,b -c local -l all:!b"); !strings.Contains(stdout, `"ansible_limit": "all:!b"`) {
+		t.Error(stdout, stderr)
+	}
+}
+
 func TestRunNeedsAClusterOnlyForNodeModules(t *testing.T) {
 	const book = "- {hosts: all, gather_facts: false, tasks: [{node_ready: , tags: node}]}"
 	const flags = "-i a, -c local --kubeconfig missing.conf"

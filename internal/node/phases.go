@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/installer/installer/internal/cluster"
@@ -37,6 +38,8 @@ type Phases struct {
 	before, after           Phase
 	source                  *prepare.Source
 	beforePoint, afterPoint *muster.Point
+	// failed has the names of the hosts on which a task of the join has failed.
+	failed sync.Map
 }
 
 // NewPhases returns the phases of a join of the targets. source is nil without --prepare.
@@ -51,6 +54,9 @@ func (f *Fleet) NewPhases(targets []*nodespec.Spec, before, after Phase, source 
 		afterPoint:  muster.New(hosts, stragglerPatience, after.Run),
 	}
 }
+
+// Failed says that a task has failed on a host, which is then left out of the phase after the join.
+func (p *Phases) Failed(host string) { p.failed.Store(host, true) }
 
 // Finished says that a host has no more tasks, so that no phase waits for it.
 func (p *Phases) Finished(host string) {
@@ -160,8 +166,8 @@ func (p *Phases) record(m *member, ctx context.Context, host tasks.Host, usual t
 
 func (p *Phases) settle(m *member, ctx context.Context, host tasks.Host, usual tasks.Task) (tasks.Plan, error) {
 	planned, err := usual.Plan(ctx, host)
-	wouldJoin := m.Check && m.ownsName && m.startIsOnlyPlanned()
-	if err != nil || !p.owesAfter(m) || !m.done.verified && !wouldJoin {
+	_, failed := p.failed.Load(m.host())
+	if err != nil || failed || !p.owesAfter(m) || !m.done.verified && !m.Check {
 		return planned, err
 	}
 	if m.Check && m.done.verified { // on a host that is not a node yet, a check of --post would mislead

@@ -24,14 +24,25 @@ func TestLeave(t *testing.T) {
 	untouched(t, func() {
 		labtest.Report(t, 1, leave...) // no terminal, and no --yes
 		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--yes")...), "leaver", "drain-blocked", "default/guarded", "guard")
-		labtest.Kubectl(t, "delete pdb guard")
-		if !labtest.Report(t, 0, append(leave, "--check")...).Changed {
-			t.Error("--check shows no plan")
-		}
 	}, h)
 	if labtest.Node(t, "leaver").Spec.Unschedulable {
 		t.Error("the Node was cordoned")
 	}
+
+	// With a replica missing the budget might yet allow it, so the drain waits; and can be called off.
+	labtest.Kubectl(t, "run replica --image none --labels app=guarded --overrides '{\"spec\": {\"nodeSelector\": {\"no\": \"node\"}}}'")
+	labtest.Eventually(t, time.Minute, func() error { return mentions(labtest.Kubectl(t, "get pdb guard -o yaml"), "expectedPods: 2") })
+	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--yes", "--timeout", "8s")...), "leaver", "drain-blocked", "default/guarded", "guard")
+	join(t, 0, inventory, "--rejoin", "--limit", "leaver")
+	if labtest.Node(t, "leaver").Spec.Unschedulable {
+		t.Error("the Node stayed cordoned")
+	}
+	labtest.Kubectl(t, "delete pdb/guard pod/replica")
+	untouched(t, func() {
+		if !labtest.Report(t, 0, append(leave, "--check")...).Changed {
+			t.Error("--check shows no plan")
+		}
+	}, h)
 
 	// A mount that is in use stops the removal before anything is deleted.
 	h.Sh(t, "systemd-run --unit busy --working-directory '/var/lib/kubelet/plugins/my volume' sleep 600")

@@ -2,9 +2,8 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,78 +12,90 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/kubectl/pkg/drain"
 
 	"github.com/installer/installer/internal/failure"
 )
 
-// drainer evicts as `kubectl drain --force --ignore-daemonsets --delete-emptydir-data` does.
-func (c *Client) drainer(ctx context.Context) *drain.Helper {
-	return &drain.Helper{
-		Ctx: ctx, Client: c.api, Out: io.Discard, ErrOut: io.Discard,
-		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true,
-		GracePeriodSeconds: -1, EvictErrorRetryDelay: 2 * time.Second,
-	}
-}
+// This file evicts as `kubectl drain --force --ignore-daemonsets --delete-emptydir-data` does. That
+// command's library would add kustomize and every informer to the binary, and to each start of it.
 
-// PodsToDrain lists the pods that draining a node would evict.
+const drainPause = 500 * time.Millisecond
+
+// PodsToDrain lists the pods that draining a node would evict: all but those that belong to the node itself.
 func (c *Client) PodsToDrain(ctx context.Context, node string) ([]corev1.Pod, error) {
-	return fetch(ctx, c, "list the pods on "+node, func(ctx context.Context) ([]corev1.Pod, error) {
-		list, errs := c.drainer(ctx).GetPodsForDeletion(node)
-		if len(errs) > 0 {
-			return nil, errors.Join(errs...)
-		}
-		return list.Pods(), nil
-	})
+	pods, err := c.Pods(ctx, node)
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+		owner := metav1.GetControllerOf(&pod)
+		return metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) || owner != nil && owner.Kind == "DaemonSet"
+	}), err
 }
 
 // Drain evicts a node's pods, as their disruption budgets allow, and waits until they are gone.
 // A dead kubelet never confirms that, so with one it waits only for the evictions.
 func (c *Client) Drain(ctx context.Context, node string, kubeletAlive bool) error {
+	var obstacles []string
 	for {
-		pods, err := c.PodsToDrain(ctx, node)
-		if err != nil {
+		found, err := c.evictAll(ctx, node, kubeletAlive)
+		switch {
+		case err == nil && len(found) == 0:
+			return nil
+		case err == nil:
+			obstacles = found
+		case ctx.Err() == nil || obstacles == nil:
 			return err
 		}
-		drainer := c.drainer(ctx)
-		if !kubeletAlive {
-			drainer.SkipWaitForDeleteTimeoutSeconds = 1
+		select {
+		case <-time.After(drainPause):
+		case <-ctx.Done():
+			return failure.New(failure.DrainBlocked, strings.Join(obstacles, "\n"),
+				"make room for the pod elsewhere or relax its budget, then run leave again; or keep the node with: installer join --rejoin --limit HOST")
 		}
-		if err = drainer.DeleteOrEvictPods(pods); err == nil {
-			return nil
-		}
-		// The library flattens its errors, so an outage is told from a refusal by asking.
-		if ctx.Err() == nil && c.Ping(ctx) != nil {
-			continue
-		}
-		return c.explainDrain(ctx, node, err)
 	}
 }
 
-func (c *Client) explainDrain(ctx context.Context, node string, cause error) error {
-	timedOut := ctx.Err() != nil
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
+// evictAll asks once for each pod's eviction, and says what is still in the way.
+func (c *Client) evictAll(ctx context.Context, node string, kubeletAlive bool) (obstacles []string, err error) {
 	pods, err := c.PodsToDrain(ctx, node)
-	if err != nil || len(pods) == 0 {
-		return err
+	if err != nil {
+		return nil, err
 	}
-	var reasons []string
 	for _, pod := range pods {
-		reason := fmt.Sprintf("pod %s/%s is still there", pod.Namespace, pod.Name)
-		if pod.DeletionTimestamp != nil {
-			reason = fmt.Sprintf("pod %s/%s is still terminating", pod.Namespace, pod.Name)
-		} else if budgets, _ := c.budgetsOf(ctx, pod); len(budgets) > 0 {
-			reason = heldBy(pod, budgets[0])
+		var refusal string
+		if pod.DeletionTimestamp == nil {
+			if refusal, err = c.evict(ctx, pod); err != nil {
+				return nil, err
+			}
 		}
-		reasons = append(reasons, reason)
+		if refusal != "" {
+			obstacles = append(obstacles, fmt.Sprintf("pod %s/%s can't be evicted: %s", pod.Namespace, pod.Name, refusal))
+		} else if kubeletAlive {
+			obstacles = append(obstacles, fmt.Sprintf("pod %s/%s is still terminating", pod.Namespace, pod.Name))
+		}
 	}
-	blocked := failure.New(failure.DrainBlocked, strings.Join(reasons, "\n"),
-		"make room for the pod elsewhere or relax its budget, then run leave again; or keep the node with: installer join --rejoin --limit HOST")
-	if !timedOut {
-		blocked.Evidence = map[string]string{"eviction": cause.Error()}
+	return obstacles, nil
+}
+
+// evict returns the API's reason if it will not evict the pod just now.
+func (c *Client) evict(ctx context.Context, pod corev1.Pod) (refusal string, err error) {
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
 	}
-	return blocked
+	err = c.do(ctx, "evict pod "+pod.Namespace+"/"+pod.Name, func(ctx context.Context) error {
+		// A budget's refusal is a 429, which client-go would otherwise wait out in silence.
+		err := c.api.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+			Body(eviction).MaxRetries(0).Do(ctx).Error()
+		switch cause, held := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); {
+		case held:
+			refusal = cause.Message
+		case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), err != nil && strings.Contains(err.Error(), "PodDisruptionBudget"):
+			refusal = err.Error()
+		case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err): // else it has gone, or been replaced
+			return err
+		}
+		return nil
+	})
+	return refusal, err
 }
 
 // CheckDrainable fails if a disruption budget would never let one of the pods go: it allows no

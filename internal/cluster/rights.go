@@ -52,8 +52,7 @@ var (
 	RightsToBind        = []Right{{Verb: "create", Group: rbacv1.GroupName, Resource: "clusterrolebindings"}}
 	RightsToRemove      = []Right{
 		{Verb: "patch", Resource: "nodes"}, {Verb: "delete", Resource: "nodes"},
-		{Verb: "list", Resource: "pods"}, {Verb: "get", Resource: "pods"}, {Verb: "create", Resource: "pods/eviction"},
-		{Verb: "get", Group: "apps", Resource: "daemonsets"},
+		{Verb: "list", Resource: "pods"}, {Verb: "create", Resource: "pods/eviction"},
 	}
 )
 

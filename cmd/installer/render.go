@@ -181,6 +181,13 @@ func (r *rendering) makeConfig(ctx context.Context, profile *provision.Profile) 
 		r.report.Warn("a master's config holds no credential and no CA key; once the host has booted, installer join completes it")
 		return text, nil
 	}
+	if name := profile.Spec.Name; name != "" {
+		if alive, err := provision.IsAlive(ctx, client, name); err != nil {
+			return nil, err
+		} else if alive {
+			r.report.Warn("Node " + name + " is alive, and whoever holds this config can take it over")
+		}
+	}
 	minted, err := profile.Mint(ctx, client, r.ttl)
 	if err != nil {
 		return nil, err

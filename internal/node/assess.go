@@ -8,6 +8,7 @@ import (
 	"github.com/installer/installer/internal/approver"
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/ignition"
 	"github.com/installer/installer/internal/machine"
 	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/internal/nodespec"
@@ -19,6 +20,8 @@ type work struct {
 	blank, managed bool
 	// files are those of the config that are to be written.
 	files []nodeconfig.File
+	// ignition takes their place on a host whose config comes from --ignition. Preflight sets it.
+	ignition *ignition.Plan
 	// discard lists certificates that the kubelet would otherwise keep, or crash on.
 	discard []string
 	token   bool
@@ -43,12 +46,12 @@ func (m *member) assess() work {
 	if m.spec.Role == nodespec.ControlPlane && (w.blank || m.kubeadmUnfinished()) {
 		return work{blank: true, managed: true, kubeadm: true, token: true, restart: notJoined, files: nodeconfig.DropIns(m.config, m.nodeConfig())}
 	}
-	w.managed = w.blank || state.Managed() || m.Adopt
-	w.enable = w.managed && state.Kubelet.Disabled()
+	w.managed, w.ignition = (w.blank || state.Managed() || m.Adopt) && !m.usesIgnition(), m.work.ignition
+	w.enable = (w.managed || w.ignition != nil) && state.Kubelet.Disabled()
 	w.token = !state.Client.ValidAt(now) || !w.managed && !state.Kubeconfig.Exists
 	w.working = !w.token && state.Kubelet.Running() && m.node != nil
 
-	configChanges := false
+	configChanges := w.ignition != nil && len(w.ignition.Changes) > 0
 	if w.managed {
 		w.files, configChanges = m.differingFiles(w)
 	}
@@ -135,7 +138,11 @@ func (m *member) runtimeEndpoint() string {
 	if m.machine.Client.Exists {
 		inUse = cmp.Or(m.machine.Flags[flag], m.machine.Config().RuntimeEndpoint())
 	}
-	return cmp.Or(m.spec.ExtraArgs[flag], m.overrides().RuntimeEndpoint(), inUse, m.machine.RuntimeEndpoint(), "unix:///var/run/containerd/containerd.sock")
+	chosen := cmp.Or(m.spec.ExtraArgs[flag], m.overrides().RuntimeEndpoint())
+	if m.work.ignition != nil {
+		chosen = cmp.Or(m.Ignition.flags[flag], m.Ignition.settings.RuntimeEndpoint())
+	}
+	return cmp.Or(chosen, inUse, m.machine.RuntimeEndpoint(), "unix:///var/run/containerd/containerd.sock")
 }
 
 func (m *member) overrides() nodeconfig.Settings {
@@ -147,6 +154,9 @@ func (m *member) wantsSignedServing(w work) bool {
 	const setting, flag = "serverTLSBootstrap", "rotate-server-certificates"
 	if w.managed {
 		return cmp.Or(m.spec.ExtraArgs[flag], m.overrides().Text(setting)) == "true"
+	}
+	if w.ignition != nil {
+		return m.ignitionSetting(setting, flag) == "true"
 	}
 	return cmp.Or(m.machine.Flags[flag], m.machine.Config().Text(setting)) == "true"
 }
@@ -169,7 +179,7 @@ func (w work) summary() string {
 		return "reconfigured"
 	case w.restart != "":
 		return "kubelet restarted: " + w.restart
-	case !w.managed:
+	case !w.managed && w.ignition == nil:
 		return "joined by another tool"
 	case len(w.files) > 0 || w.enable:
 		return "mended, with no restart"

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/installer/installer/internal/machine"
 	"github.com/installer/installer/internal/nodeconfig"
@@ -13,10 +14,12 @@ import (
 // planConfig writes the node's config. If the kubelet is to be restarted with it, it first marks
 // the config as unverified and saves the old one, so that any later run can finish or undo the change.
 func (m *member) planConfig(_ context.Context, _ tasks.Host) (tasks.Plan, error) {
-	if !m.work.managed {
+	var changes []tasks.Change
+	if m.work.ignition != nil {
+		changes = slices.Clone(m.work.ignition.Changes)
+	} else if !m.work.managed {
 		return skip("another tool joined this node; --adopt takes over its config")
 	}
-	var changes []tasks.Change
 	for _, file := range m.work.files {
 		changes = append(changes, m.fileChange(file))
 	}
@@ -34,6 +37,9 @@ func (m *member) planConfig(_ context.Context, _ tasks.Host) (tasks.Plan, error)
 
 func (m *member) begin(ctx context.Context, host tasks.Writer) error {
 	var paths []string
+	if m.work.ignition != nil {
+		paths = m.work.ignition.Replaced
+	}
 	for _, file := range m.work.files {
 		paths = append(paths, file.Path)
 	}

@@ -38,6 +38,7 @@ type Options struct {
 	Configure  bool
 	NodeConfig string
 	Adopt      bool
+	Ignition   Ignition
 	// Rejoin takes over a dead node's name, and BringBack readmits a node that has left.
 	Rejoin, BringBack bool
 	MaxUnavailable    int

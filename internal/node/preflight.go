@@ -14,6 +14,7 @@ import (
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/csr"
 	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/ignition"
 	"github.com/installer/installer/internal/machine"
 	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/tasks"
@@ -27,6 +28,9 @@ const (
 // preflight runs every check before the first write to a host, and reports all that fail. A host
 // that needs nothing and looks well is spared it.
 func (m *member) preflight(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	if err := m.compareIgnition(ctx, host); err != nil {
+		return tasks.Plan{}, err
+	}
 	if m.work.restart == "" && len(m.work.files) == 0 && m.machine.Listens(m.runtimeEndpoint()) {
 		if alive, err := m.hasFreshHeartbeat(ctx, m.node); err != nil || alive && cluster.IsReady(m.node) {
 			return tasks.Plan{}, err
@@ -74,7 +78,7 @@ func (m *member) checkHost(ctx context.Context, host tasks.Host) ([]*tasks.Failu
 	if m.work.restart != "" {
 		found = append(found, m.checkVersion(), m.checkBootstrapPath())
 	}
-	if m.work.restart != "" && m.work.managed {
+	if m.work.restart != "" && (m.work.managed || m.work.ignition != nil) {
 		found = append(found, m.checkCgroupDriver(), m.checkSwap(), m.checkNodeIP())
 	}
 	if m.work.kubeadm {
@@ -115,9 +119,9 @@ func (m *member) checkKubelet() *tasks.Failure {
 		return failure.New(failure.KubeletMissing, "the host does not run systemd, which the kubelet needs", "use an operating system that does")
 	case state.KubeletPath == "":
 		return failure.New(failure.KubeletMissing, "there is no kubelet program on the host", install)
-	case state.Kubelet.Load == "not-found":
+	case state.Kubelet.Load == "not-found" && !m.ignitionSupplies(ignition.KubeletUnit):
 		return failure.New(failure.KubeletMissing, "there is a kubelet program, but no kubelet.service", install)
-	case state.Kubelet.Load == "masked":
+	case state.Kubelet.Load == "masked" && !m.ignitionSupplies(ignition.KubeletUnit):
 		return failure.New(failure.KubeletMissing, "kubelet.service is masked", "on the host: systemctl unmask kubelet")
 	case m.needs.KubeletVersion == nil:
 		return failure.New(failure.KubeletMissing, fmt.Sprintf("%s --version printed %q", state.KubeletPath, m.needs.VersionOutput), install)
@@ -163,6 +167,9 @@ func (m *member) checkRuntime() *tasks.Failure {
 
 // setting returns the value that the kubelet will start with, from a flag or else its config.
 func (m *member) setting(key, flag string) string {
+	if m.work.ignition != nil {
+		return m.ignitionSetting(key, flag)
+	}
 	base := m.machine.Config()
 	if m.rewrites(nodeconfig.ConfigPath) || m.work.kubeadm {
 		base = nodeconfig.Base(m.config, m.nodeConfig())
@@ -215,6 +222,9 @@ func (m *member) checkNodeIP() *tasks.Failure {
 }
 
 func (m *member) checkBootstrapPath() *tasks.Failure {
+	if m.work.token && m.work.ignition != nil {
+		return m.checkIgnitionBootstraps()
+	}
 	if !m.work.token || m.work.managed || m.needs.Bootstraps {
 		return nil
 	}

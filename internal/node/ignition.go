@@ -1,0 +1,151 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/ignition"
+	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/tasks"
+)
+
+// ignitedPath marks a host whose config came from --ignition. It is a stored format, kept where
+// leave and `kubeadm reset` remove it.
+const ignitedPath = nodeconfig.KubeletDir + "/installer-ignition"
+
+// Ignition is the config that takes the place of ours on workers.
+//
+// The bootstrap credential in it is never written to a host. It is shared, so join would not
+// approve it; the host gets a token for its own name, as in any other join.
+type Ignition struct {
+	// Source is a path or a URL, and "" without --ignition.
+	Source string
+
+	config   *ignition.Config
+	flags    map[string]string
+	settings nodeconfig.Settings
+	// ca is the one that the config's own bootstrap kubeconfig trusts.
+	ca []byte
+}
+
+// Load fetches the config, once for every host.
+func (i *Ignition) Load(ctx context.Context) (err error) {
+	if i.Source == "" {
+		return nil
+	}
+	if i.config, err = ignition.Load(ctx, i.Source); err != nil {
+		return failure.Wrap(failure.Usage, "--ignition", err, "")
+	}
+	i.flags, i.settings = i.config.KubeletFlags(), i.config.KubeletSettings()
+	bootstrapPath := cmp.Or(i.flags["bootstrap-kubeconfig"], nodeconfig.BootstrapPath)
+	i.ca = trustedCA(i.config, bootstrapPath)
+	i.config.Nodes = slices.DeleteFunc(i.config.Nodes, func(n ignition.Node) bool {
+		return n.Path == bootstrapPath || n.Path == nodeconfig.BootstrapPath
+	})
+	added := []ignition.Node{{Path: ignitedPath, Keep: true, Mode: new(fs.FileMode(0o644))}}
+	if bootstrapPath != nodeconfig.BootstrapPath {
+		added = append(added, ignition.Node{Path: bootstrapPath, Kind: ignition.Symlink, Target: nodeconfig.BootstrapPath, Overwrite: true})
+	}
+	// Left over, our drop-in would replace the config's command line.
+	for _, ours := range []string{nodeconfig.UnitPath, nodeconfig.SettingsPath, nodeconfig.TaintsPath} {
+		if i.config.Find(ours) == nil {
+			added = append(added, ignition.Node{Path: ours, Kind: ignition.Absent})
+		}
+	}
+	i.config.Nodes = append(added, i.config.Nodes...)
+	return nil
+}
+
+func trustedCA(config *ignition.Config, kubeconfigPath string) []byte {
+	file := config.Find(kubeconfigPath)
+	if file == nil {
+		return nil
+	}
+	kubeconfig, err := clientcmd.Load(file.Content)
+	if err != nil {
+		return nil
+	}
+	var bundle []byte
+	for _, cluster := range kubeconfig.Clusters {
+		if bundle = append(bundle, cluster.CertificateAuthorityData...); config.Find(cluster.CertificateAuthority) != nil {
+			bundle = append(bundle, config.Find(cluster.CertificateAuthority).Content...)
+		}
+	}
+	return bundle
+}
+
+// usesIgnition reports whether this host is to have none of our config.
+func (m *member) usesIgnition() bool {
+	return m.Ignition.config != nil && m.spec.Role == nodespec.Worker && !m.machine.APIServer
+}
+
+// compareIgnition finds what the host lacks of the config. A node that got its config any other way keeps it.
+func (m *member) compareIgnition(ctx context.Context, host tasks.Host) error {
+	if !m.usesIgnition() {
+		return nil
+	}
+	mark, err := host.Stat(ctx, ignitedPath)
+	if err != nil || !mark[0].Exists && !m.work.blank && !m.Adopt {
+		return err
+	}
+	if err := m.checkIgnition(); err != nil {
+		return err
+	}
+	if m.work.ignition, err = m.Ignition.config.Plan(ctx, host); err != nil {
+		return err
+	}
+	for _, warning := range m.work.ignition.Warnings {
+		m.warnf("--ignition: %s", warning)
+	}
+	if len(m.spec.Settings)+len(m.spec.ExtraArgs)+len(m.spec.IPs) > 0 {
+		m.warnf("with --ignition, the inventory's kubelet_config, kubelet_extra_args and node_ip do not reach the kubelet")
+	}
+	m.work = m.assess()
+	m.summary = m.work.summary()
+	return nil
+}
+
+func (m *member) checkIgnition() error {
+	if cas := machine.Certificates(m.Ignition.ca); len(cas) > 0 && !machine.ShareKey(cas, m.info.CACerts) {
+		return failure.New(failure.OtherCluster, "the config from --ignition is for another cluster: its bootstrap kubeconfig trusts another CA",
+			"point --kubeconfig or --context at the cluster that the config came from")
+	}
+	name := strings.ToLower(cmp.Or(m.Ignition.flags["hostname-override"], m.machine.Hostname))
+	if name != m.name {
+		return failure.New(failure.InventoryInvalid,
+			fmt.Sprintf("with the config from --ignition the kubelet would call itself %s, and this node is %s", name, m.name),
+			fmt.Sprintf("set node_name: %s (%s), or change the host's name", name, m.spec.Where("node_name")))
+	}
+	return nil
+}
+
+// ignitionSupplies reports whether the host is about to get a unit.
+func (m *member) ignitionSupplies(unit string) bool {
+	return m.work.ignition != nil && m.Ignition.config.Supplies(unit)
+}
+
+// ignitionSetting is setting for a host whose config comes from --ignition, all or in part.
+func (m *member) ignitionSetting(key, flag string) string {
+	settings := m.Ignition.settings
+	if m.Ignition.config.Find(cmp.Or(m.Ignition.flags["config"], nodeconfig.ConfigPath)) == nil {
+		settings = nodeconfig.Merge(m.machine.Config(), settings)
+	}
+	return cmp.Or(m.Ignition.flags[flag], settings.Text(key))
+}
+
+func (m *member) checkIgnitionBootstraps() *tasks.Failure {
+	if m.Ignition.flags["bootstrap-kubeconfig"] != "" || m.needs.Bootstraps {
+		return nil
+	}
+	return failure.New(failure.CSRMissing, "neither the config from --ignition nor the host's unit has the kubelet ask for a certificate",
+		"add --bootstrap-kubeconfig="+nodeconfig.BootstrapPath+" to the config's kubelet.service")
+}

@@ -83,8 +83,8 @@ func TestBareHostJoinsFromADirectory(t *testing.T) {
 	}
 
 	// With no way to the API the host is prepared but does not join, so it can be prepared twice.
-	cutOff := append(join, "-e", "cluster_endpoint=https://"+host.IP+":1")
-	labtest.WantFailure(t, labtest.Report(t, 2, cutOff...), host.Name, "api-unreachable-from-host")
+	cutOff := "cluster_endpoint=https://" + host.IP + ":1"
+	labtest.WantFailure(t, labtest.Report(t, 2, append(join, "-e", cutOff)...), host.Name, "api-unreachable-from-host")
 	if again := changed(labtest.HostIn(t, labtest.Report(t, 0, join...), host.Name), "prepare: "); len(again) > 0 {
 		t.Errorf("preparing again changed %q", again)
 	}

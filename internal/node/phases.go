@@ -65,7 +65,7 @@ func (p *Phases) Finished(host string) {
 }
 
 // extension is what a module does in a join with phases. usual is what it does in any other.
-type extension func(m *member, ctx context.Context, host tasks.Host, usual tasks.Task) (tasks.Plan, error)
+type extension func(ctx context.Context, m *member, host tasks.Host, usual tasks.Task) (tasks.Plan, error)
 
 // Extend returns the built-in modules, with the phases fitted in.
 func (p *Phases) Extend(modules []tasks.Module) []tasks.Module {
@@ -75,14 +75,14 @@ func (p *Phases) Extend(modules []tasks.Module) []tasks.Module {
 	for i, module := range modules {
 		if extend := extensions[module.Name]; extend != nil {
 			modules[i] = source.module(module.Name, func(m *member, ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-				return extend(m, ctx, host, module.New())
+				return extend(ctx, m, host, module.New())
 			}, module.Summary)
 		}
 	}
 	return modules
 }
 
-func (p *Phases) inspect(m *member, ctx context.Context, host tasks.Host, usual tasks.Task) (tasks.Plan, error) {
+func (p *Phases) inspect(ctx context.Context, m *member, host tasks.Host, usual tasks.Task) (tasks.Plan, error) {
 	knownAs := m.name
 	found, err := usual.Plan(ctx, host)
 	if err != nil {
@@ -137,7 +137,7 @@ var mendable = []string{
 }
 
 // preflight under --check sees a host that has not been prepared, so it can't be sure of a failure.
-func (p *Phases) preflight(m *member, ctx context.Context, host tasks.Host, usual tasks.Task) (tasks.Plan, error) {
+func (p *Phases) preflight(ctx context.Context, m *member, host tasks.Host, usual tasks.Task) (tasks.Plan, error) {
 	found, err := usual.Plan(ctx, host)
 	if err == nil || !m.Check || p.before.Empty() {
 		return found, err
@@ -156,7 +156,7 @@ func (p *Phases) owesAfter(m *member) bool {
 }
 
 // record notes that --post is owed before the host joins, so that no way of failing can lose it.
-func (p *Phases) record(m *member, ctx context.Context, host tasks.Host, usual tasks.Task) (tasks.Plan, error) {
+func (p *Phases) record(ctx context.Context, m *member, host tasks.Host, usual tasks.Task) (tasks.Plan, error) {
 	planned, err := usual.Plan(ctx, host)
 	if err == nil && p.owesAfter(m) && (m.record == nil || !m.record.PostPending) {
 		planned.Changes = append(planned.Changes, m.recordChange("note that --post is due in", func(record *cluster.Record) { record.PostPending = true })...)
@@ -164,7 +164,7 @@ func (p *Phases) record(m *member, ctx context.Context, host tasks.Host, usual t
 	return planned, err
 }
 
-func (p *Phases) settle(m *member, ctx context.Context, host tasks.Host, usual tasks.Task) (tasks.Plan, error) {
+func (p *Phases) settle(ctx context.Context, m *member, host tasks.Host, usual tasks.Task) (tasks.Plan, error) {
 	planned, err := usual.Plan(ctx, host)
 	_, failed := p.failed.Load(m.host())
 	if err != nil || failed || !p.owesAfter(m) || !m.done.verified && !m.Check {

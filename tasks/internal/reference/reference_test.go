@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/installer/installer/internal/control"
+	"github.com/installer/installer/internal/node"
 	"github.com/installer/installer/tasks/builtin"
 )
 
@@ -15,6 +16,7 @@ var update = flag.Bool("update", false, "write docs/modules.md")
 var sections = []Section{
 	{"On the host", builtin.Modules()},
 	{"On the controller", control.Modules()},
+	{"On the cluster", node.Modules(nil)},
 }
 
 func TestPageIsCurrent(t *testing.T) {

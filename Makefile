@@ -1,15 +1,42 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 IMAGE ?= localhost/installer:$(VERSION)
 GOLANGCI_LINT ?= golangci-lint
+PREFIX ?= /usr/local
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # Every target uses the same flags, so that the dependencies are compiled once.
 export CGO_ENABLED := 0
-export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS 2>/dev/null)) -trimpath
 
-.PHONY: build image test lint demo help
+.PHONY: all manual install uninstall dist build image test lint demo help
+
+all: build manual ## build all that install needs
 
 build: ## build bin/installer, a static binary
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/installer ./cmd/installer
+
+manual: ## write the man pages and shell completions to bin/share
+	rm -rf bin/share
+	GOOS= GOARCH= go run -tags manual -ldflags '-X main.version=$(VERSION)' ./cmd/installer manual bin/share
+
+# A shell leaves the tilde of PREFIX=~/.local alone, unless it is bash.
+install uninstall: ROOT = $(DESTDIR)$(if $(filter ~ ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
+
+# sudo often has no Go on its PATH; then this installs what `make` has built.
+install: $(if $(shell command -v go 2>/dev/null),all) ## install the binary, man pages and completions in PREFIX, below DESTDIR
+	@test -x bin/installer -a -d bin/share || { echo 'Go is not on PATH: run make as a user who has it, then make install again.' >&2; exit 1; }
+	umask 022 && mkdir -p "$(ROOT)/bin" && install -m 755 bin/installer "$(ROOT)/bin/installer"
+	@umask 022 && for file in bin/share/*/*/*; do \
+		to="$(ROOT)/$${file#bin/}"; mkdir -p "$${to%/*}" && install -m 644 "$$file" "$$to" || exit; \
+	done
+
+uninstall: ## remove what install put in PREFIX
+	rm -f "$(ROOT)"/bin/installer "$(ROOT)"/share/man/man1/installer.1 "$(ROOT)"/share/man/man1/installer-*.1 \
+		"$(ROOT)"/share/bash-completion/completions/installer "$(ROOT)"/share/zsh/site-functions/_installer \
+		"$(ROOT)"/share/fish/vendor_completions.d/installer.fish
+
+dist: manual ## build archives, packages and checksums for PLATFORMS in dist/release
+	@packaging/dist '$(VERSION)' $(PLATFORMS)
 
 image: ## build dist/installer-image.tar, a container image named IMAGE; needs no Docker
 	GOOS=linux go build -ldflags '-s -w -X main.version=$(VERSION)' -o dist/image/installer ./cmd/installer
@@ -21,10 +48,10 @@ test: ## run every test; those in the lab need root or sudo
 lint: ## run go vet, golangci-lint and shellcheck
 	go vet -tags lab ./...
 	$(GOLANGCI_LINT) run ./...
-	shellcheck --external-sources --check-sourced lab/lab lab/as-root lab/build lab/demo lab/run-tests .ci/run
+	shellcheck --external-sources --check-sourced lab/lab lab/as-root lab/build lab/demo lab/run-tests .ci/run packaging/dist
 
 demo: ## join three hosts to a real cluster on this machine, then clean up; needs root or sudo
 	@lab/demo
 
 help: ## list these targets
-	@awk -F ': ## ' '/^[a-z]+:/ {printf "make %-6s %s\n", $$1, $$2}' Makefile
+	@awk -F ': ## ' '/^[a-z]+:/ {printf "make %-9s %s\n", $$1, $$2}' Makefile

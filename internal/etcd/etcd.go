@@ -1,8 +1,7 @@
 // Package etcd reads and changes the membership of a stacked etcd cluster.
 //
 // It needs three calls, so it uses etcd's JSON gateway: the Go client would bring gRPC into a
-// binary whose start-up time matters, and could not be given an SSH connection to dial through
-// without it.
+// binary whose size and start-up time matter.
 package etcd
 
 import (

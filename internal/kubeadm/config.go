@@ -100,7 +100,7 @@ func (h Host) InitConfig(cluster Cluster) ([]byte, error) {
 	ours := []Document{{
 		"kind": "InitConfiguration", "nodeRegistration": h.registration(), "localAPIEndpoint": h.localEndpoint(),
 		// kubeadm insists on a token. Its default is good for any node's name, for a day.
-		"bootstrapTokens": []any{map[string]any{"ttl": "1s", "usages": []string{"signing"}, "groups": []string{}}},
+		"bootstrapTokens": []any{map[string]any{"ttl": "1s", "groups": []string{"system:bootstrappers:installer:unused"}}},
 	}, {
 		"kind": "ClusterConfiguration", "kubernetesVersion": cluster.Version, "controlPlaneEndpoint": cluster.Endpoint,
 		"apiServer": map[string]any{"certSANs": cluster.SANs},

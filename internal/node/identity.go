@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/csr"
 	"github.com/installer/installer/internal/failure"
@@ -97,19 +99,23 @@ func (m *member) isAlive(ctx context.Context, host tasks.Host, byLease bool) (al
 		if !first.Fresh(m.client.Now()) && !cluster.IsReady(m.node) {
 			return nil
 		}
-		for deadline := time.Now().Add(first.Interval * 5 / 4); time.Now().Before(deadline) && !alive; {
-			select {
-			case <-time.After(500 * time.Millisecond):
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
-			next, err := m.client.Heartbeat(ctx, m.node)
-			if err != nil {
-				return err
-			}
-			alive = next.At.After(first.At)
-		}
-		return nil
+		alive, err = m.heartbeatAdvances(ctx, m.node, first)
+		return err
 	})
 	return alive, err
+}
+
+// heartbeatAdvances waits for as long as the next heartbeat can take. It needs no two clocks to agree.
+func (m *member) heartbeatAdvances(ctx context.Context, node *corev1.Node, first cluster.Heartbeat) (bool, error) {
+	for deadline := time.Now().Add(first.Interval * 5 / 4); time.Now().Before(deadline); {
+		select {
+		case <-time.After(500 * time.Millisecond):
+		case <-ctx.Done():
+			return false, context.Cause(ctx)
+		}
+		if next, err := m.client.Heartbeat(ctx, node); err != nil || next.At.After(first.At) {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }

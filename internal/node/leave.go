@@ -48,7 +48,7 @@ func (m *member) inspectToLeave(ctx context.Context, host tasks.Host) (tasks.Pla
 	return tasks.Plan{}, m.client.CheckDrainable(ctx, pods)
 }
 
-// acceptAsDead lets a host that can't be reached go on, if there is nothing left to do on it or --force says so.
+// acceptAsDead lets a host that can't be reached go on, under --force and if its kubelet is silent too.
 func (m *member) acceptAsDead(ctx context.Context, host tasks.Host, lost *tasks.Failure) error {
 	if err := m.refresh(ctx); err != nil {
 		return err

@@ -80,6 +80,11 @@ func (m *member) observe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if !fresh && complaint == "" && cluster.IsReady(node) { // it may be only the node's clock
+		if fresh, err = m.heartbeatAdvances(ctx, node, beat); err != nil {
+			return err
+		}
+	}
 	state := &report.NodeState{Ready: fresh && cluster.IsReady(node), Serving: complaint == ""}
 	if m.state = state; state.Serving {
 		state.ClientExpiry, state.ServingExpiry = m.client.CertificateExpiry(ctx, m.name)

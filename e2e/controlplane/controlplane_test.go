@@ -1,0 +1,280 @@
+//go:build lab
+
+// Package controlplane tests creating, growing and shrinking a control plane, with real kubeadm and etcd.
+package controlplane
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/installer/installer/internal/labtest"
+)
+
+func TestMain(m *testing.M) { labtest.Main(m) }
+
+// The lab's kernel has no config file for kubeadm to read, and its disk is the machine's.
+const labVariables = `  vars:
+    kubeadm_ignore_preflight_errors: [SystemVerification]
+    kubeadm_config:
+      - kind: InitConfiguration
+        skipPhases: [addon/coredns, addon/kube-proxy]
+      - kind: ClusterConfiguration
+        clusterName: tested
+      - kind: KubeletConfiguration
+        imageGCHighThresholdPercent: 100
+        evictionHard: {nodefs.available: 0%, imagefs.available: 0%, nodefs.inodesFree: 0%}
+`
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func inventory(t *testing.T, worker *labtest.Host, controlPlane ...*labtest.Host) string {
+	t.Helper()
+	return labtest.Inventory(t, labtest.Group("control_plane", controlPlane...)+labVariables+labtest.Group("workers", worker))
+}
+
+// members asks cp1's etcd itself, and returns the names, with "+learner" where that applies.
+func members(t *testing.T) []string {
+	t.Helper()
+	var list struct {
+		Members []struct {
+			Name      string
+			IsLearner bool
+		}
+	}
+	if err := json.Unmarshal([]byte(callEtcd(t, "list", "{}")), &list); err != nil {
+		t.Fatal(err)
+	}
+	var names []string
+	for _, member := range list.Members {
+		if member.IsLearner {
+			member.Name += "+learner"
+		}
+		names = append(names, member.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+func callEtcd(t *testing.T, call, body string) string {
+	t.Helper()
+	return labtest.ControlPlane().Sh(t, fmt.Sprintf(`cd /etc/kubernetes/pki/etcd; python3 -c '
+import ssl, sys, urllib.request
+tls = ssl.create_default_context(cafile="ca.crt"); tls.load_cert_chain("peer.crt", "peer.key")
+print(urllib.request.urlopen("https://127.0.0.1:2379/v3/cluster/member/%s", sys.argv[1].encode(), context=tls).read().decode())' '%s'`, call, body))
+}
+
+func wantMembers(t *testing.T, want ...string) {
+	t.Helper()
+	if got := members(t); !slices.Equal(got, want) {
+		t.Fatalf("etcd's members are %q, want %q", got, want)
+	}
+}
+
+func awaitOutput(t *testing.T, run *labtest.Process, text string) {
+	t.Helper()
+	labtest.Eventually(t, 3*time.Minute, func() error {
+		if !strings.Contains(run.Stderr(), text) {
+			return fmt.Errorf("no %q yet", text)
+		}
+		return nil
+	})
+}
+
+// One story, as each step needs the cluster that the last one left.
+func TestGrowAndShrink(t *testing.T) {
+	t.Parallel()
+	cp1, hosts := labtest.ControlPlane(), labtest.Blanks(t, "cp2", "cp3", "worker")
+	cp2, cp3, worker := hosts[0], hosts[1], hosts[2]
+	cp2.ImportImages(t)
+	cp3.ImportImages(t)
+	all := inventory(t, worker, cp1, cp2, cp3)
+	join := []string{"join", "-i", all, "--connect-timeout", "3s"}
+	leave := []string{"leave", "-i", all, "--yes", "--connect-timeout", "3s", "--limit"}
+	step := func(name string, do func(t *testing.T)) {
+		if !t.Run(name, do) {
+			t.FailNow()
+		}
+	}
+
+	step("refusals change nothing", func(t *testing.T) {
+		before := cp2.Fingerprint(t)
+		labtest.Report(t, 0, append(join, "--check")...)
+		labtest.WantFailure(t, labtest.Report(t, 2, "join", "-i", inventory(t, worker, cp2), "-l", "cp2"), "cp2", "inventory-invalid", "no other control-plane host")
+		editConfig := func(edit string) {
+			labtest.Kubectl(t, "-n kube-system get configmap kubeadm-config -o yaml | sed '"+edit+"' | kubectl --kubeconfig /etc/kubernetes/admin.conf replace -f -")
+		}
+		editConfig("s/controlPlaneEndpoint:/#&/")
+		labtest.WantFailure(t, labtest.Report(t, 2, append(join, "-l", "cp2")...), "cp2", "task-failed", "controlPlaneEndpoint")
+		editConfig("s/#controlPlaneEndpoint:/controlPlaneEndpoint:/")
+		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "cp1")...), "cp1", "etcd-quorum", "last")
+		if cp2.Fingerprint(t) != before {
+			t.Error("cp2 was touched")
+		}
+	})
+
+	step("a failed kubeadm is undone", func(t *testing.T) {
+		cp2.Sh(t, "mkdir -p /etc/kubernetes; touch /etc/kubernetes/bootstrap-kubelet.conf")
+		labtest.WantFailure(t, labtest.Report(t, 2, append(join, "-l", "cp2")...), "cp2", "task-failed", "bootstrap-kubelet.conf", "kubeadm_ignore_preflight_errors")
+		if keys := cp2.Sh(t, "grep -rl 'PRIVATE KEY' /etc/kubernetes /var/lib/installer 2>/dev/null || true"); keys != "" {
+			t.Errorf("keys are left: %s", keys)
+		}
+		labtest.WantNoToken(t, "cp2")
+	})
+
+	step("killed half-way, then one join grows it to three", func(t *testing.T) {
+		killed := labtest.Start(t, append(join, "-l", "cp2")...)
+		labtest.Eventually(t, 2*time.Minute, func() error {
+			if len(members(t)) < 2 {
+				return fmt.Errorf("etcd has no new member yet")
+			}
+			return nil
+		})
+		killed.Kill()
+		cp2.Sh(t, "pkill -KILL -x kubeadm || true")
+
+		run := labtest.Installer(t, append(join, "-v", "--diff", "-o", "json")...)
+		run.Report(t, 0)
+		wantMembers(t, "cp1", "cp2", "cp3")
+		labtest.WantWorking(t, "cp1", "cp2", "cp3", "worker")
+		if strings.Contains(run.Stdout+run.Stderr, "PRIVATE KEY") {
+			t.Error("a key was printed")
+		}
+		if strings.LastIndex(run.Stderr, "run kubeadm join") > strings.Index(run.Stderr, "worker: enable and start") {
+			t.Error("the worker did not wait for the control plane")
+		}
+		worker.Sh(t, "test ! -e /etc/kubernetes/pki/ca.key")
+		for _, h := range []*labtest.Host{cp1, cp2, cp3} {
+			labtest.Kubectl(t, "--server https://"+h.IP+":6443 get --raw /readyz")
+		}
+		labtest.WantIdle(t, join...)
+	})
+
+	step("it takes writes with one host off, and keeps its quorum", func(t *testing.T) {
+		cp3.PowerOff(t)
+		labtest.Eventually(t, time.Minute, func() error {
+			_, err := cp1.TrySh("kubectl --kubeconfig /etc/kubernetes/admin.conf label --overwrite namespace default written=yes")
+			return err
+		})
+		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "cp2")...), "cp2", "etcd-quorum", "cp3")
+		wantMembers(t, "cp1", "cp2", "cp3")
+		cp3.Boot(t)
+		labtest.Eventually(t, 2*time.Minute, func() error {
+			_, err := cp1.TrySh("kubectl --kubeconfig /etc/kubernetes/admin.conf --server https://" + cp3.IP + ":6443 get --raw /readyz")
+			return err
+		})
+	})
+
+	step("three become two, and no fewer", func(t *testing.T) {
+		labtest.Report(t, 0, append(leave, "cp3")...)
+		wantMembers(t, "cp1", "cp2")
+		if left := cp3.Sh(t, "find /etc/kubernetes /var/lib/etcd -type f; pgrep -l 'etcd|kube' || true"); left != "" {
+			t.Errorf("left on cp3:\n%s", left)
+		}
+		labtest.WantIdle(t, append(leave, "cp3")...)
+
+		before := cp2.Fingerprint(t)
+		r := labtest.Report(t, 2, append(leave, "cp1,cp2")...)
+		labtest.WantFailure(t, r, "cp1", "etcd-quorum")
+		labtest.WantFailure(t, r, "cp2", "etcd-quorum")
+		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "cp1")...), "cp1", "task-failed", "endpoint")
+		if wantMembers(t, "cp1", "cp2"); r.Changed || cp2.Fingerprint(t) != before {
+			t.Error("something was touched")
+		}
+	})
+
+	step("a wiped member is named, and the hint removes it", func(t *testing.T) {
+		// A voter with nobody at its address, as a wiped cp3 would leave.
+		callEtcd(t, "add", fmt.Sprintf(`{"peerURLs": ["https://%s:2380"]}`, cp3.IP))
+		labtest.WantFailure(t, labtest.Report(t, 2, append(join, "--rejoin", "-l", "cp3")...), "cp3", "etcd-stale-member", "installer leave --force --limit cp3")
+		labtest.Report(t, 0, append(leave, "cp3", "--force")...)
+		wantMembers(t, "cp1", "cp2")
+	})
+}
+
+func TestInstall(t *testing.T) {
+	t.Parallel()
+	hosts := labtest.Blanks(t, "founder", "follower")
+	founder, follower := hosts[0], hosts[1]
+	founder.ImportImages(t)
+	dir := t.TempDir()
+	write := func(name string, content []byte) string {
+		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return filepath.Join(dir, name)
+	}
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	ca := must(cert.EncodeCertificates(must(cert.NewSelfSignedCACert(cert.Config{CommonName: "the test's own"}, key))))
+	write("ca.crt", ca)
+	write("ca.key", must(keyutil.MarshalPrivateKeyToPEM(key)))
+	manifest := write("cni.yaml", []byte(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: pools.example.com}
+spec:
+  group: example.com
+  names: {kind: Pool, plural: pools}
+  scope: Namespaced
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+---
+{apiVersion: example.com/v1, kind: Pool, metadata: {name: main}}
+`))
+	kubeconfig := filepath.Join(dir, "new", "admin.conf")
+	two := inventory(t, follower, founder)
+	install := []string{"install", "-i", two, "--kubeconfig", kubeconfig, "--apply", manifest}
+
+	before := founder.Fingerprint(t)
+	if r := labtest.Report(t, 1, "install", "-i", two); r.Error.Code != "other-cluster" { // $KUBECONFIG is the lab's
+		t.Errorf("error %+v, want other-cluster", r.Error)
+	}
+	outage := inventory(t, follower, founder, &labtest.Host{Name: "silent", IP: labtest.UnusedIP(t)})
+	r := labtest.Report(t, 2, "install", "-i", outage, "-l", "founder", "--kubeconfig", kubeconfig, "--connect-timeout", "5s")
+	labtest.WantFailure(t, r, "founder", "task-failed", "silent could not be inspected")
+	if !labtest.Report(t, 0, append(install, "--check")...).Changed || founder.Fingerprint(t) != before {
+		t.Error("--check showed no plan, or the host was touched")
+	}
+
+	killed := labtest.Start(t, append(install, "-v")...)
+	awaitOutput(t, killed, "look for a cluster")
+	labtest.Eventually(t, time.Minute, func() error {
+		_, err := founder.TrySh("test -e /etc/kubernetes/manifests/kube-apiserver.yaml")
+		return err
+	})
+	killed.Kill()
+	founder.Sh(t, "pkill -KILL -x kubeadm || true")
+
+	labtest.Report(t, 0, append(install, "--pki-dir", dir)...)
+	if mode := must(os.Stat(kubeconfig)).Mode(); mode != 0o600 {
+		t.Errorf("the kubeconfig has mode %s", mode)
+	}
+	if got := follower.Sh(t, "cat /etc/kubernetes/pki/ca.crt"); got != strings.TrimSpace(string(ca)) {
+		t.Errorf("the cluster's CA is not the one given:\n%s", got)
+	}
+	founder.Sh(t, `export KUBECONFIG=/etc/kubernetes/admin.conf; kubectl get pool main
+		kubectl -n kube-system get configmap kubeadm-config -o yaml | grep 'clusterName: tested'
+		test -z "$(kubectl -n kube-system get secrets -o yaml | grep usage-bootstrap-authentication)"`)
+	labtest.Report(t, 0, "status", "--kubeconfig", kubeconfig, "-i", two)
+	labtest.WantIdle(t, append(install, "--pki-dir", dir)...)
+
+	// With the cluster there, another cluster's kubeconfig must not draw the workers to that one.
+	if r := labtest.Report(t, 1, "install", "-i", two); r.Error.Code != "other-cluster" {
+		t.Errorf("error %+v, want other-cluster", r.Error)
+	}
+}

@@ -127,6 +127,13 @@ func (o Options) addBootstrapping(out *stream) {
 	}
 	account, tokens := bootstrapBindings()
 	out.add("A token that is minted for one node may ask for a certificate, and nothing else.", tokens)
+	if o.Command == "join" || o.Command == "" {
+		comment := "A control-plane host's token may also read what kubeadm join reads."
+		for _, binding := range cluster.ControlPlaneBindings {
+			out.add(comment, binding.Object())
+			comment = ""
+		}
+	}
 	if o.Command == "join" {
 		return
 	}

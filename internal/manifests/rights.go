@@ -2,6 +2,9 @@ package manifests
 
 import (
 	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/installer/installer/internal/cluster"
 )
@@ -29,7 +32,7 @@ var roles = []role{
 	{
 		name: "join", purpose: "installer join", commands: []string{"join"}, readsNodeConfig: true,
 		rights: slices.Concat(toWatch, toReview, toVerify, toConfigure, toMark, toRevoke, cluster.RightsToMint,
-			cluster.RightsToReadBinding, toCheckTokens, toHold("installer-rollout")),
+			cluster.RightsToReadBinding, toCheckTokens, toHold("installer-rollout"), toJoinControlPlane),
 	},
 	{
 		name: "approve", purpose: "installer approve", commands: []string{"approve"},
@@ -49,7 +52,7 @@ var roles = []role{
 	},
 	{
 		name: "leave", purpose: "installer leave", commands: []string{"leave"},
-		rights: slices.Concat(toWatch, toVerify, toRevoke, cluster.RightsToRemove, cluster.RightsToRecord,
+		rights: slices.Concat(toWatch, toVerify, toRevoke, cluster.RightsToRemove, cluster.RightsToRecord, toHold("installer-etcd"),
 			everywhere("policy", "poddisruptionbudgets", "list")),
 	},
 	{
@@ -90,6 +93,8 @@ var (
 		named(cluster.Namespace, "", "services", "kube-dns", "get"),
 		named(cluster.Namespace, "", "services", "coredns", "get"))
 	toRevoke = slices.Concat(inSystem("", "secrets", "list", "delete"), everywhere(certificates, "certificatesigningrequests", "delete"))
+	// A control-plane join deletes the Node that a wiped host, or a failed try, has left.
+	toJoinControlPlane = slices.Concat(toHold("installer-etcd"), toRead(cluster.ControlPlaneBindings), everywhere("", "nodes", "delete"))
 	// This asks whether the cluster would approve any name for our tokens.
 	toCheckTokens = everywhere("authorization.k8s.io", "subjectaccessreviews", "create")
 	toHandOut     = slices.Concat(cluster.RightsToReadBinding,
@@ -102,6 +107,15 @@ var (
 // toHold is for a Lease. RBAC can't restrict creation by name.
 func toHold(lease string) []cluster.Right {
 	return slices.Concat(inSystem(coordination, "leases", "create"), named(cluster.Namespace, coordination, "leases", lease, "get", "update"))
+}
+
+func toRead(bindings []cluster.Binding) []cluster.Right {
+	var rights []cluster.Right
+	for _, binding := range bindings {
+		resource := strings.ToLower(binding.Object().Kind) + "s"
+		rights = append(rights, named(binding.Namespace, rbacv1.GroupName, resource, binding.Name, "get")...)
+	}
+	return rights
 }
 
 func everywhere(group, resource string, verbs ...string) []cluster.Right {

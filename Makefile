@@ -54,4 +54,4 @@ demo: ## join three hosts to a real cluster on this machine, then clean up; need
 	@lab/demo
 
 help: ## list these targets
-	@awk -F ': ## ' '/^[a-z]+:/ {printf "make %-9s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-9s %s\n", $$1, $$2}' Makefile

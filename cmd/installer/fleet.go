@@ -111,6 +111,9 @@ func (r *fleetRun) open(ctx context.Context) (err error) {
 	if r.fleet, err = node.Open(ctx, r.client, o); err != nil {
 		return err
 	}
+	if len(r.source.inventories) == 0 { // the targets are those that --node names
+		return nil
+	}
 	return r.targets.narrow(r.nodes, r.fleet.Name)
 }
 

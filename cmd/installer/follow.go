@@ -133,16 +133,8 @@ func (f *follower) reread(ctx context.Context) (*targets, error) {
 			return nil, err
 		}
 	}
-	matched := map[string]bool{}
-	for _, host := range hosts {
-		matched[host.Name()] = true
-	}
-	for _, spec := range t.all {
-		named := slices.ContainsFunc(f.nodes, func(name string) bool { return strings.EqualFold(name, spec.Name) || name == spec.Host.Name() })
-		if matched[spec.Host.Name()] && spec.Role != nodespec.NoRole && (len(f.nodes) == 0 || named) {
-			t.chosen = append(t.chosen, spec)
-		}
-	}
+	t.choose(hosts)
+	t.keepNamed(f.nodes, func(spec *nodespec.Spec) string { return spec.Name })
 	return t, nil
 }
 

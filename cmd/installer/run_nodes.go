@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/forks"
 	"github.com/installer/installer/internal/hostvars"
@@ -74,7 +73,7 @@ func (n *runNodes) openFleet(ctx context.Context, s *sources) (*node.Fleet, erro
 	}
 	n.server = client.Server()
 	n.fleet, err = node.Open(ctx, client, node.Options{
-		Specs: specs, Log: log, Shared: csr.SharedForNewNodes, Check: n.play.check, TellRenewals: n.output.failOnChange,
+		Specs: specs, Log: log, Check: n.play.check, TellRenewals: n.output.failOnChange,
 		Timeout: n.play.timeout, StartTimeout: n.connect.timeout,
 	})
 	return n.fleet, err

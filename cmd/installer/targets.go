@@ -36,19 +36,20 @@ func (a *app) readTargets(ctx context.Context) (*targets, error) {
 	if err != nil {
 		return nil, err
 	}
-	matched := map[*inventory.Host]bool{}
-	for _, host := range hosts {
-		matched[host] = true
-	}
-	for _, spec := range t.all {
-		if matched[spec.Host] && spec.Role != nodespec.NoRole {
-			t.chosen = append(t.chosen, spec)
-		}
-	}
+	t.choose(hosts)
 	if len(t.chosen) == 0 {
 		return nil, failure.New(failure.Usage, "no host matched that is a node", "list nodes in the group workers or control_plane, or set node_role")
 	}
 	return t, nil
+}
+
+// choose makes targets of those hosts that are nodes.
+func (t *targets) choose(hosts []*inventory.Host) {
+	matched := map[*inventory.Host]bool{}
+	for _, host := range hosts {
+		matched[host] = true
+	}
+	t.chosen = slices.DeleteFunc(slices.Clone(t.all), func(spec *nodespec.Spec) bool { return !matched[spec.Host] || spec.Role == nodespec.NoRole })
 }
 
 func (a *app) readSpecs(s *sources) ([]*nodespec.Spec, error) {
@@ -85,18 +86,23 @@ func (a *app) namedTargets(ctx context.Context, names []string) (*targets, error
 
 // narrow keeps the targets that --node names.
 func (t *targets) narrow(names []string, nameOf func(*nodespec.Spec) string) error {
-	isNamed := func(spec *nodespec.Spec, name string) bool {
-		return strings.EqualFold(name, nameOf(spec)) || name == spec.Host.Name()
-	}
 	for _, name := range names {
-		if !slices.ContainsFunc(t.chosen, func(spec *nodespec.Spec) bool { return isNamed(spec, name) }) {
+		if !slices.ContainsFunc(t.chosen, func(spec *nodespec.Spec) bool { return isNamed(spec, nameOf(spec), name) }) {
 			return fmt.Errorf("--node %s is not among the inventory's nodes; list it there, or leave out --inventory", name)
 		}
 	}
-	t.chosen = slices.DeleteFunc(slices.Clone(t.chosen), func(spec *nodespec.Spec) bool {
-		return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return isNamed(spec, name) })
-	})
+	t.keepNamed(names, nameOf)
 	return nil
+}
+
+func (t *targets) keepNamed(names []string, nameOf func(*nodespec.Spec) string) {
+	t.chosen = slices.DeleteFunc(slices.Clone(t.chosen), func(spec *nodespec.Spec) bool {
+		return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return isNamed(spec, nameOf(spec), name) })
+	})
+}
+
+func isNamed(spec *nodespec.Spec, nodeName, name string) bool {
+	return strings.EqualFold(name, nodeName) || name == spec.Host.Name()
 }
 
 func (t *targets) hosts() []*inventory.Host { return hostsOf(t.chosen) }

@@ -4,17 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 
 	certsv1 "k8s.io/api/certificates/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/cert"
@@ -98,17 +95,6 @@ func (a *Applicant) NodeClient(bundle []byte, log func(string)) (*Client, error)
 	return connect(config, log)
 }
 
-func connect(config *rest.Config, log func(string)) (c *Client, err error) {
-	silenceKlog()
-	c = &Client{config: config, log: log}
-	config.QPS, config.UserAgent, config.WarningHandler = -1, "installer", rest.NoWarnings{}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return observer{next, c} })
-	if c.api, err = kubernetes.NewForConfig(config); err != nil {
-		return nil, failure.Wrap(failure.Usage, "cannot use the credentials", err, "")
-	}
-	return c, nil
-}
-
 // RequestCertificate returns the client CSR with a name, and its certificate once that is issued.
 // It makes the CSR, from a PEM request, if there is none.
 func (c *Client) RequestCertificate(ctx context.Context, name string, request []byte) (*csr.Request, []byte, error) {
@@ -137,19 +123,16 @@ func (c *Client) RequestCertificate(ctx context.Context, name string, request []
 
 // WatchAsHost loads a View of what a host may see: the CSRs, and its own Node unless node is "".
 func (c *Client) WatchAsHost(startup context.Context, node string) (*View, error) {
-	v := &View{
-		nodes: map[string]*corev1.Node{}, csrs: map[string]map[string]*CSR{}, csrNodes: map[string]string{},
-		reporters: index{}, spellings: index{}, waiters: map[string]chan struct{}{},
-	}
+	v := newView()
 	nodes, requests := c.api.CoreV1().Nodes(), c.api.CertificatesV1().CertificateSigningRequests()
-	mirrors := []*mirror{{client: c, resource: "certificatesigningrequests", list: listOf(requests.List), watch: requests.Watch, put: v.putCSR, remove: v.removeCSR}}
+	mirrors := []*mirror{{resource: "certificatesigningrequests", list: listOf(requests.List), watch: requests.Watch, put: v.putCSR, remove: v.removeCSR}}
 	if node != "" {
 		own := func(options metav1.ListOptions) metav1.ListOptions {
 			options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, node).String()
 			return options
 		}
 		mirrors = append(mirrors, &mirror{
-			client: c, resource: "Node " + node, put: v.putNode, remove: func(name string) { v.setNode(name, nil) },
+			resource: "Node " + node, put: v.putNode, remove: func(name string) { v.setNode(name, nil) },
 			list: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 				return nodes.List(ctx, own(o))
 			},
@@ -158,23 +141,7 @@ func (c *Client) WatchAsHost(startup context.Context, node string) (*View, error
 			},
 		})
 	}
-	for _, m := range mirrors {
-		if err := m.load(startup); err != nil {
-			return nil, err
-		}
-	}
-	ctx, stop := context.WithCancel(context.WithoutCancel(startup))
-	v.stop = stop
-	for _, m := range mirrors {
-		v.stopped.Go(func() {
-			if err := m.follow(ctx); err != nil {
-				v.mu.Lock()
-				defer v.mu.Unlock()
-				v.err = err
-			}
-		})
-	}
-	return v, nil
+	return v.start(startup, c, mirrors)
 }
 
 // NodeConfigAsNode is NodeConfig for a node, which is refused a ConfigMap that does not exist just

@@ -69,7 +69,12 @@ func New(options Options) (*Client, error) {
 	} else if err != nil {
 		return nil, failure.Wrap(failure.Usage, "cannot read the kubeconfig", err, hint)
 	}
-	c := &Client{config: config, log: options.Log}
+	return connect(config, options.Log)
+}
+
+func connect(config *rest.Config, log func(string)) (c *Client, err error) {
+	silenceKlog()
+	c = &Client{config: config, log: log}
 	config.QPS = -1 // the server's own flow control answers 429, which is retried
 	config.UserAgent = "installer"
 	config.WarningHandler = rest.NoWarnings{}
@@ -77,7 +82,7 @@ func New(options Options) (*Client, error) {
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return observer{next, c} })
 	if c.api, err = kubernetes.NewForConfig(config); err != nil {
-		return nil, failure.Wrap(failure.Usage, "cannot use the kubeconfig", err, hint)
+		return nil, failure.Wrap(failure.Usage, "cannot use the kubeconfig's credentials", err, "")
 	}
 	return c, nil
 }

@@ -39,10 +39,7 @@ type View struct {
 
 // Watch loads a View. startup bounds the loading; the View then follows the cluster until Close.
 func (c *Client) Watch(startup context.Context) (*View, error) {
-	v := &View{
-		nodes: map[string]*corev1.Node{}, records: map[string]*Record{}, csrs: map[string]map[string]*CSR{}, csrNodes: map[string]string{},
-		reporters: index{}, pinners: index{}, spellings: index{}, waiters: map[string]chan struct{}{},
-	}
+	v := newView()
 	nodes, requests, configMaps := c.api.CoreV1().Nodes(), c.api.CertificatesV1().CertificateSigningRequests(), c.api.CoreV1().ConfigMaps(Namespace)
 	mirrors := []*mirror{
 		{resource: "nodes", list: listOf(nodes.List), watch: nodes.Watch, put: v.putNode, remove: func(name string) { v.setNode(name, nil) }},
@@ -53,6 +50,17 @@ func (c *Client) Watch(startup context.Context) (*View, error) {
 			remove: func(name string) { v.setRecord(name, nil) },
 		},
 	}
+	return v.start(startup, c, mirrors)
+}
+
+func newView() *View {
+	return &View{
+		nodes: map[string]*corev1.Node{}, records: map[string]*Record{}, csrs: map[string]map[string]*CSR{}, csrNodes: map[string]string{},
+		reporters: index{}, pinners: index{}, spellings: index{}, waiters: map[string]chan struct{}{},
+	}
+}
+
+func (v *View) start(startup context.Context, c *Client, mirrors []*mirror) (*View, error) {
 	var loading errgroup.Group
 	for _, m := range mirrors {
 		m.client = c

@@ -192,7 +192,7 @@ func checkQuorumWithout(members []etcd.Member, goes func(etcd.Member) bool) erro
 		"first mend the unhealthy member, or remove it: installer leave --force --limit HOST")
 	for _, member := range rest {
 		if member.Trouble != "" {
-			note(lost, "member "+member.String(), member.Trouble)
+			lost.Message += fmt.Sprintf("\nmember %s: %s", member, member.Trouble)
 		}
 	}
 	return lost

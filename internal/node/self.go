@@ -278,9 +278,9 @@ func (s *Self) restore(ctx context.Context, host tasks.Writer) error {
 		_, err = s.await(ctx, host, s.lookForHeartbeat)
 	}
 	if err != nil {
-		s.aftermath = fmt.Sprintf("tried, and not seen to work: %v", err)
+		s.aftermath = fmt.Sprintf("the previous config was not seen to work: %v", err)
 		return err
 	}
-	s.aftermath = "restored, and the node works with it"
+	s.aftermath = "the previous config was restored, and the node works with it"
 	return machine.Commit(ctx, host)
 }

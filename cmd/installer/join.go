@@ -44,6 +44,7 @@ func (r *fleetRun) addJoinFlags(cmd *cobra.Command) {
 	flags.BoolVar(&r.options.Adopt, "adopt", false, "take over the kubelet config of nodes that another tool joined")
 	flags.BoolVar(&r.options.Rejoin, "rejoin", false, "take over the name of a dead Node; with --limit, bring back a host that has left")
 	flags.IntVar(&r.options.MaxUnavailable, "max-unavailable", 1, "restart at most `N` working kubelets at a time")
+	r.addIgnitionFlag(cmd)
 	addPhaseFlags(cmd)
 }
 
@@ -52,6 +53,9 @@ func (r *fleetRun) join(ctx context.Context) error {
 		return errors.New("--max-unavailable must be at least 1")
 	}
 	r.options.Configure, r.options.BringBack = true, r.options.Rejoin && r.source.limited
+	if err := r.options.Ignition.Load(ctx); err != nil {
+		return err
+	}
 	if flags := phaseFlagsIn(ctx); flags.any() {
 		return r.joinInPhases(ctx, flags)
 	}

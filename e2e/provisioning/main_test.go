@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"flag"
 	"io"
 	"net/http"
 	"os"
@@ -21,7 +22,10 @@ import (
 	"github.com/installer/installer/internal/labtest"
 )
 
-func TestMain(m *testing.M) { labtest.MainWithProvisioners(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "4") // these mostly wait, so the number of cores is too low a default
+	labtest.MainWithProvisioners(m)
+}
 
 // bridge is the tests' own address on the lab's network.
 const bridge = "10.77.0.1"

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/installer/installer/internal/provision"
@@ -16,8 +15,8 @@ import (
 
 const makeSecret = "make one with: head -c 32 /dev/urandom | base64 >"
 
-// secretText is what a header can carry, and is too long to guess.
-var secretText = regexp.MustCompile(`^[!-~]{16,1000}$`)
+// A secret is too long to guess, and fits in a header.
+const minSecret, maxSecret = 16, 1000
 
 // ReadSecret returns a subject's secret, from its file in dir.
 func ReadSecret(dir string, subject provision.Subject) (string, error) {
@@ -30,8 +29,8 @@ func ReadSecret(dir string, subject provision.Subject) (string, error) {
 		return "", fmt.Errorf("%w; %s%s", err, makeSecret, path)
 	}
 	secret := strings.TrimSpace(string(text))
-	if !secretText.MatchString(secret) {
-		return "", fmt.Errorf("%s: a secret is one word of at least 16 ASCII characters; %s%s", path, makeSecret, path)
+	if len(secret) < minSecret || len(secret) > maxSecret || strings.ContainsFunc(secret, func(r rune) bool { return r < '!' || r > '~' }) {
+		return "", fmt.Errorf("%s: a secret is one word of %d to %d ASCII characters; %s%s", path, minSecret, maxSecret, makeSecret, path)
 	}
 	return secret, nil
 }

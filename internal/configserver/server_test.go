@@ -182,7 +182,7 @@ func TestRateLimit(t *testing.T) {
 
 func TestBadFilesStopTheStart(t *testing.T) {
 	for want, file := range map[string][2]string{
-		"at least 16":          {"host-w2", "short"},
+		"16 to 1000":           {"host-w2", "short"},
 		"have the same secret": {"host-w2", secretOf("role-master")},
 		"is named role-worker": {"role-workers", secretOf("x")},
 		"nowhere":              {".hosts.ini", "[workers]\nw1 boot_files='{{ nowhere }}'\n"},

@@ -167,7 +167,7 @@ func (f *fetcher) file(ctx context.Context, file types.File) (node Node, err err
 	return node, nil
 }
 
-var unitName = regexp.MustCompile(`^[A-Za-z0-9:_.\\@-]{1,255}$`)
+var unitName = regexp.MustCompile(`^[A-Za-z0-9:_.\\@-]+$`)
 
 func (c *Config) addUnit(unit types.Unit) error {
 	if !unitName.MatchString(unit.Name) {

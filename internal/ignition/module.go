@@ -11,7 +11,7 @@ import (
 func Module() tasks.Module {
 	return tasks.Module{
 		Name:    "ignition",
-		Summary: "Applies the files, directories, links and units of an Ignition config to a running host.",
+		Summary: "Applies the files, directories, links and units of an Ignition config; see docs/provisioning.md. Ansible has no such module.",
 		New:     func() tasks.Task { return &task{} },
 	}
 }

@@ -1,9 +1,10 @@
-// Package builtin lists the modules that act on a host as Ansible's modules of the same names do.
+// Package builtin lists the modules that act on a host: those named as in Ansible, and ignition.
 package builtin
 
 import (
 	"slices"
 
+	"github.com/installer/installer/internal/ignition"
 	"github.com/installer/installer/tasks"
 	"github.com/installer/installer/tasks/internal/archive"
 	"github.com/installer/installer/tasks/internal/command"
@@ -26,5 +27,6 @@ func Modules() []tasks.Module {
 		packages.Modules(),
 		system.Modules(),
 		facts.Modules(),
+		[]tasks.Module{ignition.Module()},
 	)
 }

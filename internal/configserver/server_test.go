@@ -51,7 +51,7 @@ func newBench(t *testing.T) *bench {
 	for _, file := range []string{"role-worker", "role-master", "host-w1", "host-w3"} {
 		b.write(file, "\ufeff"+secretOf(file)+"\r\n")
 	}
-	b.Options.Log = func(message string) {
+	b.Log = func(message string) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.log += message + "\n"

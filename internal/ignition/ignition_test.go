@@ -170,7 +170,7 @@ func TestFollowsAPointer(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch authorized := r.Header.Get("X-Secret") == "s"; {
 		case r.URL.Path == "/moved" && !authorized:
-			w.Write(zipped.Bytes())
+			_, _ = w.Write(zipped.Bytes())
 		case r.URL.Path == "/loop":
 			fmt.Fprintf(w, `{"ignition": {"version": "3.1.0", "config": {"merge": [{"source": "https://%s/loop"}]}}}`, r.Host)
 		case !authorized || r.URL.Path == "/moved":

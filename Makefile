@@ -8,7 +8,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS 2>/dev/null)) -trimpath
 
-.PHONY: all manual install uninstall dist build image test lint demo help
+.PHONY: all manual install uninstall dist build image test lint demo bench help
 
 all: build manual ## build all that install needs
 
@@ -48,10 +48,13 @@ test: ## run every test; those in the lab need root or sudo
 lint: ## run go vet, golangci-lint and shellcheck
 	go vet -tags lab ./...
 	$(GOLANGCI_LINT) run ./...
-	shellcheck --external-sources --check-sourced lab/lab lab/as-root lab/build lab/demo lab/run-tests .ci/run packaging/dist
+	shellcheck --external-sources --check-sourced lab/lab lab/as-root lab/build lab/demo lab/run-tests .ci/run packaging/dist bench/run
 
 demo: ## join three hosts to a real cluster on this machine, then clean up; needs root or sudo
 	@lab/demo
+
+bench: ## time installer beside its floors and Ansible; ARGS=-h lists the cases; needs root or sudo
+	@bench/run $(ARGS)
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-9s %s\n", $$1, $$2}' Makefile

@@ -1,0 +1,7 @@
+# Approves whatever is there, with no check.
+- hosts: all
+  connection: local
+  gather_facts: false
+  tasks:
+    - shell: kubectl get csr -o name | xargs -n 100 -P 8 kubectl certificate approve
+      vars: {ansible_python_interpreter: "{{ ansible_playbook_python }}"}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ func (v *view) connect() (*remote.Shell, error) {
 	name, vars := c.host.listed.Name(), c.scope
 	delegated := c.delegate != "" && c.delegate != name
 	if delegated {
-		name, vars = c.delegate, c.scope.On(c.vars.Host(c.delegate))
+		name, vars = c.delegate, c.scope.On(cmp.Or(c.vars.Host(c.delegate), c.options.Inventory.StandIn(c.delegate, "all")))
 	}
 	as, mistakes := login.Resolve(c.loginRequest(name, vars, c.scope, &c.task.Inherited))
 	env, err := c.environment()

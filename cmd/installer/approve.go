@@ -74,5 +74,5 @@ func (r *fleetRun) approve(ctx context.Context) error {
 	if err := r.open(ctx); err != nil {
 		return err
 	}
-	return r.runPlaybook(ctx, "approve.yaml", true)
+	return r.runPlaybook(ctx, "approve.yaml", nil)
 }

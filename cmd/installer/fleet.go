@@ -14,11 +14,13 @@ import (
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/node"
+	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/internal/progress"
 	"github.com/installer/installer/internal/recap"
 	"github.com/installer/installer/internal/remote"
 	"github.com/installer/installer/playbooks"
 	"github.com/installer/installer/runner"
+	"github.com/installer/installer/tasks"
 )
 
 // fleetRun is one call of a command that works on a cluster's nodes.
@@ -29,6 +31,7 @@ type fleetRun struct {
 	// nodes is --node.
 	nodes   []string
 	targets *targets
+	phases  phases
 	// apiOnly marks a command that connects to no host.
 	apiOnly bool
 
@@ -117,33 +120,57 @@ func (r *fleetRun) open(ctx context.Context) (err error) {
 	return r.targets.narrow(r.nodes, r.fleet.Name)
 }
 
-// runPlaybook runs a built-in playbook on the targets. With approve, their CSRs are reviewed meanwhile.
-func (r *fleetRun) runPlaybook(ctx context.Context, name string, approve bool) error {
-	modules := node.BuiltinModules(func(context.Context) (*node.Fleet, error) { return r.fleet, nil })
-	book, err := runner.Load(name, runner.LoadOptions{FS: playbooks.FS, Modules: modules, VaultPasswords: r.targets.vaultPasswords})
-	if err != nil {
-		return failure.From(err, failure.PlaybookInvalid)
-	}
+// hostOptions are the options for a playbook on these hosts, with its progress on show.
+func (r *fleetRun) hostOptions(ctx context.Context, specs []*nodespec.Spec) (runner.Options, error) {
 	options, err := r.runnerOptions(ctx, r.display.Pause)
-	if err != nil {
-		return err
-	}
-	options.Inventory, options.Hosts, options.Log = r.targets.inventory, r.targets.hosts(), r.logConnection
+	options.Inventory, options.Hosts = r.targets.inventory, hostsOf(specs)
+	options.Log, options.Observe = r.logConnection, r.display.Observe
 	if r.apiOnly { // no task touches a host, so a login that is not set up here must not stand in the way
 		options.ExtraVars = []string{"ansible_connection=local ansible_become=false"}
 	}
-	options.Observe = func(event runner.Event) {
-		switch {
-		case event.Kind == runner.PlayStarted && approve: // by now every input has been checked
-			r.fleet.Enlist(r.targets.chosen)
-		case event.Kind == runner.HostFinished:
-			r.fleet.Finished(event.Host)
-		}
-		r.display.Observe(event)
+	return options, err
+}
+
+// runBuiltin runs one of the built-in playbooks.
+func (r *fleetRun) runBuiltin(ctx context.Context, name string, modules []tasks.Module, options runner.Options) (*runner.Result, error) {
+	book, err := runner.Load(name, runner.LoadOptions{FS: playbooks.FS, Modules: modules, VaultPasswords: r.targets.vaultPasswords})
+	if err != nil {
+		return nil, failure.From(err, failure.PlaybookInvalid)
 	}
 	result, err := runner.Run(ctx, book, options)
 	if err != nil {
-		return failure.From(err, failure.InventoryInvalid)
+		return nil, failure.From(err, failure.InventoryInvalid)
+	}
+	return result, nil
+}
+
+// runPlaybook runs a playbook of node modules on the targets, with phases fitted in unless that is
+// nil. Their CSRs are reviewed meanwhile, unless they are to leave.
+func (r *fleetRun) runPlaybook(ctx context.Context, name string, phases *node.Phases) error {
+	modules := node.BuiltinModules(r.openedFleet)
+	if phases != nil {
+		modules = phases.Extend(modules)
+	}
+	options, err := r.hostOptions(ctx, r.targets.chosen)
+	if err != nil {
+		return err
+	}
+	options.Observe = func(event runner.Event) {
+		switch {
+		case event.Kind == runner.PlayStarted && r.options.Leaving == nil: // by now every input has been checked
+			r.fleet.Enlist(r.targets.chosen)
+		case event.Kind == runner.TaskFinished && event.Result.Failure != nil && phases != nil:
+			phases.Failed(event.Host)
+		case event.Kind == runner.HostFinished:
+			if r.fleet.Finished(event.Host); phases != nil {
+				phases.Finished(event.Host)
+			}
+		}
+		r.display.Observe(event)
+	}
+	result, err := r.runBuiltin(ctx, name, modules, options)
+	if err != nil {
+		return err
 	}
 	recap.AddToReport(r.report, result)
 

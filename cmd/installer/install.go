@@ -16,10 +16,10 @@ import (
 	"github.com/installer/installer/internal/kubeadm"
 	"github.com/installer/installer/internal/machine"
 	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/phase"
+	"github.com/installer/installer/internal/prepare"
 	"github.com/installer/installer/internal/recap"
 	"github.com/installer/installer/internal/report"
-	"github.com/installer/installer/playbooks"
-	"github.com/installer/installer/runner"
 )
 
 func init() { commands = append(commands, (*app).installCommand) }
@@ -79,11 +79,11 @@ func (r *installRun) install(ctx context.Context) error {
 	if applied := r.apply(ctx); !applied {
 		return nil
 	}
-	return r.join(ctx)
+	return r.converge(ctx)
 }
 
 func (r *installRun) readInputs(ctx context.Context) (err error) {
-	if err := r.readTargets(ctx); err != nil {
+	if err := r.readJoinInputs(ctx); err != nil {
 		return err
 	}
 	f := &r.founding
@@ -105,22 +105,41 @@ func (r *installRun) readInputs(ctx context.Context) (err error) {
 
 // found makes sure that there is a cluster, and a kubeconfig for it.
 func (r *installRun) found(ctx context.Context) error {
-	book, err := runner.Load("install.yaml", runner.LoadOptions{FS: playbooks.FS, Modules: r.founding.Modules(), VaultPasswords: r.targets.vaultPasswords})
-	if err != nil {
-		return failure.From(err, failure.PlaybookInvalid)
-	}
-	options, err := r.runnerOptions(ctx, r.display.Pause)
+	options, err := r.hostOptions(ctx, r.founding.Hosts)
 	if err != nil {
 		return err
 	}
-	options.Inventory, options.Hosts = r.targets.inventory, hostsOf(r.founding.Hosts)
-	options.Log, options.Observe = r.logConnection, r.display.Observe
-	result, err := runner.Run(ctx, book, options)
+	before := phase.New(ctx, r.phases.before, r.phases.options)
+	if r.founding.Check = r.play.check; !before.Empty() {
+		r.founding.Before = func(state *machine.State) (bool, error) { return r.readyFirstHost(before, state) }
+	}
+	result, err := r.runBuiltin(ctx, "install.yaml", r.founding.Modules(), options)
 	if err != nil {
-		return failure.From(err, failure.InventoryInvalid)
+		return err
 	}
 	recap.AddToReport(&r.before, result)
+	before.AddToReport(&r.before, phase.AfterInspection)
+	if r.founding.Created() {
+		r.options.Founder = r.founding.Hosts[0]
+	}
 	return r.founding.Refusal()
+}
+
+// readyFirstHost runs --pre and --prepare on the host that is to found the cluster.
+func (r *installRun) readyFirstHost(before *phase.Phase, state *machine.State) (changed bool, err error) {
+	first := r.founding.Hosts[0]
+	needs := founding.Needs(first, state)
+	if r.phases.prepare && needs.Version == "" {
+		return false, failure.New(failure.InventoryInvalid, "--prepare does not know which version to install, as there is no cluster yet",
+			"set it for "+first.Host.Name()+": kubeadm_config: [{kind: ClusterConfiguration, kubernetesVersion: v1.34.3}]")
+	}
+	r.phases.needs = func(string) prepare.Needs { return needs }
+	before.Run([]string{first.Host.Name()})
+	failed, changed := before.Outcome(first.Host.Name())
+	if failed {
+		return changed, errors.New("a playbook before kubeadm init failed")
+	}
+	return changed, nil
 }
 
 func (r *installRun) reportPlanOrFailure() {

@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 
 	"github.com/spf13/cobra"
+
+	"github.com/installer/installer/internal/phase"
 )
 
 func init() { commands = append(commands, (*app).joinCommand) }
@@ -45,25 +48,44 @@ func (r *fleetRun) addJoinFlags(cmd *cobra.Command) {
 	flags.BoolVar(&r.options.Rejoin, "rejoin", false, "take over the name of a dead Node; with --limit, bring back a host that has left")
 	flags.IntVar(&r.options.MaxUnavailable, "max-unavailable", 1, "restart at most `N` working kubelets at a time")
 	r.addIgnitionFlag(cmd)
-	addPhaseFlags(cmd)
+	r.phases.addFlags(cmd)
 }
 
 func (r *fleetRun) join(ctx context.Context) error {
+	if err := r.readJoinInputs(ctx); err != nil {
+		return err
+	}
+	return r.converge(ctx)
+}
+
+// readJoinInputs reads and checks all that a join is given, and dials nothing.
+func (r *fleetRun) readJoinInputs(ctx context.Context) (err error) {
 	if r.options.MaxUnavailable < 1 {
 		return errors.New("--max-unavailable must be at least 1")
 	}
 	r.options.Configure, r.options.BringBack = true, r.options.Rejoin && r.source.limited
-	if err := r.options.Ignition.Load(ctx); err != nil {
+	if r.targets, err = r.reading(io.TeeReader(r.stdin, &r.phases.stdinInventory)).readTargets(ctx); err != nil {
 		return err
 	}
-	if flags := phaseFlagsIn(ctx); flags.any() {
-		return r.joinInPhases(ctx, flags)
-	}
-	if err := r.readTargets(ctx); err != nil {
+	if err := r.loadPhases(ctx); err != nil {
 		return err
 	}
+	return r.options.Ignition.Load(ctx)
+}
+
+func (r *fleetRun) converge(ctx context.Context) error {
 	if err := r.open(ctx); err != nil {
 		return err
 	}
-	return r.runPlaybook(ctx, "join.yaml", true)
+	if r.phases.none() {
+		return r.runPlaybook(ctx, "join.yaml", nil)
+	}
+	r.phases.needs = r.fleet.PrepareNeeds
+	before, after := phase.New(ctx, r.phases.before, r.phases.options), phase.New(ctx, r.phases.after, r.phases.options)
+	if err := r.runPlaybook(ctx, "join.yaml", r.fleet.NewPhases(r.targets.chosen, before, after, r.phases.programs)); err != nil {
+		return err
+	}
+	before.AddToReport(r.report, phase.AfterInspection)
+	after.AddToReport(r.report, phase.AtEnd)
+	return nil
 }

@@ -61,7 +61,7 @@ func (r *fleetRun) leave(ctx context.Context, ask bool) error {
 			return err
 		}
 	}
-	return r.runPlaybook(ctx, "leave.yaml", false)
+	return r.runPlaybook(ctx, "leave.yaml", nil)
 }
 
 func (r *fleetRun) confirmLeave(ctx context.Context) error {

@@ -5,9 +5,6 @@ import (
 	"time"
 
 	"github.com/installer/installer/internal/nodespec"
-	"github.com/installer/installer/inventory"
-	"github.com/installer/installer/playbooks"
-	"github.com/installer/installer/runner"
 	"github.com/installer/installer/tasks"
 )
 
@@ -18,20 +15,13 @@ const visitConnectTimeout = 15 * time.Second
 // host is reached exactly as it is in a play of its own.
 func (r *fleetRun) visit(ctx context.Context, spec *nodespec.Spec, use func(context.Context, tasks.Host) error) error {
 	task := &visitTask{use: use}
-	book, err := runner.Load("visit.yaml", runner.LoadOptions{
-		FS: playbooks.FS, VaultPasswords: r.targets.vaultPasswords,
-		Modules: []tasks.Module{{Name: "visit", New: func() tasks.Task { return task }}},
-	})
+	options, err := r.hostOptions(ctx, []*nodespec.Spec{spec})
 	if err != nil {
 		return err
 	}
-	options, err := r.runnerOptions(ctx, r.display.Pause)
-	if err != nil {
-		return err
-	}
-	options.Inventory, options.Hosts, options.Timeout = r.targets.inventory, []*inventory.Host{spec.Host}, 0
+	options.Observe, options.Log, options.Timeout = nil, nil, 0
 	options.Connection.ConnectTimeout = min(options.Connection.ConnectTimeout, visitConnectTimeout)
-	result, err := runner.Run(ctx, book, options)
+	result, err := r.runBuiltin(ctx, "visit.yaml", []tasks.Module{{Name: "visit", New: func() tasks.Task { return task }}}, options)
 	if err != nil {
 		return err
 	}

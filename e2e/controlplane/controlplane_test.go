@@ -87,6 +87,11 @@ func wantMembers(t *testing.T, want ...string) {
 	}
 }
 
+func editKubeadmConfig(t *testing.T, sedScript string) {
+	t.Helper()
+	labtest.Kubectl(t, "-n kube-system get configmap kubeadm-config -o yaml | sed '"+sedScript+"' | kubectl --kubeconfig /etc/kubernetes/admin.conf replace -f -")
+}
+
 func awaitOutput(t *testing.T, run *labtest.Process, text string) {
 	t.Helper()
 	labtest.Eventually(t, 3*time.Minute, func() error {
@@ -117,12 +122,9 @@ func TestGrowAndShrink(t *testing.T) {
 		before := cp2.Fingerprint(t)
 		labtest.Report(t, 0, append(join, "--check")...)
 		labtest.WantFailure(t, labtest.Report(t, 2, "join", "-i", inventory(t, worker, cp2), "-l", "cp2"), "cp2", "inventory-invalid", "no other control-plane host")
-		editConfig := func(edit string) {
-			labtest.Kubectl(t, "-n kube-system get configmap kubeadm-config -o yaml | sed '"+edit+"' | kubectl --kubeconfig /etc/kubernetes/admin.conf replace -f -")
-		}
-		editConfig("s/controlPlaneEndpoint:/#&/")
+		editKubeadmConfig(t, "s/controlPlaneEndpoint:/#&/")
 		labtest.WantFailure(t, labtest.Report(t, 2, append(join, "-l", "cp2")...), "cp2", "task-failed", "controlPlaneEndpoint")
-		editConfig("s/#controlPlaneEndpoint:/controlPlaneEndpoint:/")
+		editKubeadmConfig(t, "s/#controlPlaneEndpoint:/controlPlaneEndpoint:/")
 		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "cp1")...), "cp1", "etcd-quorum", "last")
 		if cp2.Fingerprint(t) != before {
 			t.Error("cp2 was touched")
@@ -173,6 +175,10 @@ func TestGrowAndShrink(t *testing.T) {
 			return err
 		})
 		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "cp2")...), "cp2", "etcd-quorum", "cp3")
+		// Without --force the dead host stays, so the live one must too.
+		if labtest.Report(t, 2, append(leave, "cp2,cp3")...).Changed {
+			t.Error("cp2 was drained, or marked as left")
+		}
 		wantMembers(t, "cp1", "cp2", "cp3")
 		cp3.Boot(t)
 		labtest.Eventually(t, 2*time.Minute, func() error {
@@ -205,6 +211,19 @@ func TestGrowAndShrink(t *testing.T) {
 		labtest.WantFailure(t, labtest.Report(t, 2, append(join, "--rejoin", "-l", "cp3")...), "cp3", "etcd-stale-member", "installer leave --force --limit cp3")
 		labtest.Report(t, 0, append(leave, "cp3", "--force")...)
 		wantMembers(t, "cp1", "cp2")
+	})
+
+	step("with etcd external, its members and data are left alone", func(t *testing.T) {
+		labtest.Report(t, 0, append(leave, "cp2")...)
+		const pki = "/etc/kubernetes/pki/"
+		editKubeadmConfig(t, fmt.Sprintf(`s|local:$|external: {endpoints: ["https://%s:2379"], caFile: %[2]setcd/ca.crt, certFile: %[2]sapiserver-etcd-client.crt, keyFile: %[2]sapiserver-etcd-client.key}|; /dataDir:/d`, cp1.IP, pki))
+		cp3.WriteFile(t, "/var/lib/etcd/member/data", "another etcd's")
+		labtest.Report(t, 0, append(join, "--rejoin", "-l", "cp3")...)
+		labtest.Kubectl(t, "--server https://"+cp3.IP+":6443 get --raw /readyz")
+		cp3.Sh(t, "test ! -e "+pki+"etcd/ca.key")
+		labtest.Report(t, 0, append(leave, "cp3")...)
+		cp3.Sh(t, "test -e /var/lib/etcd/member/data; test ! -e "+pki+"ca.key")
+		wantMembers(t, "cp1")
 	})
 }
 
@@ -244,6 +263,7 @@ spec:
 	if r := labtest.Report(t, 1, "install", "-i", two); r.Error.Code != "other-cluster" { // $KUBECONFIG is the lab's
 		t.Errorf("error %+v, want other-cluster", r.Error)
 	}
+	labtest.Report(t, 1, "install", "-i", two, "--kubeconfig", two)
 	outage := inventory(t, follower, founder, &labtest.Host{Name: "silent", IP: labtest.UnusedIP(t)})
 	r := labtest.Report(t, 2, "install", "-i", outage, "-l", "founder", "--kubeconfig", kubeconfig, "--connect-timeout", "5s")
 	labtest.WantFailure(t, r, "founder", "task-failed", "silent could not be inspected")
@@ -260,7 +280,13 @@ spec:
 	killed.Kill()
 	founder.Sh(t, "pkill -KILL -x kubeadm || true")
 
-	labtest.Report(t, 0, append(install, "--pki-dir", dir)...)
+	mark := write("mark.yaml", []byte("[{hosts: all, gather_facts: false, tasks: [{shell: 'echo ran >>/root/mark'}]}]"))
+	labtest.Report(t, 0, append(install, "--pki-dir", dir, "--pre", mark, "--post", mark)...)
+	for _, h := range hosts {
+		if ran := h.Sh(t, "wc -l </root/mark"); ran != "2" {
+			t.Errorf("%s: --pre and --post ran %s times in all, want 2", h.Name, ran)
+		}
+	}
 	if mode := must(os.Stat(kubeconfig)).Mode(); mode != 0o600 {
 		t.Errorf("the kubeconfig has mode %s", mode)
 	}

@@ -147,6 +147,10 @@ func TestFirewalledKubelet(t *testing.T) {
 	h.Sh(t, "iptables -A INPUT -p tcp --dport 10250 -j REJECT --reject-with tcp-reset")
 	labtest.WantFailure(t, join(t, 2, inventory, "--timeout", "8s"), "walled", "not-serving", "10250")
 	labtest.WantFailure(t, labtest.Report(t, 2, "status", "-i", inventory), "walled", "not-serving")
+
+	// The fault was there before, so it is no reason to undo a new config.
+	labtest.WantFailure(t, join(t, 2, h.Inventory(t, "kubelet_config: {maxPods: 44}"), "--timeout", "15s"), "walled", "not-serving")
+	h.Sh(t, "grep 'maxPods: 44' /etc/kubernetes/kubelet.conf.d/20-installer.conf")
 }
 
 func TestHostThatAnotherRunHolds(t *testing.T) {

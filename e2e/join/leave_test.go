@@ -74,7 +74,7 @@ func TestLeaveStopsContainersThatNoDrainEvicts(t *testing.T) {
 	t.Parallel()
 	h, inventory := joined(t, "static")
 	h.RunPod(t, "static", "orphan")
-	h.Sh(t, "systemctl stop kubelet") // so nothing confirms the eviction, or stops the pod
+	h.Sh(t, "systemctl stop kubelet containerd") // so nothing confirms the eviction, or stops the pod
 	labtest.Report(t, 0, "leave", "-i", inventory, "--limit", "static", "--yes", "--timeout", "1m")
 	if left := h.Sh(t, "pgrep -l 'pause|sleep' || true; grep /var/lib/kubelet/ /proc/mounts || true"); left != "" {
 		t.Errorf("left on the host:\n%s", left)

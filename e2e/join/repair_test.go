@@ -33,6 +33,9 @@ func TestRepairs(t *testing.T) {
 		{"client certificate lost", shell("rm /var/lib/kubelet/pki/kubelet-client-*"), true, []string{client}},
 		{"client certificate damaged", shell("echo junk >" + clientPEM), true, []string{client}},
 		{"client certificate expired", func(t *testing.T) { resign(t, h, clientPEM, -time.Minute) }, true, []string{client}},
+		// As a node that is broken into might, to be given a token for a name of its choosing.
+		{"client certificate forged", shell(`cd /run; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out crt \
+			-subj /O=system:nodes/CN=system:node:chosen 2>/dev/null; cat crt key >` + clientPEM), true, []string{client}},
 		{"serving certificate expired", func(t *testing.T) { resign(t, h, servingPEM, -time.Minute) }, true, []string{serving}},
 		{"serving certificate lost", shell("rm /var/lib/kubelet/pki/kubelet-server-*"), true, []string{serving}},
 		{"kubeconfig lost", shell("rm /etc/kubernetes/kubelet.conf"), true, nil},

@@ -2,9 +2,7 @@ package approver
 
 import (
 	"context"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/installer/installer/internal/cluster"
@@ -39,6 +37,7 @@ func (f *Facts) gather(ctx context.Context, request *cluster.CSR, listed listing
 	case facts.Left:
 	case request.Kind == csr.Client:
 		facts.Client, err = f.forClient(ctx, request, listed.shared)
+		facts.Client.ControlPlane = listed.spec.Role == nodespec.ControlPlane
 	default:
 		facts.Serving, err = f.forServing(ctx, request, listed.spec, record.Clone(request.Node))
 	}
@@ -85,7 +84,7 @@ func (f *Facts) forServing(ctx context.Context, request *cluster.CSR, spec *node
 		facts.API.ControlPlaneHosts = f.controlPlaneHosts()
 	}
 	if facts.NeedsLookups(request.Request) {
-		facts.Lookups, err = f.lookUp(ctx, request, spec)
+		facts.Lookups, err = f.lookUp(ctx, request, spec, facts.API)
 	}
 	return facts, err
 }
@@ -94,7 +93,7 @@ func (f *Facts) forServing(ctx context.Context, request *cluster.CSR, spec *node
 func (f *Facts) API(ctx context.Context) (csr.API, error) {
 	return f.api.Since(ctx, time.Now().Add(-time.Minute), func() (csr.API, error) {
 		api := csr.API{SANs: slices.Clone(f.Info.ServerSANs)}
-		for _, san := range append(slices.Clone(f.Info.Kubeadm.APIServer.CertSANs), hostOf(f.Client.Server())) {
+		for _, san := range append(slices.Clone(f.Info.Kubeadm.APIServer.CertSANs), cluster.HostOf(f.Client.Server())) {
 			api.SANs = append(api.SANs, csr.Canonical(san))
 		}
 		endpoints := []string{f.Info.PublishedEndpoint, f.Info.Kubeadm.ControlPlaneEndpoint}
@@ -105,8 +104,8 @@ func (f *Facts) API(ctx context.Context) (csr.API, error) {
 			endpoints = append(endpoints, spec.Endpoint)
 		}
 		for _, endpoint := range slices.Compact(slices.Sorted(slices.Values(endpoints))) {
-			if host := hostOf(endpoint); host != "" {
-				api.Endpoints = append(api.Endpoints, csr.Canonical(host))
+			if host := cluster.HostOf(endpoint); host != "" {
+				api.Endpoints = append(api.Endpoints, host)
 			}
 		}
 		for _, addresses := range roster.Resolve(ctx, api.Endpoints) {
@@ -114,17 +113,6 @@ func (f *Facts) API(ctx context.Context) (csr.API, error) {
 		}
 		return api, ctx.Err()
 	})
-}
-
-func hostOf(endpoint string) string {
-	if !strings.Contains(endpoint, "://") {
-		endpoint = "https://" + endpoint
-	}
-	parsed, err := url.Parse(endpoint)
-	if err != nil {
-		return ""
-	}
-	return parsed.Hostname()
 }
 
 // controlPlaneHosts counts by the inventory and by the cluster, as either may know of more.
@@ -143,7 +131,7 @@ func (f *Facts) controlPlaneHosts() int {
 	return max(listed, labelled, 1)
 }
 
-func (f *Facts) lookUp(ctx context.Context, request *cluster.CSR, spec *nodespec.Spec) (*csr.Lookups, error) {
+func (f *Facts) lookUp(ctx context.Context, request *cluster.CSR, spec *nodespec.Spec, api csr.API) (*csr.Lookups, error) {
 	lookups := &csr.Lookups{Claimants: map[string]string{}}
 	var err error
 	lookups.Services, err = f.services.Since(ctx, time.Now().Add(-5*time.Second), func() (csr.Services, error) { return f.Client.Services(ctx, f.Info) })
@@ -157,12 +145,22 @@ func (f *Facts) lookUp(ctx context.Context, request *cluster.CSR, spec *nodespec
 				return nil, err
 			}
 		}
-		if slices.Contains(resolvers, spec) {
+		// The endpoint is not the host's for being behind one of its extra names, as a virtual address would be.
+		if slices.Contains(resolvers, spec) && (!slices.Contains(api.Endpoints, san) || resolvesTo(ctx, spec.Identity(), san)) {
 			lookups.Resolved = append(lookups.Resolved, san)
 		}
 		lookups.Claimants[san] = f.claimant(san, request.Node, spec, resolvers)
 	}
 	return lookups, nil
+}
+
+func resolvesTo(ctx context.Context, names []string, address string) bool {
+	for _, addresses := range roster.Resolve(ctx, names) {
+		if slices.Contains(addresses, address) {
+			return true
+		}
+	}
+	return false
 }
 
 // claimant names a host or Node, other than the one given, that has a name or address.

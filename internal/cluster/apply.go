@@ -131,7 +131,9 @@ func (a applier) apply(ctx context.Context, object *unstructured.Unstructured, w
 func (a applier) resourceOf(ctx context.Context, object *unstructured.Unstructured, what string) (dynamic.ResourceInterface, error) {
 	kind := object.GroupVersionKind()
 	for deadline := time.Now().Add(kindPatience); ; a.mapper.Reset() {
-		mapping, err := fetch(ctx, a.Client, "apply "+what, func(context.Context) (*meta.RESTMapping, error) { return a.mapper.RESTMapping(kind.GroupKind(), kind.Version) })
+		mapping, err := fetch(ctx, a.Client, "apply "+what, func(context.Context) (*meta.RESTMapping, error) {
+			return a.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+		})
 		switch {
 		case err == nil && mapping.Scope.Name() != meta.RESTScopeNameNamespace:
 			object.SetNamespace("")

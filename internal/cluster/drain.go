@@ -33,9 +33,14 @@ func (c *Client) PodsToDrain(ctx context.Context, node string) ([]corev1.Pod, er
 // Drain evicts a node's pods, as their disruption budgets allow, and waits until they are gone.
 // A dead kubelet never confirms that, so with one it waits only for the evictions.
 func (c *Client) Drain(ctx context.Context, node string, kubeletAlive bool) error {
+	// Only those that are there now: the successor of one that tolerates the cordon may land here again.
+	first, err := c.PodsToDrain(ctx, node)
+	if err != nil {
+		return err
+	}
 	var obstacles []string
 	for {
-		found, err := c.evictAll(ctx, node, kubeletAlive)
+		found, err := c.evictAll(ctx, node, first, kubeletAlive)
 		switch {
 		case err == nil && len(found) == 0:
 			return nil
@@ -54,12 +59,15 @@ func (c *Client) Drain(ctx context.Context, node string, kubeletAlive bool) erro
 }
 
 // evictAll asks once for each pod's eviction, and says what is still in the way.
-func (c *Client) evictAll(ctx context.Context, node string, kubeletAlive bool) (obstacles []string, err error) {
+func (c *Client) evictAll(ctx context.Context, node string, only []corev1.Pod, kubeletAlive bool) (obstacles []string, err error) {
 	pods, err := c.PodsToDrain(ctx, node)
 	if err != nil {
 		return nil, err
 	}
 	for _, pod := range pods {
+		if !slices.ContainsFunc(only, func(other corev1.Pod) bool { return other.UID == pod.UID }) {
+			continue
+		}
 		var refusal string
 		if pod.DeletionTimestamp == nil {
 			if refusal, err = c.evict(ctx, pod); err != nil {

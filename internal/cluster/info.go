@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"net/url"
 	"os"
 	"strings"
 
@@ -20,6 +21,7 @@ import (
 	tokenapi "k8s.io/cluster-bootstrap/token/api"
 	"sigs.k8s.io/yaml"
 
+	"github.com/installer/installer/internal/csr"
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/kubeadm"
 	"github.com/installer/installer/internal/nodeconfig"
@@ -50,9 +52,10 @@ type KubeadmConfig struct {
 			DataDir string `json:"dataDir"`
 		} `json:"local"`
 		External *struct {
-			CAFile   string `json:"caFile"`
-			CertFile string `json:"certFile"`
-			KeyFile  string `json:"keyFile"`
+			Endpoints []string `json:"endpoints"`
+			CAFile    string   `json:"caFile"`
+			CertFile  string   `json:"certFile"`
+			KeyFile   string   `json:"keyFile"`
 		} `json:"external"`
 	} `json:"etcd"`
 	APIServer struct {
@@ -153,6 +156,18 @@ func (c *Client) configMap(ctx context.Context, namespace, name string) (*corev1
 
 // CAHashes returns the hash of each CA, as cluster_ca_hash has it.
 func (i *Info) CAHashes() []string { return kubeadm.CAHashes(i.CACerts) }
+
+// HostOf returns the name or address in a URL or a HOST:PORT, in canonical form.
+func HostOf(endpoint string) string {
+	if !strings.Contains(endpoint, "://") {
+		endpoint = "https://" + endpoint
+	}
+	parsed, err := url.Parse(endpoint)
+	if err != nil {
+		return ""
+	}
+	return csr.Canonical(parsed.Hostname())
+}
 
 // ServiceRanges returns the ranges that kubeadm set aside for Services.
 func (i *Info) ServiceRanges() []netip.Prefix {

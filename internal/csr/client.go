@@ -35,6 +35,8 @@ type ClientFacts struct {
 	Token *Token
 	// Shared is the policy for shared credentials.
 	Shared SharedPolicy
+	// ControlPlane says that the node is listed in it.
+	ControlPlane bool
 	// HasToken says that an unexpired token of ours is waiting for this node.
 	HasToken bool
 	// Others are the node's other requests, in any state.
@@ -93,6 +95,8 @@ func reviewShared(r *Request, body *x509.CertificateRequest, facts Facts) Verdic
 		return refuse("Node %s exists and is Ready, so a shared credential can't have its name", facts.Node)
 	case facts.Exists && shared != SharedForNodesNotReady:
 		return refuse("Node %s exists, so a shared credential gets its name only with --rejoin", facts.Node)
+	case facts.Client.ControlPlane && shared != SharedForNodesNotReady: // the name would bring a certificate for an API server's address
+		return refuse("%s is a control-plane host, so a shared credential gets its name only with --rejoin", facts.Node)
 	case facts.Client.HasToken:
 		return refuse("a token was minted for %s, so a shared credential can't have its name", facts.Node)
 	}

@@ -88,7 +88,9 @@ func client(first ...csrtest.Edit) func(csrtest.Edit) *certsv1.CertificateSignin
 	}
 }
 
-func serving(edit csrtest.Edit) *certsv1.CertificateSigningRequest { return csrtest.Serving("n1", edit) }
+func serving(edit csrtest.Edit) *certsv1.CertificateSigningRequest {
+	return csrtest.Serving("n1", edit)
+}
 
 func TestRulesForEveryRequest(t *testing.T) {
 	addUsage := func(usage certsv1.KeyUsage) csrtest.Edit {
@@ -161,7 +163,9 @@ func TestSharedCredentials(t *testing.T) {
 		other.Name, other.Created, other.State = "csr-rival", now.Add(-age), state
 		return func(f *csr.Facts) { f.Client.Others = []*csr.Request{other} }
 	}
-	account := func(name string) csrtest.Edit { return csrtest.From("system:serviceaccount:"+name, "system:serviceaccounts") }
+	account := func(name string) csrtest.Edit {
+		return csrtest.From("system:serviceaccount:"+name, "system:serviceaccounts")
+	}
 	policy := func(shared csr.SharedPolicy, exists, ready bool) func(*csr.Facts) {
 		return func(f *csr.Facts) { f.Client.Shared, f.Exists, f.Ready = shared, exists, ready }
 	}
@@ -180,6 +184,7 @@ func TestSharedCredentials(t *testing.T) {
 		{"over a dead Node", nil, policy(csr.SharedForNewNodes, true, false), "--rejoin"},
 		{"--rejoin over a Ready Node", nil, policy(csr.SharedForNodesNotReady, true, true), "Ready"},
 		{"a token of ours is waiting", nil, func(f *csr.Facts) { f.Client.HasToken = true }, "token was minted"},
+		{"for a control-plane host", nil, func(f *csr.Facts) { f.Client.ControlPlane = true }, "control-plane host"},
 		{"not the newest", nil, rival(fromOtherToken, -time.Second, csr.Pending), "newer"},
 		{"a newer one was issued", nil, rival(fromOtherToken, -time.Second, csr.Issued), "newer"},
 		{"a tie", nil, rival(fromOtherToken, 0, csr.Pending), "exactly as new"},
@@ -198,7 +203,9 @@ func TestOwnership(t *testing.T) {
 	as := func(edit func(*csr.Host)) func(*csr.Facts) { return func(f *csr.Facts) { edit(&f.Serving.Host) } }
 	extra := func(san string) func(*csr.Facts) { return as(func(h *csr.Host) { h.Extra = append(h.Extra, san) }) }
 	pinned := func(san string) func(*csr.Facts) { return as(func(h *csr.Host) { h.Pinned = append(h.Pinned, san) }) }
-	identity := func(san string) func(*csr.Facts) { return as(func(h *csr.Host) { h.Identity = append(h.Identity, san) }) }
+	identity := func(san string) func(*csr.Facts) {
+		return as(func(h *csr.Host) { h.Identity = append(h.Identity, san) })
+	}
 	reported := func(san string) func(*csr.Facts) { return as(func(h *csr.Host) { h.Reported = []string{san} }) }
 	controlPlane := func(hosts int, know func(*csr.Facts)) func(*csr.Facts) {
 		return func(f *csr.Facts) {

@@ -1,4 +1,4 @@
-// Package etcd reads and changes the membership of a stacked etcd cluster.
+// Package etcd reads and changes the membership of an etcd cluster.
 //
 // It needs three calls, so it uses etcd's JSON gateway: the Go client would bring gRPC into a
 // binary whose size and start-up time matter.
@@ -24,17 +24,17 @@ const callTimeout = 5 * time.Second
 
 // Client talks to a cluster through one of its members.
 type Client struct {
-	endpoint string
-	http     *http.Client
+	endpoints []string
+	http      *http.Client
 }
 
-// New returns a client of the member at endpoint. Close it after use.
-func New(endpoint string, config *tls.Config, dial func(ctx context.Context, address string) (net.Conn, error)) *Client {
+// New returns a client of the first endpoint that answers. Close it after use.
+func New(endpoints []string, config *tls.Config, dial func(ctx context.Context, address string) (net.Conn, error)) *Client {
 	transport := &http.Transport{
 		TLSClientConfig: config,
 		DialContext:     func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) },
 	}
-	return &Client{endpoint: endpoint, http: &http.Client{Transport: transport, Timeout: callTimeout}}
+	return &Client{endpoints: endpoints, http: &http.Client{Transport: transport, Timeout: callTimeout}}
 }
 
 // Close ends the client's connections.
@@ -72,7 +72,11 @@ func (m Member) String() string {
 // Members lists the members, and asks each for its health.
 func (c *Client) Members(ctx context.Context) ([]Member, error) {
 	var list struct{ Members []Member }
-	if err := c.call(ctx, c.endpoint+"/v3/cluster/member/list", `{"linearizable": true}`, &list); err != nil {
+	err := errors.New("it has no endpoint")
+	for i := 0; err != nil && i < len(c.endpoints); i++ {
+		err = c.call(ctx, c.endpoints[i]+"/v3/cluster/member/list", `{"linearizable": true}`, &list)
+	}
+	if err != nil {
 		return nil, err
 	}
 	var asking sync.WaitGroup

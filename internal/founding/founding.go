@@ -26,6 +26,9 @@ type Founding struct {
 	// PKI is the user's own key pairs, or nil.
 	PKI        kubeadm.PKI
 	Kubeconfig Kubeconfig
+	Check      bool
+	// Before, if not nil, readies the first host, once it is certain that a cluster is to be created.
+	Before func(*machine.State) (changed bool, err error)
 
 	mu      sync.Mutex
 	states  map[string]*machine.State
@@ -76,6 +79,9 @@ func (f *Founding) inspect(ctx context.Context, host tasks.Host) (tasks.Plan, er
 	state, err := machine.Inspect(ctx, host)
 	if err == nil {
 		err = state.CheckRoot()
+	}
+	if dir := f.Hosts[0].Kubeadm("", "", "").DataDir(); err == nil && dir != kubeadm.DefaultDataDir {
+		err = state.LookForEtcdData(ctx, host, dir)
 	}
 	if err == nil {
 		f.mu.Lock()

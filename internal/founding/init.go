@@ -11,18 +11,23 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/installer/installer/internal/csr"
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/kubeadm"
 	"github.com/installer/installer/internal/machine"
 	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/prepare"
 	"github.com/installer/installer/tasks"
 )
 
 // undoWithin bounds how old an unfinished init may be and still be wiped unasked: someone may have
 // finished it by hand since, and put the cluster to use.
 const undoWithin = 24 * time.Hour
+
+const createSummary = "create the cluster with kubeadm init"
 
 // attempt is one kubeadm init.
 type attempt struct {
@@ -47,9 +52,15 @@ func (f *Founding) planInit(ctx context.Context, host tasks.Host) (tasks.Plan, e
 	if f.refusal = f.checkMayCreate(); f.refusal != nil {
 		return tasks.Plan{}, f.refusal
 	}
-	state := f.states[host.Name()]
-	a, err := f.prepare(ctx, host, f.Hosts[0], state)
+	prepared, err := f.runBefore(ctx, host)
 	if err != nil {
+		return tasks.Plan{}, err
+	}
+	state := f.states[host.Name()]
+	a, err := f.newAttempt(ctx, host, f.Hosts[0], state)
+	if err != nil && prepared && f.Check { // the host is not yet as those playbooks would leave it
+		return tasks.Plan{Changes: []tasks.Change{{Summary: createSummary}}, Warnings: []string{"unless the playbooks before it mend this, kubeadm init can't run: " + err.Error()}}, nil
+	} else if err != nil {
 		return tasks.Plan{}, err
 	}
 	plan := tasks.Plan{Warnings: a.warnings}
@@ -59,13 +70,46 @@ func (f *Founding) planInit(ctx context.Context, host tasks.Host) (tasks.Plan, e
 				"if the cluster is in use, remove "+kubeadm.WorkDir+" on the host; if not, run `kubeadm reset` there first")
 		}
 		plan.Changes = append(plan.Changes, tasks.Change{Summary: "undo the kubeadm init that an earlier run did not finish", Apply: a.undo})
+	} else if err := machine.CheckUnused(ctx, host, a.layout, f.PKI.Files(a.layout.PKIDir)); err != nil {
+		return tasks.Plan{}, err
 	}
 	plan.Changes = append(plan.Changes, tasks.Change{
-		Summary: "create the cluster with kubeadm init",
+		Summary: createSummary,
 		Diff:    &tasks.Diff{Path: kubeadm.ConfigPath, After: nodeconfig.Redact(a.config)},
 		Apply:   func(ctx context.Context, host tasks.Writer) error { return f.create(ctx, host, a) },
 	})
 	return plan, nil
+}
+
+// Needs says what --prepare must provide on the first host. Its version is "" unless kubeadm_config gives one.
+func Needs(spec *nodespec.Spec, state *machine.State) prepare.Needs {
+	config := spec.Kubeadm("", "", "")
+	setting := func(key string) string {
+		return cmp.Or(spec.Settings.Text(key), config.Setting("KubeletConfiguration", key))
+	}
+	needs := prepare.Needs{
+		KubeletPath: state.KubeletPath, RuntimeEndpoint: cmp.Or(spec.Settings.RuntimeEndpoint(), state.RuntimeEndpoint(), nodeconfig.DefaultRuntimeEndpoint),
+		CgroupDriver: cmp.Or(setting("cgroupDriver"), "systemd"), AllowsSwap: setting("failSwapOn") == "false", ProtectsKernelDefaults: setting("protectKernelDefaults") == "true",
+	}
+	if wanted, err := version.ParseSemantic(config.Setting("ClusterConfiguration", "kubernetesVersion")); err == nil {
+		needs.Version = "v" + wanted.String()
+	}
+	return needs
+}
+
+// runBefore runs --pre and --prepare on the first host, and reports whether they changed it, or would.
+func (f *Founding) runBefore(ctx context.Context, host tasks.Host) (changed bool, err error) {
+	if f.Before == nil {
+		return false, nil
+	}
+	if err := host.Queue(func() error {
+		changed, err = f.Before(f.states[host.Name()])
+		return err
+	}); err != nil {
+		return false, err
+	}
+	_, err = f.inspect(ctx, host)
+	return changed, err
 }
 
 func (f *Founding) checkMayCreate() error {
@@ -85,13 +129,8 @@ func (f *Founding) checkMayCreate() error {
 
 func (f *Founding) create(ctx context.Context, host tasks.Writer, a *attempt) error {
 	f.begun = a
-	if err := machine.BeginKubeadm(ctx, host, a.config); err != nil {
+	if err := machine.BeginKubeadm(ctx, host, a.layout, a.config, a.files); err != nil {
 		return err
-	}
-	for _, file := range a.files {
-		if err := machine.Write(ctx, host, file); err != nil {
-			return err
-		}
 	}
 	if err := machine.RunKubeadm(ctx, host, "init", "--skip-token-print"); err != nil {
 		return err
@@ -113,8 +152,8 @@ func (f *Founding) planUndo(ctx context.Context, host tasks.Host) (tasks.Plan, e
 	return tasks.Plan{Changes: []tasks.Change{{Summary: "undo the unfinished kubeadm init", Apply: f.begun.undo}}}, nil
 }
 
-// prepare checks the host for what kubeadm's config is built from. kubeadm checks the rest itself.
-func (f *Founding) prepare(ctx context.Context, host tasks.Host, spec *nodespec.Spec, state *machine.State) (*attempt, error) {
+// newAttempt checks the host for what kubeadm's config is built from. kubeadm checks the rest itself.
+func (f *Founding) newAttempt(ctx context.Context, host tasks.Host, spec *nodespec.Spec, state *machine.State) (*attempt, error) {
 	a := &attempt{runtime: cmp.Or(spec.Settings.RuntimeEndpoint(), state.RuntimeEndpoint())}
 	version, err := machine.KubeadmVersion(ctx, host)
 	if err != nil {

@@ -180,7 +180,10 @@ func (p *Plan) write(node Node, found state, verb string) {
 func (p *Plan) appendTo(node Node, found state) {
 	node.Content = found.content
 	for _, fragment := range node.Appended {
-		if !bytes.Contains(found.content, fragment) {
+		if !startsALine(found.content, fragment) {
+			if len(node.Content) > 0 && !bytes.HasSuffix(node.Content, []byte("\n")) && !bytes.HasPrefix(fragment, []byte("\n")) {
+				node.Content = slices.Concat(node.Content, []byte("\n")) // or the next run would not find it
+			}
 			node.Content = slices.Concat(node.Content, fragment)
 		}
 	}
@@ -189,6 +192,12 @@ func (p *Plan) appendTo(node Node, found state) {
 	} else {
 		p.setAttributes(node, found)
 	}
+}
+
+// startsALine tells a fragment from the same text within a line, such as a comment.
+func startsALine(content, fragment []byte) bool {
+	return bytes.HasPrefix(content, fragment) || bytes.HasPrefix(fragment, []byte("\n")) && bytes.Contains(content, fragment) ||
+		bytes.Contains(content, slices.Concat([]byte("\n"), fragment))
 }
 
 func (p *Plan) setAttributes(node Node, found state) {

@@ -114,9 +114,12 @@ func (h Host) InitConfig(cluster Cluster) ([]byte, error) {
 // Setting returns a top-level value that the user's documents of a kind give, or "".
 func (h Host) Setting(kind, key string) string { return h.overlay(Document{"kind": kind}).Text(key) }
 
-// DataDir returns where a new cluster's etcd keeps its data.
+// DataDir returns where a new cluster's etcd keeps its data, or "" if it is external.
 func (h Host) DataDir() string {
 	etcd, _ := h.overlay(Document{"kind": "ClusterConfiguration"})["etcd"].(map[string]any)
+	if etcd["external"] != nil {
+		return ""
+	}
 	local, _ := etcd["local"].(map[string]any)
 	return cmp.Or(Document(local).Text("dataDir"), DefaultDataDir)
 }

@@ -137,6 +137,21 @@ func CAHashes(cas []*x509.Certificate) []string {
 	return hashes
 }
 
+// ExternalEtcdClient returns TLS settings from the API server's own files for etcd. Any may be "".
+func (p PKI) ExternalEtcdClient(caFile, certFile, keyFile string) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if caFile != "" {
+		config.RootCAs = x509.NewCertPool()
+		config.RootCAs.AppendCertsFromPEM(p[caFile])
+	}
+	if certFile == "" {
+		return config, nil
+	}
+	pair, err := tls.X509KeyPair(p[certFile], p[keyFile])
+	config.Certificates = []tls.Certificate{pair}
+	return config, err
+}
+
 // EtcdClient returns TLS settings with a client certificate that lives in memory, for an hour.
 func (p PKI) EtcdClient(now time.Time) (*tls.Config, error) {
 	ca, err := tls.X509KeyPair(p[EtcdCA.Public], p[EtcdCA.Private])

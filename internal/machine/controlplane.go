@@ -1,9 +1,12 @@
 package machine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,10 +27,51 @@ func KubeadmVersion(ctx context.Context, host tasks.Host) (*version.Version, err
 	return parsed, err
 }
 
-// BeginKubeadm writes kubeadm's config, which marks the machine as one that kubeadm has not
-// finished with. It comes before any key, so that a later run knows those for ours to remove.
-func BeginKubeadm(ctx context.Context, host tasks.Writer, config []byte) error {
-	return Write(ctx, host, nodeconfig.File{Path: kubeadm.ConfigPath, Content: config, Mode: 0o600})
+// LookForEtcdData sets EtcdData by another directory than the default; to false if there is none.
+func (s *State) LookForEtcdData(ctx context.Context, host tasks.Host, dir string) error {
+	if s.EtcdData = false; dir == "" {
+		return nil
+	}
+	found, err := host.Stat(ctx, dir+"/member")
+	s.EtcdData = err == nil && found[0].Exists
+	return err
+}
+
+// CheckUnused fails if running kubeadm with these key files, or undoing that, would destroy
+// something that is on the machine now.
+func CheckUnused(ctx context.Context, host tasks.Host, layout Layout, keys []nodeconfig.File) error {
+	var state State
+	if err := state.LookForEtcdData(ctx, host, layout.DataDir); err != nil {
+		return err
+	} else if state.EtcdData {
+		return failure.New(failure.TaskFailed, "the host has etcd data in "+layout.DataDir, "restore the control plane that it belongs to; or, if it is not needed, move it away")
+	}
+	for _, key := range keys {
+		content, err := host.ReadFile(ctx, key.Path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if !bytes.Equal(bytes.TrimSpace(content), bytes.TrimSpace(key.Content)) {
+			return failure.New(failure.OtherCluster, "the host has another "+key.Path+" than the one that it is to get", "if it is not needed, move it away")
+		}
+	}
+	return nil
+}
+
+// BeginKubeadm marks the machine as one that kubeadm has not finished with, and then writes
+// kubeadm's config and the files. The mark comes first, so that a later run knows those for ours to remove.
+func BeginKubeadm(ctx context.Context, host tasks.Writer, layout Layout, config []byte, files []nodeconfig.File) error {
+	if _, err := run(ctx, host, "make "+kubeadm.WorkDir, "begin-kubeadm", kubeadm.WorkDir, path.Clean(layout.PKIDir)); err != nil {
+		return err
+	}
+	for _, file := range append([]nodeconfig.File{{Path: kubeadm.ConfigPath, Content: config, Mode: 0o600}}, files...) {
+		if err := Write(ctx, host, file); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // EndKubeadm takes that mark away.
@@ -87,14 +131,13 @@ func kubeadmError(output string) (cause string, preflight []string) {
 
 // Layout is where a cluster's control-plane hosts keep their state.
 type Layout struct {
+	// DataDir is "" where etcd is external.
 	DataDir, PKIDir string
-	// External lists the files with which the API server reaches an external etcd.
-	External []string
 }
 
 // Dismantle removes a control plane whose containers are stopped.
 func Dismantle(ctx context.Context, host tasks.Writer, layout Layout) error {
-	_, err := run(ctx, host, "remove the control plane's files", "dismantle", append([]string{layout.DataDir, layout.PKIDir}, layout.External...)...)
+	_, err := run(ctx, host, "remove the control plane's files", "dismantle", kubeadm.WorkDir, layout.DataDir, path.Clean(layout.PKIDir))
 	return err
 }
 
@@ -114,6 +157,7 @@ func Reset(ctx context.Context, host tasks.Writer, runtimeEndpoint string, layou
 	if err := Dismantle(ctx, host, layout); err != nil {
 		return err
 	}
+	remains.Files = slices.DeleteFunc(remains.Files, func(file string) bool { return file == nodeconfig.CAPath }) // Dismantle has judged it
 	if err := Clean(ctx, host, remains); err != nil {
 		return err
 	}

@@ -7,8 +7,11 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,11 +40,7 @@ func Reach(ctx context.Context, host tasks.Host, endpoint *url.URL, cas []*x509.
 	layer := "TCP"
 	if err == nil {
 		defer connection.Close()
-		roots := x509.NewCertPool()
-		for _, ca := range cas {
-			roots.AddCert(ca)
-		}
-		layer, err = "TLS", tls.Client(connection, &tls.Config{ServerName: name, RootCAs: roots, MinVersion: tls.VersionTLS12}).HandshakeContext(brief)
+		layer, err = "TLS", tls.Client(connection, trusting(cas, name)).HandshakeContext(brief)
 	}
 	_, lostHost := errors.AsType[*tasks.Failure](err)
 	switch {
@@ -55,6 +54,40 @@ func Reach(ctx context.Context, host tasks.Host, endpoint *url.URL, cas []*x509.
 		return nil, err
 	}
 	return &Blockage{layer, err.Error()}, nil
+}
+
+func trusting(cas []*x509.Certificate, serverName string) *tls.Config {
+	roots := x509.NewCertPool()
+	for _, ca := range cas {
+		roots.AddCert(ca)
+	}
+	return &tls.Config{ServerName: serverName, RootCAs: roots, MinVersion: tls.VersionTLS12}
+}
+
+// CheckAPIServer says why the machine's own API server is not ready. Where its sshd forbids
+// forwarding that can't be asked, and it returns nil.
+func CheckAPIServer(ctx context.Context, host tasks.Host, state *State, cas []*x509.Certificate) error {
+	client := http.Client{Timeout: reachTimeout, Transport: &http.Transport{
+		DisableKeepAlives: true, TLSClientConfig: trusting(cas, "kubernetes"),
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return host.Dial(ctx, address) },
+	}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+net.JoinHostPort(cmp.Or(state.AdvertiseAddress, "127.0.0.1"), state.APIPort)+"/readyz", nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode < http.StatusInternalServerError { // 401 and 403 are a server that is up, and closed to strangers
+		return nil
+	}
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<14))
+	failed := slices.DeleteFunc(strings.Split(string(body), "\n"), func(line string) bool { return !strings.HasPrefix(line, "[-]") })
+	return fmt.Errorf("%s: %s", response.Status, strings.Join(failed, "; "))
 }
 
 // reachByShell is for an sshd that forbids forwarding. It can try only TCP, and only with bash.

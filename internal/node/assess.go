@@ -48,14 +48,14 @@ func (m *member) assess() work {
 	}
 	w.managed, w.ignition = (w.blank || state.Managed() || m.Adopt) && !m.usesIgnition(), m.work.ignition
 	w.enable = (w.managed || w.ignition != nil) && state.Kubelet.Disabled()
-	w.token = !state.Client.ValidAt(now) || !w.managed && !state.Kubeconfig.Exists
+	w.token = !state.Client.ValidAt(now) || m.unfitClient(state, w) || !w.managed && !state.Kubeconfig.Exists
 	w.working = !w.token && state.Kubelet.Running() && m.node != nil
 
 	configChanges := w.ignition != nil && len(w.ignition.Changes) > 0
 	if w.managed {
 		w.files, configChanges = m.differingFiles(w)
 	}
-	if state.Client.Exists && !state.Client.Readable() {
+	if state.Client.Exists && m.unfitClient(state, w) {
 		w.discard = append(w.discard, nodeconfig.ClientCertPath)
 	}
 	if state.Serving.Exists && (!state.Serving.Readable() || w.managed && m.wantsSignedServing(w) && !state.Serving.SignedBy(m.info.CACerts)) {
@@ -65,10 +65,10 @@ func (m *member) assess() work {
 	switch {
 	case w.blank:
 		w.restart = notJoined
-	case w.token && state.Client.Readable() && state.Kubeconfig.Exists:
+	case w.token && !m.unfitClient(state, w) && state.Kubeconfig.Exists:
 		w.restart = "its client certificate had expired"
 	case w.token:
-		w.restart = "its credentials were lost"
+		w.restart = "its credentials were lost or damaged"
 	case !state.Kubelet.Running():
 		w.restart = "it was not running"
 	case m.node == nil:
@@ -77,10 +77,16 @@ func (m *member) assess() work {
 		w.restart = configDiffers
 	case state.Unverified:
 		w.restart = "an earlier run did not finish"
-	case len(w.discard) > 0 || m.wantsSignedServing(w) && !state.Serving.ValidAt(now) && !m.servingCertificateOnItsWay():
+	case len(w.discard) > 0 || m.wantsSignedServing(w) && (!state.Serving.ValidAt(now) || w.managed && len(state.Serving.Lacks(cluster.Addresses(m.node))) > 0) && !m.servingCertificateOnItsWay():
 		w.restart = "it had no usable serving certificate, and had not asked for one"
 	}
 	return w
+}
+
+// unfitClient reports whether a client certificate would be of no use even if it had not expired.
+// Another tool's cluster may sign them with a CA of their own.
+func (m *member) unfitClient(state *machine.State, w work) bool {
+	return state.Client.Node() != m.name || w.managed && !state.Client.SignedBy(m.info.CACerts)
 }
 
 // differingFiles returns the files to write, and whether the running kubelet lacks any of them.
@@ -142,7 +148,7 @@ func (m *member) runtimeEndpoint() string {
 	if m.work.ignition != nil {
 		chosen = cmp.Or(m.Ignition.flags[flag], m.Ignition.settings.RuntimeEndpoint())
 	}
-	return cmp.Or(chosen, inUse, m.machine.RuntimeEndpoint(), "unix:///var/run/containerd/containerd.sock")
+	return cmp.Or(chosen, inUse, m.machine.RuntimeEndpoint(), nodeconfig.DefaultRuntimeEndpoint)
 }
 
 func (m *member) overrides() nodeconfig.Settings {

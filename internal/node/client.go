@@ -28,15 +28,17 @@ func (m *member) awaitClient(ctx context.Context, host tasks.Host) (tasks.Plan, 
 	})
 }
 
-// lookForClientThroughAPI accepts a certificate issued in this run, or else a Node that is Ready.
-// Only a node with a client certificate can ask for a serving one, so that kind counts too.
+// lookForClientThroughAPI accepts a certificate issued in this run. One that someone else approved
+// counts if the kubelet is heard from, and a missing one only if the Node is Ready too.
 func (m *member) lookForClientThroughAPI(ctx context.Context) (*obstacle, error) {
-	if m.issuedInThisRun(csr.Client) || m.issuedInThisRun(csr.Serving) {
+	if m.issuedInThisRun(csr.Client) {
 		return nil, nil
 	}
-	node := m.view.Node(m.name)
-	if found, err := m.lookForHeartbeat(ctx); found != nil || err != nil || cluster.IsReady(node) || m.NoWaitReady {
+	if found, err := m.lookForHeartbeat(ctx); found != nil || err != nil {
 		return found, err
+	}
+	if request := m.awaited(csr.Client); m.NoWaitReady || cluster.IsReady(m.view.Node(m.name)) || request != nil && request.State == csr.Issued && m.issuedInThisRun(csr.Serving) {
+		return nil, nil
 	}
 	return m.lookForReady(ctx)
 }

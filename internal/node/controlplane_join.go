@@ -2,16 +2,8 @@ package node
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"slices"
-	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -60,7 +52,7 @@ func (m *member) joinConfig() ([]byte, error) {
 }
 
 // planControlPlane clears the way for kubeadm, and hands the host the shared key pairs.
-func (m *member) planControlPlane(ctx context.Context, _ tasks.Host) (tasks.Plan, error) {
+func (m *member) planControlPlane(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 	if !m.work.kubeadm {
 		return tasks.Plan{}, nil
 	}
@@ -74,8 +66,10 @@ func (m *member) planControlPlane(ctx context.Context, _ tasks.Host) (tasks.Plan
 	}
 	if !m.machine.KubeadmBegun.IsZero() {
 		changes = append(changes, change("undo the kubeadm join that an earlier run did not finish", m.undoKubeadm))
+	} else if err := machine.CheckUnused(ctx, host, m.layout(), from.pki.Files(m.layout().PKIDir)); err != nil {
+		return tasks.Plan{}, err
 	} else if m.node != nil { // kubeadm refuses a name whose Node says Ready
-		changes = append(changes, change("delete the old Node "+m.name, func(ctx context.Context, _ tasks.Writer) error { return m.client.DeleteNode(ctx, m.node) }))
+		changes = append(changes, change("delete the old Node "+m.name, func(ctx context.Context, _ tasks.Writer) error { return m.deleteNode(ctx) }))
 	}
 	for _, binding := range cluster.ControlPlaneBindings {
 		if bound, err := m.client.HasBinding(ctx, binding); err != nil {
@@ -93,6 +87,12 @@ func (m *member) planControlPlane(ctx context.Context, _ tasks.Host) (tasks.Plan
 
 // clearEtcd fails unless etcd is whole but for what an unfinished join left, and plans to remove that.
 func (m *member) clearEtcd(members []etcd.Member) (changes []tasks.Change, err error) {
+	if !m.stackedEtcd() { // its members are not ours to remove
+		if trouble := troubleIn(members); trouble != "" {
+			return nil, failure.New(failure.EtcdStaleMember, "the external etcd is not whole: "+trouble, "mend that member, or remove it with etcdctl")
+		}
+		return nil, nil
+	}
 	own := m.ownMember(members)
 	for _, member := range members {
 		isOwn := own != nil && own.ID == member.ID
@@ -113,6 +113,13 @@ func (m *member) clearEtcd(members []etcd.Member) (changes []tasks.Change, err e
 		}
 	}
 	return changes, nil
+}
+
+func troubleIn(members []etcd.Member) string {
+	if i := slices.IndexFunc(members, func(member etcd.Member) bool { return member.Trouble != "" }); i >= 0 {
+		return fmt.Sprintf("member %s: %s", members[i], members[i].Trouble)
+	}
+	return ""
 }
 
 func learner(members []etcd.Member, id uint64) *etcd.Member {
@@ -137,20 +144,15 @@ func (m *member) beginKubeadm(ctx context.Context, host tasks.Writer, from *peer
 		return err
 	}
 	m.done.kubeadmBegun = true
-	if err := machine.BeginKubeadm(ctx, host, config); err != nil {
-		return err
-	}
-	for _, file := range from.pki.Files(m.layout().PKIDir) {
-		if err := machine.Write(ctx, host, file); err != nil {
-			return err
-		}
-	}
-	return nil
+	return machine.BeginKubeadm(ctx, host, m.layout(), config, from.pki.Files(m.layout().PKIDir))
 }
 
 // planKubeadmJoin starts the kubelet by way of kubeadm, which blocks until the approver has let it in.
 func (m *member) planKubeadmJoin() (tasks.Plan, error) {
 	return plan(change("run kubeadm join --control-plane", func(ctx context.Context, host tasks.Writer) (err error) {
+		if err := m.confirmTurn(ctx); err != nil {
+			return err
+		}
 		m.done.start = &start{oldCSRs: m.view.CSRs(m.name)}
 		if err := host.Wait(func() error { return machine.RunKubeadm(ctx, host, "join") }); err != nil {
 			return err
@@ -161,9 +163,13 @@ func (m *member) planKubeadmJoin() (tasks.Plan, error) {
 	}))
 }
 
-// undoKubeadm takes the host back to blank. Its member goes first: stopping a voter could cost etcd its quorum.
+// undoKubeadm takes the host back to blank. Its Node goes first, so that an undo which is cut short
+// can't pass for a finished join; then its member, as stopping a voter could cost etcd its quorum.
 func (m *member) undoKubeadm(ctx context.Context, host tasks.Writer) error {
 	m.aftermath = "the join was not undone; the next run does that"
+	if err := m.deleteNode(ctx); err != nil {
+		return err
+	}
 	if m.stackedEtcd() {
 		if err := m.removeMember(ctx, false, m.ownMember); err != nil {
 			return err
@@ -172,70 +178,14 @@ func (m *member) undoKubeadm(ctx context.Context, host tasks.Writer) error {
 	if err := machine.Reset(ctx, host, m.runtimeEndpoint(), m.layout()); err != nil {
 		return err
 	}
-	node, err := m.client.Node(ctx, m.name)
-	if node != nil {
-		err = m.client.DeleteNode(ctx, node)
-	}
-	if err == nil {
-		m.node, m.aftermath = nil, ""
+	m.aftermath = ""
+	return m.deleteNode(ctx) // the kubelet may have registered meanwhile
+}
+
+func (m *member) deleteNode(ctx context.Context) (err error) {
+	if m.node, err = m.client.Node(ctx, m.name); m.node != nil {
+		err = m.client.DeleteNode(ctx, m.node)
+		m.node = nil
 	}
 	return err
-}
-
-// verifyControlPlane waits until etcd is whole with the new member, and the host's own API server is ready.
-func (m *member) verifyControlPlane(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-	if !m.work.kubeadm {
-		return tasks.Plan{}, nil
-	}
-	return m.await(ctx, host, func(ctx context.Context) (found *obstacle, err error) {
-		if err := m.localAPIReady(ctx, host); err != nil && !errors.Is(err, errors.ErrUnsupported) {
-			return &obstacle{patience: forever, Failure: failure.Wrap(failure.TaskFailed, "the host's own API server is not ready", err,
-				"see: kubectl -n kube-system logs kube-apiserver-"+m.name)}, nil
-		}
-		if !m.stackedEtcd() {
-			return nil, nil
-		}
-		err = m.withPeer(ctx, false, func(_ context.Context, p *peer) error {
-			trouble := ""
-			if m.ownMember(p.members) == nil {
-				trouble = "it has no member for this host"
-			} else if i := slices.IndexFunc(p.members, func(member etcd.Member) bool { return member.Trouble != "" }); i >= 0 {
-				trouble = fmt.Sprintf("member %s: %s", p.members[i], p.members[i].Trouble)
-			}
-			if trouble != "" {
-				found = &obstacle{patience: time.Minute, Failure: failure.New(failure.EtcdStaleMember, "etcd is not whole after the join: "+trouble, "see: kubectl -n kube-system logs etcd-"+m.name)}
-			}
-			return nil
-		})
-		return found, err
-	})
-}
-
-func (m *member) localAPIReady(ctx context.Context, host tasks.Host) error {
-	state, err := machine.Inspect(ctx, host)
-	if err != nil {
-		return err
-	}
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(m.info.CA)
-	client := http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{
-		DisableKeepAlives: true,
-		TLSClientConfig:   &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
-		DialContext:       func(ctx context.Context, _, address string) (net.Conn, error) { return host.Dial(ctx, address) },
-	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+net.JoinHostPort(state.AdvertiseAddress, state.APIPort)+"/readyz", nil)
-	if err != nil {
-		return err
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode < http.StatusInternalServerError { // 401 and 403 are a server that is up, and closed to strangers
-		return nil
-	}
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<14))
-	failed := slices.DeleteFunc(strings.Split(string(body), "\n"), func(line string) bool { return !strings.HasPrefix(line, "[-]") })
-	return fmt.Errorf("%s: %s", response.Status, strings.Join(failed, "; "))
 }

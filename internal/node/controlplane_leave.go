@@ -8,10 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
 	"github.com/installer/installer/internal/etcd"
 	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/machine"
 	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/roster"
 	"github.com/installer/installer/tasks"
 )
 
@@ -26,13 +27,8 @@ func (m *member) checkControlPlaneMayLeave(ctx context.Context) error {
 	if !m.inControlPlane() {
 		return nil
 	}
-	stays := func(name string) bool {
-		node := m.view.Node(name)
-		return cluster.IsControlPlane(node) && cluster.ReadyCondition(node).Status != corev1.ConditionUnknown &&
-			!slices.Contains(m.Leaving, m.roster.Host(name)) && !m.view.Record(name).HasLeft()
-	}
-	if !slices.ContainsFunc(m.view.NodeNames(), stays) {
-		return lastControlPlane()
+	if err := m.checkAnAPIServerStays(ctx); err != nil {
+		return err
 	}
 	if m.stackedEtcd() {
 		err := m.withPeer(ctx, true, func(_ context.Context, p *peer) error {
@@ -49,22 +45,67 @@ func (m *member) checkControlPlaneMayLeave(ctx context.Context) error {
 	return m.checkIsNotTheEndpoint(ctx)
 }
 
-// checkIsNotTheEndpoint refuses to remove the one host through which every node reaches the API.
+// checkAnAPIServerStays asks the hosts that stay. Only for one that the inventory lacks is its Node's word taken.
+func (m *member) checkAnAPIServerStays(ctx context.Context) error {
+	refusal := lastControlPlane()
+	for _, name := range m.view.NodeNames() {
+		node, spec := m.view.Node(name), m.roster.Host(name)
+		if !cluster.IsControlPlane(node) || cluster.ReadyCondition(node).Status == corev1.ConditionUnknown ||
+			slices.Contains(m.Leaving, spec) || m.view.Record(name).HasLeft() {
+			continue
+		}
+		if spec == nil {
+			return nil
+		}
+		err := m.Visit(ctx, spec, func(ctx context.Context, host tasks.Host) error {
+			state, err := machine.Inspect(ctx, host)
+			if err != nil {
+				return err
+			}
+			return machine.CheckAPIServer(ctx, host, state, m.info.CACerts)
+		})
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		refusal.Message += fmt.Sprintf("\nthe API server of %s is not seen to work: %v", name, err)
+	}
+	return refusal
+}
+
+// checkIsNotTheEndpoint refuses to remove the one host through which the nodes, or this run, reach the API.
 func (m *member) checkIsNotTheEndpoint(ctx context.Context) error {
 	if m.machine == nil || !m.machine.APIServer {
 		return nil
 	}
-	api, err := m.facts.API(ctx)
-	if err != nil {
-		return err
-	}
-	addresses := slices.DeleteFunc(slices.Clone(api.Endpoints), func(name string) bool { return !csr.IsAddress(name) })
 	own := append(m.spec.Identity(), m.machine.AdvertiseAddress)
-	if len(addresses) == 0 || slices.ContainsFunc(addresses, func(address string) bool { return !slices.Contains(own, address) }) {
-		return nil
+	isOwn := func(endpoint string) bool {
+		addresses := []string{cluster.HostOf(endpoint)}
+		if resolved := roster.Resolve(ctx, addresses)[addresses[0]]; len(resolved) > 0 && !slices.Contains(own, addresses[0]) {
+			addresses = resolved
+		}
+		return endpoint != "" && !slices.ContainsFunc(addresses, func(address string) bool { return !slices.Contains(own, address) })
 	}
-	return failure.New(failure.TaskFailed, fmt.Sprintf("the cluster's endpoint, %s, is this host's own address: without it no node could reach the API", addresses[0]),
-		"first move controlPlaneEndpoint, cluster-info and the kubelets to a load balancer or another host")
+	for _, endpoint := range []string{m.info.Kubeadm.ControlPlaneEndpoint, m.info.PublishedEndpoint, m.spec.Endpoint} {
+		if isOwn(endpoint) {
+			return failure.New(failure.TaskFailed, fmt.Sprintf("the cluster's endpoint, %s, is this host's own address: without it no node could reach the API", endpoint),
+				"first move controlPlaneEndpoint, cluster-info and the kubelets to a load balancer or another host")
+		}
+	}
+	if isOwn(m.client.Server()) {
+		return failure.New(failure.TaskFailed, "the kubeconfig reaches the API through this very host", "point it at a control-plane host that stays")
+	}
+	return nil
+}
+
+// checkOthersMayLeave follows the inspection of every host. This one was judged on the
+// understanding that the other control-plane hosts go too.
+func (m *member) checkOthersMayLeave() error {
+	for _, spec := range m.Leaving {
+		if other := m.members[spec.Host.Name()]; m.inControlPlane() && other.inControlPlane() && !other.mayLeave {
+			return failure.New(failure.EtcdQuorum, "nothing was removed, because the control-plane host "+other.host()+" can't leave", "deal with that host first, or take it out of --limit")
+		}
+	}
+	return nil
 }
 
 func (m *member) planDeadMemberRemoval(ctx context.Context, host tasks.Host) (tasks.Plan, error) {

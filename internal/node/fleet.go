@@ -50,6 +50,8 @@ type Options struct {
 	TellRenewals, Forever bool
 	// Force has leave remove the Node of a dead host.
 	Force bool
+	// Founder is the host on which install has just created the cluster, which counts as having just joined.
+	Founder *nodespec.Spec
 	// Leaving lists the hosts that leave is to remove.
 	Leaving []*nodespec.Spec
 

@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/tasks"
 )
@@ -12,10 +14,18 @@ func (m *member) holdIfLeftOrCordoned() {
 	switch {
 	case m.record.HasLeft() && !m.BringBack:
 		m.hold = hold{reason: "removed by leave; to bring it back: installer join --rejoin --limit " + m.host(), skipped: true}
+		m.warnIfBack(m.node)
 	case m.record.HasLeft(): // the cordon, if any, is leave's own or stays
 	case cluster.IsCordoned(m.node) && (!m.Rejoin || m.machine != nil && !m.work.token):
 		m.hold = hold{reason: "cordoned", renews: true}
 		m.warnf("%s is cordoned, so only its renewals are approved; when the work on it is done: kubectl uncordon %s", m.host(), m.name)
+	}
+}
+
+// warnIfBack is for a node that has left. One removed by --force still has its credentials.
+func (m *member) warnIfBack(node *corev1.Node) {
+	if node != nil && !cluster.IsCordoned(node) {
+		m.warnf("%[1]s was removed by leave, but its Node is back and takes pods; run leave again, or: installer join --rejoin --limit %[1]s", m.host())
 	}
 }
 

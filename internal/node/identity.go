@@ -47,6 +47,28 @@ func (m *member) checkCluster() error {
 		"check --kubeconfig and the inventory; to move the host here, first run `installer leave` against its own cluster, or `kubeadm reset` on it")
 }
 
+// chooseName prefers the name that the kubelet has joined under. But that is the host's own word,
+// and a name brings a token: so it must be borne out, and can't replace one that a record gives the host.
+func (m *member) chooseName(ctx context.Context) (string, error) {
+	state := m.machine
+	joinedAs, record := state.Client.Node(), m.view.Record(m.name)
+	switch node := m.view.Node(joinedAs); {
+	case joinedAs == "":
+	case joinedAs == m.name, node != nil && m.listedAtNodesAddress(ctx, node):
+		return joinedAs, nil
+	case !state.Client.SignedBy(m.info.CACerts): // it counts as damaged
+	case m.recordedHere(record) && !record.Left:
+		return "", failure.New(failure.NameTaken, fmt.Sprintf("the host's record names it %s, but its kubelet has the certificate of %s", m.name, joinedAs),
+			"check its address in the inventory; if it was renamed on purpose: kubectl -n "+cluster.Namespace+" delete configmap "+cluster.RecordName(m.name))
+	default:
+		return joinedAs, nil
+	}
+	if (state.Kubeconfig.Exists || state.Client.Exists) && m.node != nil { // it has lost its certificate, not its name
+		return m.name, nil
+	}
+	return cmp.Or(m.spec.Name, m.name, state.Hostname), nil
+}
+
 // checkNameIsItsOwn fails if the node's name belongs to another machine.
 func (m *member) checkNameIsItsOwn(ctx context.Context, host tasks.Host) error {
 	if m.node == nil {
@@ -58,7 +80,7 @@ func (m *member) checkNameIsItsOwn(ctx context.Context, host tasks.Host) error {
 	sameID := state.MachineID != "" && state.MachineID == m.node.Status.NodeInfo.MachineID
 	holdsName := state.Client.Node() == m.name
 	here := entitled && overlap(state.Addresses, m.nodeIPs()) || m.listedAtNodesAddress(ctx, m.node)
-	if here && (state.Kubelet.Running() || holdsName) || holdsName && sameID && state.Kubelet.Running() && state.Client.ValidAt(m.client.Now()) {
+	if here && (state.Kubelet.Running() || holdsName) || holdsName && sameID && (entitled || m.record == nil) && state.Kubelet.Running() && state.Client.ValidAt(m.client.Now()) {
 		return nil
 	}
 	belongs := here || m.recordedHere(m.record) || entitled && holdsName && (sameID || state.Client.ValidAt(m.client.Now()))

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -59,10 +58,9 @@ func (m *member) identify(ctx context.Context, host tasks.Host) (err error) {
 	if err := m.checkCluster(); err != nil {
 		return err
 	}
-	joinedAs := state.Client.Node()
-	name := cmp.Or(joinedAs, m.spec.Name, m.name, state.Hostname)
-	if joinedAs == "" && state.Kubeconfig.Exists && m.node != nil { // it has lost its certificate, not its name
-		name = m.name
+	name, err := m.chooseName(ctx)
+	if err != nil {
+		return err
 	}
 	if err := nodespec.CheckName(name); err != nil || name == "localhost" || name == "localhost.localdomain" {
 		return failure.New(failure.InventoryInvalid, "the host's own name, "+name+", can't be a node's", "set node_name for it ("+m.spec.Where("")+")")
@@ -79,7 +77,7 @@ func (m *member) identify(ctx context.Context, host tasks.Host) (err error) {
 // checkRole refuses to set a host up over a control plane that this tool did not leave half-made.
 func (m *member) checkRole() error {
 	state := m.machine
-	if m.work.blank && (state.APIServer || m.work.kubeadm && state.EtcdData) && (!m.work.kubeadm || state.KubeadmBegun.IsZero()) {
+	if m.work.blank && (state.APIServer || m.work.kubeadm && state.EtcdData && m.stackedEtcd()) && (!m.work.kubeadm || state.KubeadmBegun.IsZero()) {
 		return failure.New(failure.TaskFailed, "the host has a control plane's manifests or etcd data, but no kubelet credentials",
 			"if nothing there is needed: installer leave --limit "+m.host()+", then: installer join --rejoin --limit "+m.host())
 	}

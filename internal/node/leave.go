@@ -19,9 +19,10 @@ import (
 const notReached = "the host is out of reach"
 
 // inspectToLeave makes every check that can refuse a removal, before any of it is done.
-func (m *member) inspectToLeave(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+func (m *member) inspectToLeave(ctx context.Context, host tasks.Host) (_ tasks.Plan, err error) {
+	defer func() { m.mayLeave = err == nil }()
 	m.node = m.view.Node(m.name)
-	err := m.identify(ctx, host)
+	err = m.identify(ctx, host)
 	if lost, ok := errors.AsType[*tasks.Failure](err); ok && lost.Code == failure.SSHUnreachable && m.name != "" && ctx.Err() == nil {
 		err = m.acceptAsDead(ctx, host, lost)
 	} else if err == nil {
@@ -75,6 +76,9 @@ func (m *member) acceptAsDead(ctx context.Context, host tasks.Host, lost *tasks.
 
 // planDeparture marks the record first, so that a join from cron does not repair what is being removed.
 func (m *member) planDeparture(_ context.Context, _ tasks.Host) (tasks.Plan, error) {
+	if err := m.checkOthersMayLeave(); err != nil {
+		return tasks.Plan{}, err
+	}
 	cordon := m.node != nil && !cluster.IsCordoned(m.node)
 	changes := m.recordChange("mark as left", func(record *cluster.Record) {
 		m.describeHost(record)

@@ -38,6 +38,8 @@ type member struct {
 	needs               *machine.Prerequisites
 	// etcdMember is that of a host that is to leave.
 	etcdMember *etcd.Member
+	// mayLeave says that it has passed every check.
+	mayLeave bool
 	// firstHeartbeat is the earliest that this run has read.
 	firstHeartbeat time.Time
 
@@ -46,6 +48,8 @@ type member struct {
 	work work
 	done progress
 
+	// ailing says that it failed to serve before its restart, so that failing after is no fault of the config.
+	ailing bool
 	// crashed says that the kubelet was seen to exit, and aftermath what became of the old config.
 	crashed   bool
 	aftermath string

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -23,9 +24,8 @@ import (
 
 // peer is the control plane as a healthy host of it shows it. The key pairs live only in memory.
 type peer struct {
-	host string
-	pki  kubeadm.PKI
-	// etcd is nil, and members is empty, where etcd is external.
+	host    string
+	pki     kubeadm.PKI
 	etcd    *etcd.Client
 	members []etcd.Member
 }
@@ -33,8 +33,8 @@ type peer struct {
 func (f *Fleet) layout() machine.Layout {
 	config := f.info.Kubeadm
 	layout := machine.Layout{DataDir: cmp.Or(config.Etcd.Local.DataDir, kubeadm.DefaultDataDir), PKIDir: cmp.Or(config.CertificatesDir, kubeadm.DefaultPKIDir)}
-	if external := config.Etcd.External; external != nil {
-		layout.External = slices.DeleteFunc([]string{external.CAFile, external.CertFile, external.KeyFile}, func(path string) bool { return path == "" })
+	if !f.stackedEtcd() {
+		layout.DataDir = ""
 	}
 	return layout
 }
@@ -90,15 +90,23 @@ func (m *member) peerCandidates(orSelf bool) []*nodespec.Spec {
 
 func (m *member) openPeer(ctx context.Context, spec *nodespec.Spec, host tasks.Host) (*peer, error) {
 	p := &peer{host: spec.Host.Name(), pki: kubeadm.PKI{}}
-	if err := m.readPKI(ctx, host, p.pki); err != nil || !m.stackedEtcd() {
-		return p, err
-	}
-	config, err := p.pki.EtcdClient(m.client.Now())
-	if err != nil {
+	if err := m.readPKI(ctx, host, p.pki); err != nil {
 		return p, err
 	}
 	const local = "127.0.0.1:2379"
-	p.etcd = etcd.New("https://"+local, config, func(ctx context.Context, address string) (net.Conn, error) {
+	endpoints := []string{"https://" + local}
+	var config *tls.Config
+	var err error
+	if external := m.info.Kubeadm.Etcd.External; external == nil {
+		config, err = p.pki.EtcdClient(m.client.Now())
+	} else {
+		endpoints = external.Endpoints
+		config, err = p.pki.ExternalEtcdClient(external.CAFile, external.CertFile, external.KeyFile)
+	}
+	if err != nil {
+		return p, err
+	}
+	p.etcd = etcd.New(endpoints, config, func(ctx context.Context, address string) (net.Conn, error) {
 		connection, err := host.Dial(ctx, address)
 		if !errors.Is(err, errors.ErrUnsupported) {
 			return connection, err
@@ -120,10 +128,12 @@ func (m *member) readPKI(ctx context.Context, host tasks.Host, pki kubeadm.PKI) 
 	names := []string{kubeadm.ClusterCA.Public}
 	var pairs []kubeadm.Pair
 	if m.work.kubeadm {
-		pairs, names = []kubeadm.Pair{kubeadm.ClusterCA, kubeadm.FrontProxyCA, kubeadm.ServiceAccount}, layout.External
+		pairs, names = []kubeadm.Pair{kubeadm.ClusterCA, kubeadm.FrontProxyCA, kubeadm.ServiceAccount}, nil
 	}
-	if m.stackedEtcd() {
+	if external := m.info.Kubeadm.Etcd.External; external == nil {
 		pairs = append(pairs, kubeadm.EtcdCA)
+	} else {
+		names = slices.DeleteFunc(append(names, external.CAFile, external.CertFile, external.KeyFile), func(name string) bool { return name == "" })
 	}
 	for _, pair := range pairs {
 		names = append(names, pair.Public, pair.Private)
@@ -157,7 +167,7 @@ func (f *Fleet) memberOf(member etcd.Member, spec *nodespec.Spec) bool {
 // ownMember returns this host's etcd member, or nil.
 func (m *member) ownMember(members []etcd.Member) *etcd.Member {
 	for _, member := range members {
-		here := m.machine != nil && member.Trouble != "" && slices.Contains(m.machine.Addresses, csr.Canonical(member.Address()))
+		here := m.machine != nil && slices.Contains(m.machine.Addresses, csr.Canonical(member.Address()))
 		if m.memberOf(member, m.spec) || here {
 			return &member
 		}
@@ -167,6 +177,9 @@ func (m *member) ownMember(members []etcd.Member) *etcd.Member {
 
 // removeMember removes a member, if it is still there and etcd can spare it, and sees it gone.
 func (m *member) removeMember(ctx context.Context, orSelf bool, find func([]etcd.Member) *etcd.Member) error {
+	if err := m.confirmTurn(ctx); err != nil {
+		return err
+	}
 	return m.withPeer(ctx, orSelf, func(ctx context.Context, p *peer) error {
 		member := find(p.members)
 		if member == nil {
@@ -198,6 +211,6 @@ func checkQuorumWithout(members []etcd.Member, goes func(etcd.Member) bool) erro
 	return lost
 }
 
-func lastControlPlane() error {
+func lastControlPlane() *tasks.Failure {
 	return failure.New(failure.EtcdQuorum, "that would remove the last working control-plane host, and the cluster with it", "keep one out of --limit, or first join another")
 }

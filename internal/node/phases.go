@@ -152,7 +152,7 @@ func (p *Phases) preflight(ctx context.Context, m *member, host tasks.Host, usua
 }
 
 func (p *Phases) owesAfter(m *member) bool {
-	return !p.after.Empty() && m.hold.reason == "" && (m.work.blank || m.record != nil && m.record.PostPending)
+	return !p.after.Empty() && m.hold.reason == "" && (m.work.blank || m.spec == m.Founder || m.record != nil && m.record.PostPending)
 }
 
 // record notes that --post is owed before the host joins, so that no way of failing can lose it.

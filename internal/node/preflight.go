@@ -272,6 +272,9 @@ func (m *member) checkRights(ctx context.Context) error {
 		return nil
 	}
 	rights := slices.Concat(cluster.RightsToApprove, cluster.RightsToVerify)
+	if !slices.ContainsFunc(m.spec.Identity(), csr.IsAddress) { // its address will have to be told from a Service's
+		rights = append(rights, cluster.Right{Verb: "list", Resource: "services"})
+	}
 	if m.record == nil {
 		rights = append(rights, cluster.RightsToRecord...)
 	}

@@ -27,6 +27,10 @@ func (m *member) planRecord(ctx context.Context, host tasks.Host) (tasks.Plan, e
 			return tasks.Plan{}, err
 		}
 	}
+	markedByOthers := m.node
+	if len(before.Pinned) == 0 && m.machine.Managed() { // it booted with our config, and so with our taints
+		markedByOthers = nil
+	}
 	update := func(record *cluster.Record) {
 		m.describeHost(record)
 		if pinned != nil {
@@ -35,7 +39,7 @@ func (m *member) planRecord(ctx context.Context, host tasks.Host) (tasks.Plan, e
 		if before.Left {
 			record.Left, record.Cordoned = false, false
 		}
-		claimMarks(record, m.spec, m.node) // now, as the kubelet sets the taints when it registers
+		claimMarks(record, m.spec, markedByOthers) // now, as the kubelet sets the taints when it registers
 	}
 	var changes []tasks.Change
 	if before.Left && before.Cordoned && cluster.IsCordoned(m.node) {

@@ -40,6 +40,15 @@ func (m *member) takeTurn(ctx context.Context, host tasks.Host, t *turns, pointl
 	})
 }
 
+// confirmTurn makes sure of the Lease on etcd's membership, which an outage of the API may have cost us.
+func (m *member) confirmTurn(ctx context.Context) error {
+	release, err := m.controlPlaneTurns.lease.Acquire(ctx, m.Timeout)
+	if err == nil {
+		m.done.endTurn = append(m.done.endTurn, release)
+	}
+	return err
+}
+
 func never() bool { return false }
 
 // awaitTurn holds a host back until it may join or restart.
@@ -59,12 +68,22 @@ func (m *member) awaitTurn(ctx context.Context, host tasks.Host) (tasks.Plan, er
 			return tasks.Plan{}, err
 		}
 	}
-	if err := m.takeTurn(ctx, host, m.restartTurns, m.rolloutStopped); err != nil || !m.rolloutStopped() {
+	if err := m.takeTurn(ctx, host, m.restartTurns, m.rolloutStopped); err != nil {
 		return tasks.Plan{}, err
 	}
-	m.endTurn()
-	m.hold = hold{reason: "not restarted: the rollout stopped at " + *m.casualty.Load(), skipped: true, renews: true}
-	return skip(m.hold.reason)
+	if node := m.view.Node(m.name); m.rolloutStopped() {
+		m.hold = hold{reason: "not restarted: the rollout stopped at " + *m.casualty.Load(), skipped: true, renews: true}
+	} else if cluster.IsCordoned(node) && !m.machine.Backup { // it may have been, during the wait
+		m.node = node
+		m.holdIfLeftOrCordoned()
+	}
+	if m.hold.reason != "" {
+		m.endTurn()
+		return skip(m.hold.reason)
+	}
+	complaint, err := m.client.Healthz(ctx, m.name)
+	m.ailing = !m.machine.Backup && (complaint != "" || m.machine.Serving.Exists && m.faultyCertificate(m.machine) != nil)
+	return tasks.Plan{}, err
 }
 
 // rolloutStopped is false for a host that an earlier run left half-way, which has to be finished or restored.

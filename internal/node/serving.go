@@ -14,13 +14,13 @@ import (
 )
 
 // awaitServing waits until the kubelet answers through the API. Without SSH, a certificate issued
-// in this run is enough.
+// in this run is enough, unless the kubelet has since asked for another that it will not get.
 func (m *member) awaitServing(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 	return m.await(ctx, host, func(ctx context.Context) (*obstacle, error) {
 		if found, err := m.unfinishedApproval(); found != nil || err != nil {
 			return found, err
 		}
-		if (m.machine == nil || m.Check) && m.issuedInThisRun(csr.Serving) {
+		if (m.machine == nil || m.Check) && m.issuedInThisRun(csr.Serving) && (m.stuck(csr.Serving) == nil || m.view.Node(m.name) == nil) {
 			return nil, nil
 		}
 		complaint := "there is no Node"

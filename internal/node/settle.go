@@ -21,8 +21,7 @@ func (m *member) planSettle(_ context.Context, _ tasks.Host) (tasks.Plan, error)
 	}
 	touched := m.done.begun || m.done.start != nil
 	saved := !m.work.blank && (m.done.begun || m.machine.Backup)
-	// A node that was not Ready before is not expected to be after.
-	cameBack := m.done.verified || m.done.serving && !cluster.IsReady(m.node) && !m.crashed
+	cameBack := m.done.verified || m.noWorseThanBefore()
 	if touched && !cameBack && (m.work.working || saved && m.machine.Backup) {
 		m.casualty.CompareAndSwap(nil, new(m.host()))
 	}
@@ -44,6 +43,17 @@ func (m *member) planSettle(_ context.Context, _ tasks.Host) (tasks.Plan, error)
 		changes = append(changes, change("mark the config as verified", machine.Commit))
 	}
 	return plan(changes...)
+}
+
+// noWorseThanBefore keeps a fault that the node had already from stopping every rollout at it.
+func (m *member) noWorseThanBefore() bool {
+	if !m.done.registered || m.crashed {
+		return false
+	}
+	if !cluster.IsReady(m.node) {
+		return m.done.serving || m.ailing
+	}
+	return m.ailing && cluster.IsReady(m.view.Node(m.name))
 }
 
 // restore goes back to the config from before, and waits to see the node work with it.

@@ -54,6 +54,7 @@ func (m *member) status(ctx context.Context) error {
 		}
 	}
 	if m.view.Record(m.name).HasLeft() {
+		m.warnIfBack(m.view.Node(m.name))
 		m.hold = hold{reason: "removed by leave", skipped: true}
 		return nil
 	}
@@ -98,6 +99,8 @@ func (m *member) observe(ctx context.Context) error {
 		return failure.New(failure.NodeNotReady, fmt.Sprintf("Node %s says Ready, but its last heartbeat was at %s", m.name, beat.At.UTC().Format("15:04:05Z")), hint)
 	case !state.Serving:
 		return failure.New(failure.NotServing, m.notServing(complaint).Message, hint)
+	case !state.ServingExpiry.IsZero() && !state.ServingExpiry.After(m.client.Now()):
+		return failure.New(failure.NotServing, "the kubelet's serving certificate has expired", hint)
 	}
 	return nil
 }

@@ -55,6 +55,8 @@ func (m *member) faultyCertificate(state *machine.State) *obstacle {
 	switch lacks := serving.Lacks(cluster.Addresses(m.view.Node(m.name))); {
 	case !state.Client.ValidAt(now):
 		kind, fault = csr.Client, "is missing or has expired"
+	case m.unfitClient(state, m.work):
+		kind, fault = csr.Client, "is not this node's, or not signed by the cluster's CA"
 	case !m.wantsSignedServing(m.work):
 		if serving.Readable() && !serving.ValidAt(now) {
 			m.warnf("%s serves a self-signed certificate that has expired; to have the cluster sign one: installer join --adopt --limit %s", m.host(), m.host())

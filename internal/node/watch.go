@@ -16,12 +16,10 @@ const resyncPeriod = time.Minute
 
 // Watch keeps the targets' labels and taints, beside the approver, until ctx ends or the API refuses us.
 func (f *Fleet) Watch(ctx context.Context, targets []*nodespec.Spec) error {
-	members := map[string]*member{}
+	watched := map[*nodespec.Spec]*member{}
 	for _, spec := range targets {
-		if m := f.members[spec.Host.Name()]; m.name != "" {
-			members[m.name] = m
-		} else {
-			f.Log(m.host(), m.unnamed().Error()+"; set node_name for it")
+		if watched[spec] = f.members[spec.Host.Name()]; watched[spec].name == "" {
+			f.Log(spec.Host.Name(), watched[spec].unnamed().Error()+" until join has run there")
 		}
 	}
 	queue := workqueue.NewTyped[string]()
@@ -30,25 +28,31 @@ func (f *Fleet) Watch(ctx context.Context, targets []*nodespec.Spec) error {
 	defer stop(nil)
 	go func() {
 		defer queue.ShutDown()
-		stop(f.resync(ctx, members, queue))
+		stop(f.resync(ctx, targets, queue))
 	}()
 	for {
 		name, closed := queue.Get()
 		if closed || ctx.Err() != nil {
 			return f.view.Err()
 		}
-		if m := members[name]; m != nil {
+		if record := f.view.Record(name); record != nil {
+			if m := watched[f.roster.Recorded(record)]; m != nil && m.name == "" && m.rename(name) == nil {
+				m.enlist(f.Shared)
+			}
+		}
+		if m := watched[f.roster.Host(name)]; m != nil && m.name == name {
 			m.keepMarks(ctx)
 		}
 		queue.Done(name)
 	}
 }
 
-func (f *Fleet) resync(ctx context.Context, members map[string]*member, queue workqueue.TypedInterface[string]) error {
+func (f *Fleet) resync(ctx context.Context, targets []*nodespec.Spec, queue workqueue.TypedInterface[string]) error {
 	for next := time.Now(); f.view.Err() == nil; {
 		if time.Now().After(next) {
 			next = time.Now().Add(resyncPeriod)
-			for name := range members {
+			for _, spec := range targets {
+				name := f.roster.Name(spec)
 				f.approver.Recheck(name)
 				queue.Add(name)
 			}
@@ -68,7 +72,11 @@ func (m *member) keepMarks(ctx context.Context) {
 	if m.spec.Bare || m.Check || node == nil || cluster.IsCordoned(node) || m.record.HasLeft() {
 		return
 	}
-	for _, change := range m.markChanges(node) {
+	// The view may not show our own last change yet.
+	if len(m.markChanges(node)) == 0 || m.refresh(ctx) != nil || m.node == nil {
+		return
+	}
+	for _, change := range m.markChanges(m.node) {
 		if err := change.Apply(ctx, nil); err != nil {
 			if !errors.Is(err, context.Canceled) {
 				m.Log(m.host(), err.Error())

@@ -36,6 +36,9 @@ const (
 // OldestMinor is the first Kubernetes 1.x whose kubelet reads our drop-in directory.
 const OldestMinor = 30
 
+// DefaultRuntimeEndpoint is containerd's, as kubeadm spells it.
+const DefaultRuntimeEndpoint = "unix:///var/run/containerd/containerd.sock"
+
 // Paths lists the files that Render may return.
 var Paths = []string{CAPath, ConfigPath, InstancePath, FlagsPath, TaintsPath, SettingsPath, UnitPath}
 

@@ -96,7 +96,7 @@ func (c *Catalog) forRole(subject Subject) (*Profile, error) {
 		return nil, err
 	}
 	role := Roles[subject.Name]
-	standIn := c.inventory.StandIn(nodespec.RoleGroup(c.inventory, role))
+	standIn := c.inventory.StandIn("", nodespec.RoleGroup(c.inventory, role))
 	variables := &value.Map{}
 	for _, name := range standIn.VarNames() {
 		v, _ := standIn.Var(name)

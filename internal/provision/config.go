@@ -103,7 +103,7 @@ func (p *Profile) node(c nodeconfig.Cluster) nodeconfig.Node {
 		SystemdResolved: strings.HasPrefix(c.Kubelet.Text("resolvConf"), "/run/systemd/resolve/"),
 	}
 	node.RuntimeEndpoint = cmp.Or(spec.ExtraArgs["container-runtime-endpoint"], nodeconfig.Overrides(c, node).RuntimeEndpoint(),
-		c.Kubelet.RuntimeEndpoint(), "unix:///var/run/containerd/containerd.sock")
+		c.Kubelet.RuntimeEndpoint(), nodeconfig.DefaultRuntimeEndpoint)
 	// A host's unit has to be the one that join writes, so all of its labels are left to approve.
 	if labels := kubeletLabels(spec.Labels); spec.Name == "" && len(labels) > 0 {
 		const flag = "node-labels"

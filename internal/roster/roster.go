@@ -47,13 +47,21 @@ func New(specs []*nodespec.Spec, view *cluster.View) *Roster {
 		}
 	}
 	for _, record := range view.Records() {
-		for _, spec := range r.declared[record.Address] {
-			if spec.Role != nodespec.NoRole && spec.Host.Name() == record.Host && spec.Address == record.Address && r.outranks(record, spec, view) {
-				r.Assign(spec, record.Node)
-			}
+		if spec := r.Recorded(record); spec != nil && r.outranks(record, spec, view) {
+			r.Assign(spec, record.Node)
 		}
 	}
 	return r
+}
+
+// Recorded returns the node host that a record is of, or nil.
+func (r *Roster) Recorded(record *cluster.Record) *nodespec.Spec {
+	for _, spec := range r.declared[record.Address] {
+		if spec.Role != nodespec.NoRole && spec.Host.Name() == record.Host && spec.Address == record.Address {
+			return spec
+		}
+	}
+	return nil
 }
 
 // outranks reports whether a host's record names its node better than the name it has so far: a

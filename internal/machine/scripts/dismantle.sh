@@ -1,21 +1,29 @@
 # shellcheck shell=sh
-# dismantle DATA_DIR PKI_DIR FILE...: remove a stopped control plane's etcd data, certificates and files.
+# dismantle WORK_DIR DATA_DIR PKI_DIR: remove a stopped control plane's files. With no DATA_DIR its etcd is
+# external, and may run on this very host: then nothing of etcd's is touched.
 set -e
-data=$1 pki=$2
-shift 2
-if [ -d "$data/member" ]; then
-  member=$(cd -P "$data/member" && pwd -P)
-  if cut -d' ' -f5 /proc/self/mountinfo | grep -qF "$member"; then
-    echo "something is mounted under $member" >&2
-    exit 1
+kept=$1/kept data=$2 pki=$3
+remove_pairs() {
+  for name; do
+    for file in "$pki/$name.crt" "$pki/$name.key" "$pki/$name.pub"; do
+      grep -qsxF "$file" "$kept" || rm -f "$file"
+    done
+  done
+}
+
+if [ -n "$data" ]; then
+  if [ -d "$data/member" ]; then
+    member=$(cd -P "$data/member" && pwd -P)
+    if cut -d' ' -f5 /proc/self/mountinfo | grep -qF "$member"; then
+      echo "something is mounted under $member" >&2
+      exit 1
+    fi
+    rm -rf "$member"
   fi
-  rm -rf "$member"
+  remove_pairs etcd/ca etcd/server etcd/peer etcd/healthcheck-client
+  rm -f /etc/kubernetes/manifests/etcd.yaml
 fi
-for name in ca front-proxy-ca front-proxy-client apiserver apiserver-kubelet-client apiserver-etcd-client \
-  etcd/ca etcd/server etcd/peer etcd/healthcheck-client; do
-  rm -f "$pki/$name.crt" "$pki/$name.key"
-done
-rm -f "$pki/sa.key" "$pki/sa.pub" "$@"
+remove_pairs ca sa front-proxy-ca front-proxy-client apiserver apiserver-kubelet-client apiserver-etcd-client
 cd /etc/kubernetes 2>/dev/null || exit 0
 rm -f admin.conf super-admin.conf controller-manager.conf scheduler.conf
-rm -f manifests/etcd.yaml manifests/kube-controller-manager.yaml manifests/kube-scheduler.yaml manifests/kube-apiserver.yaml
+rm -f manifests/kube-controller-manager.yaml manifests/kube-scheduler.yaml manifests/kube-apiserver.yaml

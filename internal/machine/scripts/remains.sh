@@ -14,7 +14,7 @@ if cd -P /var/lib/kubelet 2>/dev/null; then
   section entries
   ls -A
 fi
-grep -qs kubepods /proc/[0-9]*/cgroup && section containers
+! grep -qs :/kubepods /proc/1/cgroup && grep -qs :/kubepods /proc/[0-9]*/cgroup && section containers
 section mounts
 cat /proc/self/mountinfo || exit
 section end

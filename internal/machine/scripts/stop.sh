@@ -6,18 +6,19 @@ if [ "$(systemctl show kubelet -p LoadState)" = LoadState=loaded ]; then
   systemctl stop kubelet || exit
   systemctl reset-failed kubelet 2>/dev/null
 fi
-[ -S "$socket" ] || exit 0
 
-if command -v crictl >/dev/null; then # it also takes each pod's network down
+if [ -S "$socket" ] && command -v crictl >/dev/null; then # it also takes each pod's network down
   crictl --runtime-endpoint "unix://$socket" --timeout 30s rmp --all --force >/dev/null 2>&1
 fi
-command -v ctr >/dev/null || exit 0
-case $socket in *containerd*) ;; *) exit 0 ;; esac
-running() { ctr --address "$socket" -n k8s.io tasks ls 2>/dev/null | awk 'NR > 1 && $3 != "STOPPED" { print $1 }'; }
-for signal in TERM TERM TERM KILL KILL KILL; do
-  tasks=$(running)
-  [ -n "$tasks" ] || exit 0
-  for task in $tasks; do ctr --address "$socket" -n k8s.io tasks kill --signal "SIG$signal" "$task" 2>/dev/null; done
+# Whatever the runtime, and even if it is down, a pod's processes are in the kubelet's cgroup.
+# Where init is too, this host is itself a pod, and that tells nothing.
+! grep -qs :/kubepods /proc/1/cgroup || exit 0
+running() { grep -ls :/kubepods /proc/[0-9]*/cgroup | cut -d/ -f3; }
+for signal in TERM 0 0 0 0 KILL KILL KILL KILL KILL; do
+  processes=$(running)
+  [ -n "$processes" ] || exit 0
+  # shellcheck disable=SC2086 # a list of numbers
+  kill -s "$signal" $processes 2>/dev/null
   sleep 1
 done
-[ -z "$(running)" ] || { echo "containers are still running: $(running)" >&2; exit 1; }
+[ -z "$(running)" ] || { echo "these processes of its pods do not end: $(running | xargs)" >&2; exit 1; }

@@ -1,0 +1,53 @@
+package node
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/tasks"
+)
+
+// verifyControlPlane waits until a managed host's own API server is ready, which it is not without
+// its etcd. After a join it also waits until etcd is whole, with the new member.
+func (m *member) verifyControlPlane(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	if !m.work.kubeadm && (!m.work.managed || !m.machine.APIServer) {
+		return tasks.Plan{}, nil
+	}
+	state := m.machine
+	return m.await(ctx, host, func(ctx context.Context) (found *obstacle, err error) {
+		if !state.APIServer { // it has only now got one
+			if state, err = machine.Inspect(ctx, host); err != nil {
+				return nil, err
+			}
+		}
+		if err := machine.CheckAPIServer(ctx, host, state, m.info.CACerts); err != nil {
+			return m.apiServerNotReady(err), nil
+		}
+		if !m.work.kubeadm {
+			return nil, nil
+		}
+		err = m.withPeer(ctx, false, func(_ context.Context, p *peer) error {
+			trouble := troubleIn(p.members)
+			if m.stackedEtcd() && m.ownMember(p.members) == nil {
+				trouble = "it has no member for this host"
+			}
+			if trouble != "" {
+				found = &obstacle{patience: time.Minute, Failure: failure.New(failure.EtcdStaleMember, "etcd is not whole after the join: "+trouble, "see: kubectl -n kube-system logs etcd-"+m.name)}
+			}
+			return nil
+		})
+		return found, err
+	})
+}
+
+func (m *member) apiServerNotReady(cause error) *obstacle {
+	found := &obstacle{patience: time.Minute, Failure: failure.Wrap(failure.TaskFailed, "the host's own API server is not ready", cause,
+		"see the logs of kube-apiserver-"+m.name+" and etcd-"+m.name+" in kube-system; to start the host afresh: installer leave --limit "+m.host()+", then join --rejoin")}
+	if strings.Contains(cause.Error(), "[-]etcd") {
+		found.Code = failure.EtcdStaleMember
+	}
+	return found
+}

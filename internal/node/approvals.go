@@ -87,6 +87,11 @@ func (m *member) stuck(kind csr.Kind) *obstacle {
 	if m.machine == nil {
 		found.patience = 10 * time.Second
 	}
+	// A kubelet that takes over a Node first asks for the addresses that it finds there, then for its own.
+	if addresses := cluster.Addresses(m.view.Node(m.name)); m.done.start != nil && kind == csr.Serving &&
+		slices.ContainsFunc(request.SANs(), func(san string) bool { return !slices.Contains(addresses, san) }) {
+		found.patience, found.key = 45*time.Second, "outdated"
+	}
 	what := fmt.Sprintf("%s CSR %s", kind, request.Name)
 	switch request.State {
 	case csr.Approved:

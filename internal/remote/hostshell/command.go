@@ -23,6 +23,13 @@ const (
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
+type directKey struct{}
+
+// Direct has the commands run under the context write straight to the channel, as Stat and ReadFile
+// do, which halves what a short one costs the host. It is only for scripts of our own that change
+// nothing and leave no process behind. It rides on the context to stay out of the public tasks.Command.
+func Direct(ctx context.Context) context.Context { return context.WithValue(ctx, directKey{}, true) }
+
 // Run runs a command. If ctx ends first, the command and its children are killed.
 func (s *Session) Run(ctx context.Context, command tasks.Command) (tasks.Output, error) {
 	if err := checkCommand(command); err != nil {
@@ -32,7 +39,11 @@ func (s *Session) Run(ctx context.Context, command tasks.Command) (tasks.Output,
 	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
 		exports += "; export " + name + "=" + quote(command.Env[name])
 	}
-	call := "_command " + quote(operand(command.Dir)) + " " + quoteAll(command.Args...)
+	function := "_command "
+	if ctx.Value(directKey{}) != nil {
+		function = "_direct "
+	}
+	call := function + quote(operand(command.Dir)) + " " + quoteAll(command.Args...)
 	req, err := s.stage(ctx, command.Stdin)
 	if err != nil {
 		return tasks.Output{}, err

@@ -134,6 +134,13 @@ _command() {
   { _supervise "$@" | _relay >&3; } 2>&1 | _relay >&4
 }
 
+# _direct is _command without the relays or a session, for a command that needs neither.
+_direct() {
+  _setsid=''
+  _supervise "$@"
+  exec 2>&7
+}
+
 # _data prints the request's payload, which came as printf formats in _part0, _part1 and so on.
 _data() {
   _n=0

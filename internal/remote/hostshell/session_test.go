@@ -134,6 +134,31 @@ func awkward() string {
 	return text + "\xe2\x82"
 }
 
+func TestDirectCommandsAnswerAndStopLikeAnyOther(t *testing.T) {
+	eachShell(t, func(t *testing.T, h *host) {
+		command := tasks.Script(`cat; printf %s "$VALUE" >&2; exit 7`)
+		command.Stdin, command.Env = randomBytes(1000), map[string]string{"VALUE": awkward()}
+		got, err := h.Run(Direct(t.Context()), command)
+		must(t, err)
+		if !bytes.Equal(got.Stdout, command.Stdin) || string(got.Stderr) != awkward() || got.ExitCode != 7 {
+			t.Errorf("exit %d, %d bytes, stderr %q", got.ExitCode, len(got.Stdout), got.Stderr)
+		}
+
+		ctx, cancel := context.WithCancel(Direct(t.Context()))
+		ended := make(chan error)
+		go func() {
+			_, err := h.Run(ctx, tasks.Script("sleep 600 & echo $! >child; wait"))
+			ended <- err
+		}()
+		child := h.pidIn("child")
+		cancel()
+		if err := <-ended; !errors.Is(err, context.Canceled) || running(child) {
+			t.Errorf("after a cancel: %v, and its child runs: %t", err, running(child))
+		}
+		h.stillWorks()
+	})
+}
+
 func TestCommandsAreBinarySafe(t *testing.T) {
 	eachShell(t, func(t *testing.T, h *host) {
 		input := randomBytes(blockSize/2 + 1)

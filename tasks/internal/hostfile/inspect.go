@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/tasks"
 	"github.com/installer/installer/tasks/internal/hostcmd"
 )
@@ -113,7 +114,7 @@ func Inspect(ctx context.Context, host tasks.Host, queries ...Query) ([]State, e
 			command.Args = append(command.Args, query.Path)
 			command.Stdin = fmt.Appendf(command.Stdin, "%t %d %s\n", query.Follow, query.Limit, query.Checksum)
 		}
-		output, err := hostcmd.Check(ctx, host.Probe, "looking at "+queries[0].Path, command)
+		output, err := hostcmd.Check(hostshell.Direct(ctx), host.Probe, "looking at "+queries[0].Path, command)
 		if err != nil {
 			return nil, err
 		}

@@ -99,6 +99,7 @@ func (b *bench) connect() {
 	kubeconfig := filepath.Join(b.lab, "admin.conf")
 	check(os.Setenv("KUBECONFIG", kubeconfig))
 	b.scratch = must(os.MkdirTemp(b.lab, "bench"))
+	b.booted = len(must(filepath.Glob(b.lab + "/hosts/node*")))
 	b.config = must(clientcmd.BuildConfigFromFlags("", kubeconfig))
 	b.config.QPS, b.config.ContentType = -1, "application/vnd.kubernetes.protobuf"
 	b.csrs = must(certsclient.NewForConfig(b.config)).CertificateSigningRequests()

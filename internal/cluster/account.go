@@ -11,7 +11,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
 
@@ -32,7 +31,7 @@ func AccountBinding(namespace string) *rbacv1.ClusterRoleBinding {
 func (c *Client) AccountToken(ctx context.Context, namespace, account string, ttl time.Duration) (token string, expires time.Time, err error) {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(ttl.Seconds()))}}
 	answer, err := fetch(ctx, c, fmt.Sprintf("mint a token for the service account %s/%s", namespace, account), func(ctx context.Context) (*authenticationv1.TokenRequest, error) {
-		return c.api.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, account, request, metav1.CreateOptions{})
+		return exchange(ctx, c.api.core.Post().Namespace(namespace).Resource("serviceaccounts").Name(account).SubResource("token"), request)
 	})
 	if err != nil {
 		return "", time.Time{}, err
@@ -44,7 +43,7 @@ func (c *Client) AccountToken(ctx context.Context, namespace, account string, tt
 func (c *Client) CreateBootstrapAccount(ctx context.Context, namespace string) error {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: BootstrapAccount}, AutomountServiceAccountToken: new(false)}
 	return ignoreExists(c.do(ctx, fmt.Sprintf("create the service account %s/%s", namespace, BootstrapAccount), func(ctx context.Context) error {
-		_, err := c.api.CoreV1().ServiceAccounts(namespace).Create(ctx, account, metav1.CreateOptions{})
+		_, err := c.api.serviceAccounts(namespace).Create(ctx, account, metav1.CreateOptions{})
 		return err
 	}))
 }
@@ -53,7 +52,7 @@ func (c *Client) CreateBootstrapAccount(ctx context.Context, namespace string) e
 func (c *Client) BindBootstrapAccount(ctx context.Context, namespace string) error {
 	binding := AccountBinding(namespace)
 	return ignoreExists(c.do(ctx, "create ClusterRoleBinding "+binding.Name, func(ctx context.Context) error {
-		_, err := c.api.RbacV1().ClusterRoleBindings().Create(ctx, binding, metav1.CreateOptions{})
+		_, err := c.api.clusterRoleBindings().Create(ctx, binding, metav1.CreateOptions{})
 		return err
 	}))
 }
@@ -63,7 +62,7 @@ func (c *Client) BindBootstrapAccount(ctx context.Context, namespace string) err
 func (c *Client) TokenMayRequest(ctx context.Context, token string) (bool, error) {
 	config := rest.AnonymousClientConfig(c.config)
 	config.BearerToken = token
-	api, err := kubernetes.NewForConfig(config)
+	api, err := newAPI(config)
 	if err != nil {
 		return false, err
 	}

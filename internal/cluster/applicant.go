@@ -98,7 +98,7 @@ func (a *Applicant) NodeClient(bundle []byte, log func(string)) (*Client, error)
 // RequestCertificate returns the client CSR with a name, and its certificate once that is issued.
 // It makes the CSR, from a PEM request, if there is none.
 func (c *Client) RequestCertificate(ctx context.Context, name string, request []byte) (*csr.Request, []byte, error) {
-	requests := c.api.CertificatesV1().CertificateSigningRequests()
+	requests := c.api.csrs()
 	object, err := fetch(ctx, c, "request a client certificate", func(ctx context.Context) (*certsv1.CertificateSigningRequest, error) {
 		if object, err := requests.Get(ctx, name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			return object, err
@@ -124,7 +124,7 @@ func (c *Client) RequestCertificate(ctx context.Context, name string, request []
 // WatchAsHost loads a View of what a host may see: the CSRs, and its own Node unless node is "".
 func (c *Client) WatchAsHost(startup context.Context, node string) (*View, error) {
 	v := newView()
-	nodes, requests := c.api.CoreV1().Nodes(), c.api.CertificatesV1().CertificateSigningRequests()
+	nodes, requests := c.api.nodes(), c.api.csrs()
 	mirrors := []*mirror{{resource: "certificatesigningrequests", list: listOf(requests.List), watch: requests.Watch, put: v.putCSR, remove: v.removeCSR}}
 	if node != "" {
 		own := func(options metav1.ListOptions) metav1.ListOptions {

@@ -12,9 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/yaml"
 
 	"github.com/installer/installer/internal/problem"
@@ -73,11 +71,11 @@ func parseManifest(document []byte) (objects []*unstructured.Unstructured, err e
 // Apply applies objects in order, server-side, and says which it changed, or with check would.
 // An object that is already as it should be is not written.
 func (c *Client) Apply(ctx context.Context, objects []*unstructured.Unstructured, check bool) (changes []string, err error) {
-	client, err := dynamic.NewForConfig(c.config)
+	client, err := dynamic.NewForConfigAndClient(dynamic.ConfigFor(c.config), c.api.http)
 	if err != nil {
 		return nil, err
 	}
-	a := applier{Client: c, dynamic: client, mapper: restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.api.Discovery())), check: check}
+	a := applier{Client: c, dynamic: client, check: check}
 	for _, object := range objects {
 		what := strings.ToLower(object.GetKind()) + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
 		changed, err := a.apply(ctx, object, what)
@@ -94,7 +92,6 @@ func (c *Client) Apply(ctx context.Context, objects []*unstructured.Unstructured
 type applier struct {
 	*Client
 	dynamic dynamic.Interface
-	mapper  *restmapper.DeferredDiscoveryRESTMapper
 	check   bool
 }
 
@@ -128,25 +125,31 @@ func (a applier) apply(ctx context.Context, object *unstructured.Unstructured, w
 	return err == nil, err
 }
 
+// resourceOf asks the API which resource holds an object's kind.
 func (a applier) resourceOf(ctx context.Context, object *unstructured.Unstructured, what string) (dynamic.ResourceInterface, error) {
 	kind := object.GroupVersionKind()
-	for deadline := time.Now().Add(kindPatience); ; a.mapper.Reset() {
-		mapping, err := fetch(ctx, a.Client, "apply "+what, func(context.Context) (*meta.RESTMapping, error) {
-			return a.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	for deadline := time.Now().Add(kindPatience); ; time.Sleep(250 * time.Millisecond) {
+		var served metav1.APIResourceList
+		err := a.do(ctx, "apply "+what, func(ctx context.Context) error {
+			return a.api.core.Get().AbsPath(apiPath(kind.GroupVersion()), kind.Group, kind.Version).SetHeader("Accept", "application/json").Do(ctx).Into(&served)
 		})
-		switch {
-		case err == nil && mapping.Scope.Name() != meta.RESTScopeNameNamespace:
-			object.SetNamespace("")
-		case err == nil && object.GetNamespace() == "":
-			object.SetNamespace(metav1.NamespaceDefault)
-		case err == nil:
-		case !meta.IsNoMatchError(err) || a.check || time.Now().After(deadline):
+		if ignoreNotFound(err) != nil {
 			return nil, err
-		default:
-			time.Sleep(250 * time.Millisecond)
-			continue
 		}
-		return a.dynamic.Resource(mapping.Resource).Namespace(object.GetNamespace()), nil
+		for _, resource := range served.APIResources {
+			if resource.Kind != kind.Kind || strings.Contains(resource.Name, "/") {
+				continue
+			}
+			if !resource.Namespaced {
+				object.SetNamespace("")
+			} else if object.GetNamespace() == "" {
+				object.SetNamespace(metav1.NamespaceDefault)
+			}
+			return a.dynamic.Resource(kind.GroupVersion().WithResource(resource.Name)).Namespace(object.GetNamespace()), nil
+		}
+		if a.check || time.Now().After(deadline) {
+			return nil, fmt.Errorf("cannot apply %s: %w", what, &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}})
+		}
 	}
 }
 

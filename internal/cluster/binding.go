@@ -95,9 +95,9 @@ func (c *Client) EnsureBinding(ctx context.Context, b Binding) error {
 func (c *Client) readBinding(ctx context.Context, b Binding) (*rbacv1.RoleBinding, error) {
 	stored, err := find(ctx, c, "read "+b.String(), func(ctx context.Context) (*rbacv1.RoleBinding, error) {
 		if b.Namespace != "" {
-			return c.api.RbacV1().RoleBindings(b.Namespace).Get(ctx, b.Name, metav1.GetOptions{})
+			return c.api.roleBindings(b.Namespace).Get(ctx, b.Name, metav1.GetOptions{})
 		}
-		clusterWide, err := c.api.RbacV1().ClusterRoleBindings().Get(ctx, b.Name, metav1.GetOptions{})
+		clusterWide, err := c.api.clusterRoleBindings().Get(ctx, b.Name, metav1.GetOptions{})
 		return (*rbacv1.RoleBinding)(clusterWide), err
 	})
 	if stored != nil && stored.RoleRef != b.Object().RoleRef {
@@ -108,16 +108,16 @@ func (c *Client) readBinding(ctx context.Context, b Binding) (*rbacv1.RoleBindin
 }
 
 func (c *Client) writeBinding(ctx context.Context, binding *rbacv1.RoleBinding) (err error) {
-	rbac, isNew := c.api.RbacV1(), binding.ResourceVersion == ""
+	isNew := binding.ResourceVersion == ""
 	switch {
 	case binding.Namespace == "" && isNew:
-		_, err = rbac.ClusterRoleBindings().Create(ctx, (*rbacv1.ClusterRoleBinding)(binding), metav1.CreateOptions{})
+		_, err = c.api.clusterRoleBindings().Create(ctx, (*rbacv1.ClusterRoleBinding)(binding), metav1.CreateOptions{})
 	case binding.Namespace == "":
-		_, err = rbac.ClusterRoleBindings().Update(ctx, (*rbacv1.ClusterRoleBinding)(binding), metav1.UpdateOptions{})
+		_, err = c.api.clusterRoleBindings().Update(ctx, (*rbacv1.ClusterRoleBinding)(binding), metav1.UpdateOptions{})
 	case isNew:
-		_, err = rbac.RoleBindings(binding.Namespace).Create(ctx, binding, metav1.CreateOptions{})
+		_, err = c.api.roleBindings(binding.Namespace).Create(ctx, binding, metav1.CreateOptions{})
 	default:
-		_, err = rbac.RoleBindings(binding.Namespace).Update(ctx, binding, metav1.UpdateOptions{})
+		_, err = c.api.roleBindings(binding.Namespace).Update(ctx, binding, metav1.UpdateOptions{})
 	}
 	return err
 }

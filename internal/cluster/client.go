@@ -13,7 +13,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -31,7 +30,7 @@ const (
 
 // Client is a connection to one cluster.
 type Client struct {
-	api    kubernetes.Interface
+	api    *api
 	config *rest.Config
 	log    func(message string)
 	rights memo.Map[Right, bool]
@@ -81,7 +80,7 @@ func connect(config *rest.Config, log func(string)) (c *Client, err error) {
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return observer{next, c} })
-	if c.api, err = kubernetes.NewForConfig(config); err != nil {
+	if c.api, err = newAPI(config); err != nil {
 		return nil, failure.Wrap(failure.Usage, "cannot use the kubeconfig's credentials", err, "")
 	}
 	return c, nil
@@ -102,7 +101,7 @@ func (c *Client) LostWithin(d time.Duration) bool {
 
 // Ping returns nil if the API answers at once.
 func (c *Client) Ping(ctx context.Context) error {
-	if err := c.api.CoreV1().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error(); err != nil && isTransient(err) {
+	if err := c.api.core.Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error(); err != nil && isTransient(err) {
 		return c.unreachable("reach the API", err)
 	}
 	return nil

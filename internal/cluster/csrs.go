@@ -27,14 +27,13 @@ func (c *Client) Approve(ctx context.Context, request *CSR, reason string) error
 		Type: certsv1.CertificateApproved, Status: corev1.ConditionTrue, Reason: "InstallerApproved", Message: reason,
 	})
 	return c.do(ctx, "approve CSR "+request.Name, func(ctx context.Context) error {
-		_, err := c.api.CertificatesV1().CertificateSigningRequests().UpdateApproval(ctx, request.Name, approved, metav1.UpdateOptions{})
-		return err
+		return c.api.certificates.Put().Resource("certificatesigningrequests").Name(request.Name).SubResource("approval").Body(approved).Do(ctx).Error()
 	})
 }
 
 // DeleteCSR deletes a request, if it is still there.
 func (c *Client) DeleteCSR(ctx context.Context, name string) error {
 	return ignoreNotFound(c.do(ctx, "delete CSR "+name, func(ctx context.Context) error {
-		return c.api.CertificatesV1().CertificateSigningRequests().Delete(ctx, name, metav1.DeleteOptions{})
+		return c.api.csrs().Delete(ctx, name, metav1.DeleteOptions{})
 	}))
 }

@@ -91,7 +91,7 @@ func (c *Client) evict(ctx context.Context, pod corev1.Pod) (refusal string, err
 	}
 	err = c.do(ctx, "evict pod "+pod.Namespace+"/"+pod.Name, func(ctx context.Context) error {
 		// A budget's refusal is a 429, which client-go would otherwise wait out in silence.
-		err := c.api.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+		err := c.api.core.Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
 			Body(eviction).MaxRetries(0).Do(ctx).Error()
 		switch cause, held := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); {
 		case held:
@@ -138,7 +138,7 @@ func heldBy(pod corev1.Pod, budget policyv1.PodDisruptionBudget) string {
 
 func (c *Client) budgetsOf(ctx context.Context, pod corev1.Pod) ([]policyv1.PodDisruptionBudget, error) {
 	list, err := fetch(ctx, c, "list disruption budgets", func(ctx context.Context) (*policyv1.PodDisruptionBudgetList, error) {
-		return c.api.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
+		return c.api.budgets(pod.Namespace).List(ctx, metav1.ListOptions{})
 	})
 	if err != nil {
 		return nil, err

@@ -91,7 +91,7 @@ func (c *Client) Info(ctx context.Context, serverVersion *version.Version) (*Inf
 // Version is a run's first request, whose answer also shows the server's clock and certificate.
 func (c *Client) Version(ctx context.Context) (*version.Version, error) {
 	body, err := fetch(ctx, c, "reach the API", func(ctx context.Context) ([]byte, error) {
-		return c.api.CoreV1().RESTClient().Get().AbsPath("/version").SetHeader("Accept", "application/json").DoRaw(ctx)
+		return c.api.core.Get().AbsPath("/version").SetHeader("Accept", "application/json").DoRaw(ctx)
 	})
 	if err != nil {
 		return nil, failure.From(err, failure.APIUnreachable)
@@ -150,7 +150,7 @@ func (c *Client) optionalKey(ctx context.Context, namespace, name, key string) (
 
 func (c *Client) configMap(ctx context.Context, namespace, name string) (*corev1.ConfigMap, error) {
 	return find(ctx, c, "read ConfigMap "+namespace+"/"+name, func(ctx context.Context) (*corev1.ConfigMap, error) {
-		return c.api.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+		return c.api.configMaps(namespace).Get(ctx, name, metav1.GetOptions{})
 	})
 }
 
@@ -232,7 +232,7 @@ func (c *Client) kubeletSettings(ctx context.Context, namespace, name string) (n
 func (c *Client) dnsAddresses(ctx context.Context) ([]string, error) {
 	for _, name := range []string{"kube-dns", "coredns"} {
 		service, err := find(ctx, c, "read Service "+Namespace+"/"+name, func(ctx context.Context) (*corev1.Service, error) {
-			return c.api.CoreV1().Services(Namespace).Get(ctx, name, metav1.GetOptions{})
+			return c.api.services(Namespace).Get(ctx, name, metav1.GetOptions{})
 		})
 		if err != nil {
 			return nil, err

@@ -41,7 +41,7 @@ func (c *Client) Healthz(ctx context.Context, node string) (complaint string, er
 }
 
 func (c *Client) proxy(node, path string) *rest.Request {
-	return c.api.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix(path).
+	return c.api.core.Get().Resource("nodes").Name(node).SubResource("proxy").Suffix(path).
 		SetHeader("Accept", "application/json, */*").MaxRetries(0)
 }
 

@@ -8,14 +8,8 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/leaderelection"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
-
 	"github.com/installer/installer/internal/failure"
 )
-
-const leaseDuration = 15 * time.Second
 
 // Lease keeps other runs, on any machine, from one kind of work. The hosts of one run share it:
 // it is taken for the first that needs it, and given back after the last.
@@ -49,10 +43,7 @@ func (l *Lease) Acquire(ctx context.Context, limit time.Duration) (release func(
 		if err := l.client.CheckRights(ctx, l.rights()); err != nil {
 			return nil, err
 		}
-		t, err := l.join(ctx)
-		if err != nil {
-			return nil, err
-		}
+		t := l.join(ctx)
 		select {
 		case <-t.won:
 			return sync.OnceFunc(func() { l.leave(t) }), nil
@@ -72,11 +63,8 @@ func (l *Lease) Lead(ctx context.Context, work func(context.Context) error) erro
 		if err := l.client.CheckRights(ctx, l.rights()); err != nil && ctx.Err() == nil {
 			return err
 		}
-		t, err := l.join(ctx)
-		if err != nil {
-			return err
-		}
-		err = t.during(ctx, work)
+		t := l.join(ctx)
+		err := t.during(ctx, work)
 		l.leave(t)
 		if err != nil {
 			return err
@@ -109,18 +97,14 @@ func (l *Lease) rights() []Right {
 	return rights
 }
 
-func (l *Lease) join(ctx context.Context) (*term, error) {
+func (l *Lease) join(ctx context.Context) *term {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.current == nil || isClosed(l.current.over) {
-		t, err := l.begin(ctx)
-		if err != nil {
-			return nil, err
-		}
-		l.current = t
+		l.current = l.begin(ctx)
 	}
 	l.current.users++
-	return l.current, nil
+	return l.current
 }
 
 func (l *Lease) leave(t *term) {
@@ -132,31 +116,16 @@ func (l *Lease) leave(t *term) {
 	}
 }
 
-func (l *Lease) begin(ctx context.Context) (*term, error) {
+func (l *Lease) begin(ctx context.Context) *term {
 	t := &term{won: make(chan struct{}), over: make(chan struct{})}
 	machine, _ := os.Hostname() // only for whoever reads the Lease
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: Namespace, Name: l.name},
-			Client:     l.client.api.CoordinationV1(),
-			LockConfig: resourcelock.ResourceLockConfig{Identity: machine + "_" + rand.Text()},
-		},
-		LeaseDuration: leaseDuration, RenewDeadline: 10 * time.Second, RetryPeriod: time.Second,
-		ReleaseOnCancel: true,
-		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(context.Context) { close(t.won) },
-			OnStoppedLeading: func() {},
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
+	e := &election{api: l.client.api, name: l.name, identity: machine + "_" + rand.Text()}
 	ctx, t.end = context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
 		defer close(t.over)
-		elector.Run(ctx)
+		e.run(ctx, func() { close(t.won) })
 	}()
-	return t, nil
+	return t
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -17,14 +17,14 @@ import (
 // Node reads a Node as it is now. It returns nil if there is none.
 func (c *Client) Node(ctx context.Context, name string) (*corev1.Node, error) {
 	return find(ctx, c, "read Node "+name, func(ctx context.Context) (*corev1.Node, error) {
-		return c.api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		return c.api.nodes().Get(ctx, name, metav1.GetOptions{})
 	})
 }
 
 // NodeNames lists the cluster's Nodes.
 func (c *Client) NodeNames(ctx context.Context) ([]string, error) {
 	list, err := fetch(ctx, c, "list nodes", func(ctx context.Context) (*corev1.NodeList, error) {
-		return c.api.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		return c.api.nodes().List(ctx, metav1.ListOptions{})
 	})
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (c *Client) UpdateNode(ctx context.Context, name string, change func(*corev
 			return err
 		}
 		return c.do(ctx, "update Node "+name, func(ctx context.Context) error {
-			_, err := c.api.CoreV1().Nodes().Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+			_, err := c.api.nodes().Patch(ctx, name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 			return err
 		})
 	})
@@ -73,7 +73,7 @@ func patchBetween(before, after *corev1.Node) ([]byte, error) {
 // DeleteNode deletes that very Node, and not a later one of the same name.
 func (c *Client) DeleteNode(ctx context.Context, node *corev1.Node) error {
 	return ignoreNotFound(c.do(ctx, "delete Node "+node.Name, func(ctx context.Context) error {
-		return c.api.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
+		return c.api.nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
 	}))
 }
 
@@ -92,7 +92,7 @@ func (h Heartbeat) Fresh(now time.Time) bool { return now.Sub(h.At).Abs() < 2*h.
 func (c *Client) Heartbeat(ctx context.Context, node *corev1.Node) (Heartbeat, error) {
 	beat := Heartbeat{At: ReadyCondition(node).LastHeartbeatTime.Time, Interval: 10 * time.Second}
 	lease, err := find(ctx, c, "read the Lease of "+node.Name, func(ctx context.Context) (*coordinationv1.Lease, error) {
-		return c.api.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, node.Name, metav1.GetOptions{})
+		return c.api.leases(corev1.NamespaceNodeLease).Get(ctx, node.Name, metav1.GetOptions{})
 	})
 	if lease == nil {
 		return beat, err
@@ -140,7 +140,7 @@ func Addresses(node *corev1.Node) []string {
 // Pods lists the pods on a node.
 func (c *Client) Pods(ctx context.Context, node string) ([]corev1.Pod, error) {
 	list, err := fetch(ctx, c, "list the pods on "+node, func(ctx context.Context) (*corev1.PodList, error) {
-		return c.api.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+		return c.api.pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
 	})
 	if err != nil {
 		return nil, err

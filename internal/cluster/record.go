@@ -132,9 +132,9 @@ func (c *Client) storeRecord(ctx context.Context, stored *corev1.ConfigMap, reco
 	metav1.SetMetaDataLabel(&configMap.ObjectMeta, recordLabel, "node")
 	configMap.Data = map[string]string{recordKey: record.encode()}
 	if stored == nil {
-		_, err = c.api.CoreV1().ConfigMaps(Namespace).Create(ctx, configMap, metav1.CreateOptions{})
+		_, err = c.api.configMaps(Namespace).Create(ctx, configMap, metav1.CreateOptions{})
 	} else {
-		_, err = c.api.CoreV1().ConfigMaps(Namespace).Update(ctx, configMap, metav1.UpdateOptions{})
+		_, err = c.api.configMaps(Namespace).Update(ctx, configMap, metav1.UpdateOptions{})
 	}
 	return err
 }

@@ -11,7 +11,6 @@ import (
 	certsv1 "k8s.io/api/certificates/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	tokenapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/installer/installer/internal/csr"
@@ -91,7 +90,7 @@ func (c *Client) CheckRights(ctx context.Context, rights []Right) error {
 func (c *Client) may(ctx context.Context, right Right) (bool, error) {
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: right.attributes()}}
 	answer, err := fetch(ctx, c, "check our own rights", func(ctx context.Context) (*authorizationv1.SelfSubjectAccessReview, error) {
-		return c.api.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+		return exchange(ctx, c.api.authorization.Post().Resource("selfsubjectaccessreviews"), review)
 	})
 	if err != nil {
 		return false, err
@@ -119,7 +118,7 @@ func (c *Client) TokensAutoApproved(ctx context.Context) (bool, error) {
 		ResourceAttributes: Right{Verb: "create", Group: certsv1.GroupName, Resource: "certificatesigningrequests/nodeclient"}.attributes(),
 	}}
 	answer, err := fetch(ctx, c, "check the rights of our tokens", func(ctx context.Context) (*authorizationv1.SubjectAccessReview, error) {
-		return c.api.AuthorizationV1().SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+		return exchange(ctx, c.api.authorization.Post().Resource("subjectaccessreviews"), review)
 	})
 	if apierrors.IsForbidden(err) {
 		return false, nil

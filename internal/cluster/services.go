@@ -14,7 +14,7 @@ import (
 func (c *Client) Services(ctx context.Context, info *Info) (csr.Services, error) {
 	services := csr.Services{Domain: info.Kubeadm.Networking.DNSDomain, Ranges: info.ServiceRanges(), Owners: map[string]string{}}
 	list, err := fetch(ctx, c, "list Services, to tell their addresses from a node's", func(ctx context.Context) (*corev1.ServiceList, error) {
-		return c.api.CoreV1().Services("").List(ctx, metav1.ListOptions{})
+		return c.api.services("").List(ctx, metav1.ListOptions{})
 	})
 	if err != nil {
 		return services, err

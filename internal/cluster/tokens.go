@@ -75,7 +75,7 @@ func (c *Client) CreateToken(ctx context.Context, request TokenRequest) error {
 	}
 	sent := false
 	return c.do(ctx, "create a bootstrap token", func(ctx context.Context) error {
-		_, err := c.api.CoreV1().Secrets(Namespace).Create(ctx, secret, metav1.CreateOptions{})
+		_, err := c.api.secrets(Namespace).Create(ctx, secret, metav1.CreateOptions{})
 		if sent && apierrors.IsAlreadyExists(err) { // only the answer was lost
 			return nil
 		}
@@ -87,7 +87,7 @@ func (c *Client) CreateToken(ctx context.Context, request TokenRequest) error {
 // RevokeToken deletes a token, if it is still there.
 func (c *Client) RevokeToken(ctx context.Context, id string) error {
 	return ignoreNotFound(c.do(ctx, "revoke bootstrap token "+id, func(ctx context.Context) error {
-		return c.api.CoreV1().Secrets(Namespace).Delete(ctx, tokenutil.BootstrapTokenSecretName(id), metav1.DeleteOptions{})
+		return c.api.secrets(Namespace).Delete(ctx, tokenutil.BootstrapTokenSecretName(id), metav1.DeleteOptions{})
 	}))
 }
 
@@ -97,7 +97,7 @@ func (c *Client) Token(ctx context.Context, id string) (*csr.Token, error) {
 		return nil, nil
 	}
 	secret, err := find(ctx, c, "read bootstrap token "+id, func(ctx context.Context) (*corev1.Secret, error) {
-		return c.api.CoreV1().Secrets(Namespace).Get(ctx, tokenutil.BootstrapTokenSecretName(id), metav1.GetOptions{})
+		return c.api.secrets(Namespace).Get(ctx, tokenutil.BootstrapTokenSecretName(id), metav1.GetOptions{})
 	})
 	if secret == nil {
 		return nil, err
@@ -108,7 +108,7 @@ func (c *Client) Token(ctx context.Context, id string) (*csr.Token, error) {
 // Tokens lists our tokens, expired ones too.
 func (c *Client) Tokens(ctx context.Context) ([]csr.Token, error) {
 	list, err := fetch(ctx, c, "list bootstrap tokens", func(ctx context.Context) (*corev1.SecretList, error) {
-		return c.api.CoreV1().Secrets(Namespace).List(ctx, metav1.ListOptions{LabelSelector: tokenLabel})
+		return c.api.secrets(Namespace).List(ctx, metav1.ListOptions{LabelSelector: tokenLabel})
 	})
 	if err != nil {
 		return nil, err

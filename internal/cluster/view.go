@@ -40,7 +40,7 @@ type View struct {
 // Watch loads a View. startup bounds the loading; the View then follows the cluster until Close.
 func (c *Client) Watch(startup context.Context) (*View, error) {
 	v := newView()
-	nodes, requests, configMaps := c.api.CoreV1().Nodes(), c.api.CertificatesV1().CertificateSigningRequests(), c.api.CoreV1().ConfigMaps(Namespace)
+	nodes, requests, configMaps := c.api.nodes(), c.api.csrs(), c.api.configMaps(Namespace)
 	mirrors := []*mirror{
 		{resource: "nodes", list: listOf(nodes.List), watch: nodes.Watch, put: v.putNode, remove: func(name string) { v.setNode(name, nil) }},
 		{resource: "certificatesigningrequests", list: listOf(requests.List), watch: requests.Watch, put: v.putCSR, remove: v.removeCSR},

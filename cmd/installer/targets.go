@@ -105,8 +105,6 @@ func isNamed(spec *nodespec.Spec, nodeName, name string) bool {
 	return strings.EqualFold(name, nodeName) || name == spec.Host.Name()
 }
 
-func (t *targets) hosts() []*inventory.Host { return hostsOf(t.chosen) }
-
 func hostsOf(specs []*nodespec.Spec) []*inventory.Host {
 	var hosts []*inventory.Host
 	for _, spec := range specs {

@@ -92,16 +92,6 @@ func editKubeadmConfig(t *testing.T, sedScript string) {
 	labtest.Kubectl(t, "-n kube-system get configmap kubeadm-config -o yaml | sed '"+sedScript+"' | kubectl --kubeconfig /etc/kubernetes/admin.conf replace -f -")
 }
 
-func awaitOutput(t *testing.T, run *labtest.Process, text string) {
-	t.Helper()
-	labtest.Eventually(t, 3*time.Minute, func() error {
-		if !strings.Contains(run.Stderr(), text) {
-			return fmt.Errorf("no %q yet", text)
-		}
-		return nil
-	})
-}
-
 // One story, as each step needs the cluster that the last one left.
 func TestGrowAndShrink(t *testing.T) {
 	t.Parallel()
@@ -272,7 +262,7 @@ spec:
 	}
 
 	killed := labtest.Start(t, append(install, "-v")...)
-	awaitOutput(t, killed, "look for a cluster")
+	killed.AwaitLog(t, "look for a cluster")
 	labtest.Eventually(t, time.Minute, func() error {
 		_, err := founder.TrySh("test -e /etc/kubernetes/manifests/kube-apiserver.yaml")
 		return err

@@ -114,7 +114,7 @@ func TestHostThatIsStillBootingIsWaitedFor(t *testing.T) {
 	h := labtest.Blank(t, "booting")
 	h.Sh(t, "systemctl stop ssh")
 	run := labtest.Start(t, "join", "-i", h.Inventory(t), "-o", "json")
-	labtest.Eventually(t, time.Minute, func() error { return mentions(run.Stderr(), "trying again") })
+	run.AwaitLog(t, "trying again")
 	h.Sh(t, "systemctl start ssh")
 	run.Wait(t).Report(t, 0)
 	labtest.WantWorking(t, "booting")

@@ -62,7 +62,7 @@ func TestKilledWhileRollingOutABadConfig(t *testing.T) {
 	h, inventory := joined(t, "halfway")
 	bad := h.Inventory(t, "kubelet_extra_args: {no-such-flag: x}")
 	run := labtest.Start(t, "join", "-i", bad)
-	labtest.Eventually(t, 2*time.Minute, func() error { return mentions(run.Stderr(), "restart the kubelet") })
+	run.AwaitLog(t, "restart the kubelet")
 	run.Kill()
 	run.Wait(t)
 	labtest.WantFailure(t, join(t, 2, bad), "halfway", "kubelet-crashing", "restored")
@@ -83,7 +83,7 @@ func TestSignalsRevokeTheTokenAndWriteTheReport(t *testing.T) {
 	for signal, status := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143} {
 		file := filepath.Join(t.TempDir(), "report.json")
 		run := labtest.Start(t, "join", "-i", inventory, "--report", file, "--kubeconfig", stall.Kubeconfig)
-		labtest.Eventually(t, time.Minute, func() error { return mentions(run.Stderr(), "start the kubelet") })
+		run.AwaitLog(t, "start the kubelet")
 		if len(labtest.Tokens(t, "signalled")) != 1 {
 			t.Error("there is no token to revoke")
 		}
@@ -147,7 +147,7 @@ func TestThrottlingExpiredWatchesAndADroppedConnection(t *testing.T) {
 		return true
 	})
 	run := labtest.Start(t, "join", "-i", h.Inventory(t), "--kubeconfig", proxy.Kubeconfig, "-o", "json", "-v")
-	labtest.Eventually(t, time.Minute, func() error { return mentions(run.Stderr(), "start the kubelet") })
+	run.AwaitLog(t, "start the kubelet")
 	h.Sh(t, "pkill -KILL -f '^sshd: ops'")
 	result := run.Wait(t)
 	result.Report(t, 0)

@@ -110,7 +110,7 @@ func TestIgnitionFetchesAHost(t *testing.T) {
 	approver.Signal(t, syscall.SIGTERM)
 
 	s.fetch(t, http.StatusServiceUnavailable, "/ign/v1/host/fetcher", "host-fetcher")
-	wantIn(t, s.Stderr(), "the Node fetcher is alive")
+	s.AwaitLog(t, "the Node fetcher is alive")
 	wantManaged(t, host, inventory)
 	labtest.Report(t, 0, "leave", "-i", inventory, "--limit", host.Name, "--yes")
 	s.fetch(t, http.StatusForbidden, "/ign/v1/host/fetcher", "host-fetcher")

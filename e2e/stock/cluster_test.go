@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/installer/installer/internal/labtest"
 )
@@ -66,12 +65,7 @@ func TestSignerThatIsDownAndAPIThatRestarts(t *testing.T) {
 	labtest.WantNoToken(t, "unlucky")
 
 	run := labtest.Start(t, "join", "-i", inventory, "-o", "json")
-	labtest.Eventually(t, time.Minute, func() error {
-		if !strings.Contains(run.Stderr(), "approved client") {
-			return fmt.Errorf("no approval yet")
-		}
-		return nil
-	})
+	run.AwaitLog(t, "approved client")
 	cp.Sh(t, "pkill -KILL kube-apiserver; pkill -CONT kube-controller")
 	if r := labtest.Report(t, 1, "join", "-i", inventory, "--connect-timeout", "100ms"); r.Error.Code != "api-unreachable" {
 		t.Errorf("error %+v, want api-unreachable", r.Error)

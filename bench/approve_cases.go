@@ -53,8 +53,8 @@ func (b *bench) approveUnseen(request *certsv1.CertificateSigningRequest) error 
 	return err
 }
 
-// pending leaves count new requests as the cluster's only ones. await returns once done holds for them all.
-func (b *bench) pending(count int, done func(certsv1.CertificateSigningRequestStatus) bool) (await func()) {
+// pending leaves count new requests as the cluster's only ones. await returns once all are approved.
+func (b *bench) pending(count int) (await func()) {
 	b.deleteCSRs()
 	b.requestCertificates(count, "")
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
@@ -65,7 +65,7 @@ func (b *bench) pending(count int, done func(certsv1.CertificateSigningRequestSt
 		defer close(over)
 		defer cancel()
 		for event := range events {
-			if request, ok := event.Object.(*certsv1.CertificateSigningRequest); ok && done(request.Status) && request.Spec.Username == "system:node:"+request.Name {
+			if request, ok := event.Object.(*certsv1.CertificateSigningRequest); ok && len(request.Status.Conditions) > 0 && request.Spec.Username == "system:node:"+request.Name {
 				if seen[request.Name] = true; len(seen) == count {
 					return
 				}
@@ -76,16 +76,22 @@ func (b *bench) pending(count int, done func(certsv1.CertificateSigningRequestSt
 	return func() { <-over }
 }
 
-// approve stops the clock at the last approval. The cluster signs far more slowly; issue waits for that.
+// approve stops the clock at the last approval. The cluster signs far more slowly, and with no
+// Nodes installer would wait on.
 func (b *bench) approve(count int) {
 	count = b.size(count)
 	b.blankHosts(0)
 	inventory := b.inventory(count, simulatedAddress)
-	approved := func(status certsv1.CertificateSigningRequestStatus) bool { return len(status.Conditions) > 0 }
 	b.race(fmt.Sprintf("approve %d simulated nodes", count),
-		entry(floor, b.rawAPI(count, approved)),
+		entry(floor, func() sample {
+			await := b.pending(count)
+			return timed(func() {
+				b.eachCSR(b.approveUnseen)
+				await()
+			})
+		}),
 		entry(installer, func() sample {
-			await := b.pending(count, approved)
+			await := b.pending(count)
 			p := b.start(b.binary, "approve", "-i", inventory)
 			wall := timed(await).wall
 			p.interrupt()
@@ -94,32 +100,8 @@ func (b *bench) approve(count int) {
 			return s
 		}),
 		entry(ansible, func() sample {
-			await := b.pending(count, approved)
+			await := b.pending(count)
 			defer await()
 			return b.play(true, "ansible-playbook", "-i", "localhost,", "bench/playbooks/approve.yaml")
 		}))
-}
-
-func (b *bench) issue(count int) {
-	count = b.size(count)
-	b.blankHosts(0)
-	inventory := b.inventory(count, simulatedAddress)
-	issued := func(status certsv1.CertificateSigningRequestStatus) bool { return len(status.Certificate) > 0 }
-	b.race(fmt.Sprintf("approve %d simulated nodes, and wait for their certificates", count),
-		entry(floor, b.rawAPI(count, issued)),
-		entry(installer, func() sample {
-			await := b.pending(count, issued)
-			defer await()
-			return b.measure(b.binary, "approve", "-i", inventory)
-		}))
-}
-
-func (b *bench) rawAPI(count int, done func(certsv1.CertificateSigningRequestStatus) bool) func() sample {
-	return func() sample {
-		await := b.pending(count, done)
-		return timed(func() {
-			b.eachCSR(b.approveUnseen)
-			await()
-		})
-	}
 }

@@ -35,7 +35,6 @@ var cases = []benchCase{
 	{"ssh-500", func(b *bench) { b.manyHosts(500) }},
 	{"approve-1000", func(b *bench) { b.approve(1000) }},
 	{"approve-5000", func(b *bench) { b.approve(5000) }},
-	{"issue-1000", func(b *bench) { b.issue(1000) }},
 	{"unrelated", (*bench).unrelated},
 }
 

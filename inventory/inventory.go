@@ -109,7 +109,8 @@ func (h *Host) VarNames() []string {
 }
 
 // Var returns a variable's winning value. Templates in it are not evaluated, and a !vault value
-// is not decrypted.
+// is not decrypted. Scalars and lists have Go's usual types. A mapping, which keeps its order, and
+// !unsafe or !vault text have types of their own: read those through encoding/json.
 func (h *Host) Var(name string) (any, bool) {
 	v, ok := h.lookup(name)
 	return v.value, ok

@@ -8,6 +8,7 @@ import (
 
 	"github.com/installer/installer/internal/args"
 	"github.com/installer/installer/internal/control"
+	"github.com/installer/installer/internal/delay"
 	"github.com/installer/installer/internal/forks"
 	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/jinja"
@@ -118,7 +119,7 @@ func (c *call) attempt() *outcome {
 	ctx := c.frame.ctx
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = forks.WithLimit(ctx, control.Seconds(float64(c.timeout)), "the task's")
+		ctx, cancel = forks.WithLimit(ctx, delay.Seconds(float64(c.timeout)), "the task's")
 		defer cancel()
 	}
 	o := &outcome{delegate: c.delegate}

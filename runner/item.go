@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/installer/installer/internal/args"
-	"github.com/installer/installer/internal/control"
+	"github.com/installer/installer/internal/delay"
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/jinja"
@@ -94,7 +94,7 @@ func (j *job) attempts(c *call) *outcome {
 		retries = defaultRetries
 	}
 	retries = max(0, keyword(&k, "retries", task.Retries, args.Int, retries))
-	delay := keyword(&k, "delay", task.Delay, args.Float, defaultDelay)
+	pause := keyword(&k, "delay", task.Delay, args.Float, defaultDelay)
 	if k.err != nil {
 		return j.failure(ctx, k.err)
 	}
@@ -133,7 +133,7 @@ func (j *job) attempts(c *call) *outcome {
 		event := j.event(TaskRetrying)
 		event.RetriesLeft = retries - attempt + 1
 		j.report(event, j.withPolicy(o, c.scope), j.result(o))
-		if err := control.Sleep(ctx, j.host.turn.Wait, delay); err != nil || ctx.Err() != nil {
+		if err := delay.Sleep(ctx, j.host.turn.Wait, delay.Seconds(pause)); err != nil || ctx.Err() != nil {
 			o.fail(j.failure(ctx, lastCause(o, untrue)))
 			return o
 		}

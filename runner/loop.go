@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/installer/installer/internal/args"
-	"github.com/installer/installer/internal/control"
+	"github.com/installer/installer/internal/delay"
 	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/jinja"
 	"github.com/installer/installer/internal/value"
@@ -32,7 +32,7 @@ func (j *job) loop() *outcome {
 	results := []any{}
 	for i := range items {
 		if i > 0 {
-			_ = control.Sleep(j.frame.ctx, j.host.turn.Wait, pause) // the item finds that ctx has ended
+			_ = delay.Sleep(j.frame.ctx, j.host.turn.Wait, delay.Seconds(pause)) // the item finds that ctx has ended
 		}
 		locals := value.NewMap(loop.Var, items[i], "ansible_loop_var", loop.Var)
 		if loop.IndexVar != "" {

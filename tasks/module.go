@@ -1,4 +1,4 @@
-// Package tasks says what a module is. The modules themselves are in its sub-packages.
+// Package tasks says what a module is. The modules themselves are listed by package builtin.
 //
 // A task looks at a host and returns a plan. Only the runner applies a plan, so check mode and
 // diffs need no code in a module.

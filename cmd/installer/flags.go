@@ -1,10 +1,16 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/installer/installer/internal/shellword"
+	"github.com/installer/installer/runner"
 )
 
 // sourceFlags say which hosts a command is about.
@@ -24,6 +30,28 @@ func (a *app) addSourceFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&a.source.vaultPasswordFiles, "vault-password-file", nil, "read an Ansible Vault password from `FILE` (repeatable)")
 }
 
+func (a *app) addClusterFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.cluster.Kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's own account)")
+	cmd.Flags().StringVar(&a.cluster.Context, "context", "", "the kubeconfig's context `NAME`")
+}
+
+// namingFlags returns the flags that say which inventory and cluster this is, as a shell would read them.
+func (a *app) namingFlags() string {
+	var words []string
+	add := func(flag string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				words = append(words, flag, shellword.Quote(value))
+			}
+		}
+	}
+	add("-i", a.source.inventories...)
+	add("--vault-password-file", a.source.vaultPasswordFiles...)
+	add("--kubeconfig", a.cluster.Kubeconfig)
+	add("--context", a.cluster.Context)
+	return strings.Join(words, " ")
+}
+
 // connectFlags say how to reach hosts.
 type connectFlags struct {
 	user, privateKey, connection, sshConfig  string
@@ -38,7 +66,7 @@ func (a *app) addConnectFlags(cmd *cobra.Command) {
 	flags.StringVarP(&a.connect.user, "user", "u", "", "log in as `USER`")
 	flags.StringVar(&a.connect.privateKey, "private-key", "", "log in with the key in `FILE`")
 	flags.StringVarP(&a.connect.connection, "connection", "c", "", "connect by `ssh|local` (default ssh)")
-	flags.StringVarP(&a.connect.sshConfig, "ssh-config", "F", "", "read `FILE` in place of ~/.ssh/config")
+	flags.StringVarP(&a.connect.sshConfig, "ssh-config", "F", "", "read `FILE` in place of ~/.ssh/config and /etc/ssh/ssh_config")
 	flags.BoolVarP(&a.connect.become, "become", "b", false, "work as root, through sudo")
 	flags.BoolVarP(&a.connect.askBecomePass, "ask-become-pass", "K", false, "ask for the sudo password")
 	flags.BoolVar(&a.connect.acceptNewHostKeys, "accept-new-host-keys", false, "trust and remember the key of a host seen for the first time; a changed key is still refused")
@@ -83,4 +111,36 @@ func (p playFlags) validate(cmd *cobra.Command) error {
 		return errors.New("--timeout must be above zero, such as 5m")
 	}
 	return nil
+}
+
+// runnerOptions are the options that every command which runs a playbook shares. A question is
+// asked within pause.
+func (a *app) runnerOptions(ctx context.Context, pause func(ask func())) (options runner.Options, err error) {
+	options = runner.Options{
+		ExtraVars: a.source.extraVars, Verbosity: a.output.verbose,
+		Forks: a.play.forks, Check: a.play.check, Diff: a.play.diff, Timeout: a.play.timeout,
+		Connection: runner.Connection{
+			User: a.connect.user, PrivateKeyFile: a.connect.privateKey, Type: a.connect.connection,
+			SSHConfigFile: a.connect.sshConfig, Become: a.connect.become,
+			AcceptNewHostKeys: a.connect.acceptNewHostKeys, ConnectTimeout: a.connect.timeout,
+		},
+	}
+	if a.interactive() {
+		options.Connection.Prompt = func(question string) (answer string, err error) {
+			pause(func() { answer, err = a.askSecret(ctx, question) })
+			return answer, err
+		}
+		options.Ask = func(question string) (answer string, err error) {
+			pause(func() { answer, err = a.askLine(ctx, question) })
+			return answer, err
+		}
+	}
+	if a.connect.askBecomePass {
+		if a.connect.becomePassword, err = a.askSecret(ctx, "BECOME password: "); err != nil {
+			return options, fmt.Errorf("-K: %w; set ansible_become_password in a vault", err)
+		}
+		a.connect.askBecomePass = false
+	}
+	options.Connection.BecomePassword = a.connect.becomePassword
+	return options, nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -38,11 +37,6 @@ type fleetRun struct {
 	display *progress.Display
 	client  *cluster.Client
 	fleet   *node.Fleet
-}
-
-func (a *app) addClusterFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.cluster.Kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's own account)")
-	cmd.Flags().StringVar(&a.cluster.Context, "context", "", "the kubeconfig's context `NAME`")
 }
 
 func (r *fleetRun) addTrustFlag(cmd *cobra.Command) {
@@ -108,7 +102,7 @@ func (r *fleetRun) open(ctx context.Context) (err error) {
 		return err
 	}
 	o := r.options
-	o.Specs, o.Log, o.Visit = r.targets.all, r.display.Log, r.visit
+	o.Specs, o.Log, o.Visit, o.Flags = r.targets.all, r.display.Log, r.visit, r.namingFlags()
 	o.Check, o.TellRenewals = r.play.check, r.output.failOnChange
 	o.Timeout, o.StartTimeout = r.play.timeout, min(r.connect.timeout, r.play.timeout)
 	if r.fleet, err = node.Open(ctx, r.client, o); err != nil {
@@ -188,36 +182,4 @@ func (r *fleetRun) logConnection(host, message string) {
 	if r.output.verbose > 0 || !strings.HasPrefix(message, remote.Connected) {
 		r.display.Log(host, message)
 	}
-}
-
-// runnerOptions are the options that every command which runs a playbook shares. A question is
-// asked within pause.
-func (a *app) runnerOptions(ctx context.Context, pause func(ask func())) (options runner.Options, err error) {
-	options = runner.Options{
-		ExtraVars: a.source.extraVars, Verbosity: a.output.verbose,
-		Forks: a.play.forks, Check: a.play.check, Diff: a.play.diff, Timeout: a.play.timeout,
-		Connection: runner.Connection{
-			User: a.connect.user, PrivateKeyFile: a.connect.privateKey, Type: a.connect.connection,
-			SSHConfigFile: a.connect.sshConfig, Become: a.connect.become,
-			AcceptNewHostKeys: a.connect.acceptNewHostKeys, ConnectTimeout: a.connect.timeout,
-		},
-	}
-	if a.interactive() {
-		options.Connection.Prompt = func(question string) (answer string, err error) {
-			pause(func() { answer, err = a.askSecret(ctx, question) })
-			return answer, err
-		}
-		options.Ask = func(question string) (answer string, err error) {
-			pause(func() { answer, err = a.askLine(ctx, question) })
-			return answer, err
-		}
-	}
-	if a.connect.askBecomePass {
-		if a.connect.becomePassword, err = a.askSecret(ctx, "BECOME password: "); err != nil {
-			return options, fmt.Errorf("-K: %w; set ansible_become_password in a vault", err)
-		}
-		a.connect.askBecomePass = false
-	}
-	options.Connection.BecomePassword = a.connect.becomePassword
-	return options, nil
 }

@@ -30,7 +30,8 @@ func (a *app) inventoryCommand() *cobra.Command {
 		Use:   "inventory [GROUP]",
 		Short: "Check an inventory and show its hosts, groups and variables",
 		Long: `Check an inventory and show its hosts, groups and variables, without connecting to anything.
-Templates are not evaluated, and !vault values stay encrypted.`,
+Templates are not evaluated, and !vault values stay encrypted; so the values of node
+variables, such as node_taints, are left for join --check or status to judge.`,
 		Example: `  installer inventory -i hosts.yaml --graph
   installer inventory -i hosts.yaml --list-hosts --limit 'workers:!gpu'
   installer inventory -i hosts.yaml --host node1`,

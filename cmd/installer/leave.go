@@ -19,7 +19,7 @@ func (a *app) leaveCommand() *cobra.Command {
 		Short: "Drain, clean and remove nodes",
 		Long: `Remove the hosts that --limit names from the cluster: cordon and drain each, stop its kubelet and
 containers, remove its credentials and the kubelet's files, and delete its Node. Nothing is deleted
-through a mount. Later runs of join skip the host, until: installer join --rejoin --limit HOST.`,
+through a mount. Later runs of join skip the host, until: installer join --rejoin --limit HOST -i FILE.`,
 		Example: `  installer leave -i hosts.yaml --limit node3 --check
   installer leave -i hosts.yaml --limit node3 --yes
   installer leave -i hosts.yaml --limit node4 --force --connect-timeout 10s   # a host that is gone`,

@@ -64,6 +64,9 @@ small config that fetches the rest from installer serve, and does not expire.`,
 }
 
 func (r *rendering) run(cmd *cobra.Command) error {
+	if r.role == "control-plane" { // as node_role spells it
+		r.role = "master"
+	}
 	subject, isPointer := provision.Subject{Kind: provision.Role, Name: r.role}, cmd.Flags().Changed("pointer")
 	if cmd.Flags().Changed("host") {
 		subject = provision.Subject{Kind: provision.Host, Name: r.host}

@@ -74,7 +74,7 @@ func (n *runNodes) openFleet(ctx context.Context, s *sources) (*node.Fleet, erro
 	n.server = client.Server()
 	n.fleet, err = node.Open(ctx, client, node.Options{
 		Specs: specs, Log: log, Check: n.play.check, TellRenewals: n.output.failOnChange,
-		Timeout: n.play.timeout, StartTimeout: n.connect.timeout,
+		Timeout: n.play.timeout, StartTimeout: n.connect.timeout, Flags: n.namingFlags(),
 	})
 	return n.fleet, err
 }

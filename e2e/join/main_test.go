@@ -4,11 +4,13 @@
 package join
 
 import (
+	"context"
 	"crypto"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"flag"
 	"fmt"
 	"os/exec"
@@ -129,14 +131,48 @@ func resign(t *testing.T, h *labtest.Host, path string, left time.Duration) {
 func awaitPendingCSR(t *testing.T, node string) {
 	t.Helper()
 	labtest.Eventually(t, time.Minute, func() error {
-		list := must(labtest.Client().CertificatesV1().CertificateSigningRequests().List(t.Context(), metav1.ListOptions{}))
-		if !slices.ContainsFunc(list.Items, func(csr certsv1.CertificateSigningRequest) bool {
-			return csr.Spec.Username == "system:node:"+node && len(csr.Status.Conditions) == 0
-		}) {
+		if !hasPendingCSR(node) {
 			return fmt.Errorf("%s has no pending CSR", node)
 		}
 		return nil
 	})
+}
+
+func hasPendingCSR(node string) bool {
+	list := must(labtest.Client().CertificatesV1().CertificateSigningRequests().List(context.Background(), metav1.ListOptions{}))
+	return slices.ContainsFunc(list.Items, func(csr certsv1.CertificateSigningRequest) bool {
+		return csr.Spec.Username == "system:node:"+node && len(csr.Status.Conditions) == 0
+	})
+}
+
+// freezeStatus has the API refuse changes to a Node's status until thaw is called.
+func freezeStatus(t *testing.T, node string) (thaw func()) {
+	t.Helper()
+	name := "freeze-" + node
+	labtest.Kubectl(t, fmt.Sprintf(`apply -f - <<'END'
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes/status], resourceNames: [%[2]s]}]
+  validations: [{expression: "false"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}
+END`, name, node))
+	labtest.Eventually(t, time.Minute, func() error {
+		_, err := labtest.Client().CoreV1().Nodes().PatchStatus(t.Context(), node, []byte("{}"))
+		if err == nil {
+			return errors.New("the policy is not in force yet")
+		}
+		return nil
+	})
+	return func() {
+		_ = labtest.Client().AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(context.Background(), name, metav1.DeleteOptions{})
+	}
 }
 
 func execShell(t *testing.T, script string, args ...string) ([]byte, error) {

@@ -160,7 +160,18 @@ func TestNameOfAnotherMachine(t *testing.T) {
 
 	owner.PowerOff(t)
 	labtest.WantFailure(t, join(t, 2, inventory), "usurper", "name-taken")
+	// Held back from reporting its own address, the new kubelet asks for a certificate for the old one.
+	thaw := freezeStatus(t, "owner")
+	go func() { // a kubelet older than 1.34 asks for nothing until its status is accepted
+		for deadline := time.Now().Add(45 * time.Second); time.Now().Before(deadline) && !hasPendingCSR("owner"); {
+			time.Sleep(200 * time.Millisecond)
+		}
+		thaw()
+	}()
 	wantRepair(t, "owner", inventory, "--rejoin")
+	if hasPendingCSR("owner") {
+		t.Error("the request for the old machine's address was left pending")
+	}
 }
 
 func TestHostAndKubeconfigOfAnotherCluster(t *testing.T) {

@@ -53,7 +53,7 @@ func (c *Client) Drain(ctx context.Context, node string, kubeletAlive bool) erro
 		case <-time.After(drainPause):
 		case <-ctx.Done():
 			return failure.New(failure.DrainBlocked, strings.Join(obstacles, "\n"),
-				"make room for the pod elsewhere or relax its budget, then run leave again; or keep the node with: installer join --rejoin --limit HOST")
+				"make room for the pod elsewhere or relax its budget, then run leave again; or keep the node with: installer join --rejoin --limit HOST -i FILE")
 		}
 	}
 }

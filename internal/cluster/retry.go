@@ -113,7 +113,7 @@ func (c *Client) explain(doing string, err error) error {
 	_, network := errors.AsType[*url.Error](err)
 	switch {
 	case apierrors.IsForbidden(err):
-		return failure.Wrap(failure.APIForbidden, doing, err, "grant that right to the kubeconfig's user; docs/security.md lists what each command needs")
+		return failure.Wrap(failure.APIForbidden, doing, err, "grant that right to the kubeconfig's user; installer manifests --rbac-only prints a role for each job")
 	case apierrors.IsUnauthorized(err):
 		return failure.Wrap(failure.APIForbidden, doing, err, "the API does not accept the kubeconfig's credentials: renew them")
 	case network:

@@ -82,7 +82,7 @@ func (c *Client) CheckRights(ctx context.Context, rights []Right) error {
 	}
 	if missing = slices.DeleteFunc(missing, func(right string) bool { return right == "" }); len(missing) > 0 {
 		return failure.New(failure.APIForbidden, "the kubeconfig's user may not: "+strings.Join(missing, "; "),
-			"grant those rights; docs/security.md has a ClusterRole for each command")
+			"grant those rights; installer manifests --rbac-only prints a role for each job")
 	}
 	return nil
 }

@@ -2,9 +2,6 @@
 package control
 
 import (
-	"context"
-	"time"
-
 	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/playfs"
 	"github.com/installer/installer/internal/value"
@@ -45,24 +42,3 @@ func Modules() []tasks.Module {
 }
 
 func runtimeOf(host tasks.Host) Runtime { return host.Controller().(Runtime) }
-
-// Sleep waits for a number of seconds, lending the host's fork through wait.
-func Sleep(ctx context.Context, wait func(func() error) error, seconds float64) error {
-	if seconds <= 0 {
-		return nil
-	}
-	return wait(func() error {
-		select {
-		case <-time.After(Seconds(seconds)):
-			return nil
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	})
-}
-
-// Seconds converts a playbook's number, however large, to a duration.
-func Seconds(seconds float64) time.Duration {
-	const century = 100 * 365 * 24 * 3600
-	return time.Duration(min(seconds, century) * float64(time.Second))
-}

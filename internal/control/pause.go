@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/installer/installer/internal/delay"
 	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/tasks"
 )
@@ -22,9 +23,9 @@ func (p *pause) Plan(ctx context.Context, host tasks.Host) (plan tasks.Plan, err
 	case p.Seconds != nil && p.Minutes != nil:
 		return plan, errors.New("give either seconds or minutes")
 	case p.Seconds != nil:
-		err = Sleep(ctx, host.Wait, *p.Seconds)
+		err = delay.Sleep(ctx, host.Wait, delay.Seconds(*p.Seconds))
 	case p.Minutes != nil:
-		err = Sleep(ctx, host.Wait, *p.Minutes*60)
+		err = delay.Sleep(ctx, host.Wait, delay.Seconds(*p.Minutes*60))
 	default:
 		runtime, asked := runtimeOf(host), false
 		err = host.Queue(func() (err error) {

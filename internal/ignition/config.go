@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
+
+	"github.com/installer/installer/internal/unixmode"
 )
 
 // UnitDir is where Ignition puts units.
@@ -138,7 +140,7 @@ func newNode(from types.Node, kind Kind, mode *int) Node {
 		Owner: nameOrNumber(from.User.Name, from.User.ID), Group: nameOrNumber(from.Group.Name, from.Group.ID),
 	}
 	if mode != nil {
-		node.Mode = new(fileMode(*mode))
+		node.Mode = new(unixmode.FileMode(*mode))
 	}
 	return node
 }
@@ -213,29 +215,6 @@ func (c *Config) checkNodes() error {
 		seen[node.Path] = true
 	}
 	return nil
-}
-
-var specialBits = map[int]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky}
-
-// fileMode turns the bits as chmod(1) numbers them into Go's, and chmodBits back.
-func fileMode(bits int) fs.FileMode {
-	mode := fs.FileMode(bits).Perm()
-	for bit, special := range specialBits {
-		if bits&bit != 0 {
-			mode |= special
-		}
-	}
-	return mode
-}
-
-func chmodBits(mode fs.FileMode) int {
-	bits := int(mode.Perm())
-	for bit, special := range specialBits {
-		if mode&special != 0 {
-			bits |= bit
-		}
-	}
-	return bits
 }
 
 func deref[T any](pointer *T) (value T) {

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/installer/installer/internal/unixmode"
 	"github.com/installer/installer/tasks"
 )
 
@@ -154,7 +155,7 @@ func (p *Plan) create(node Node, found state, verb string) {
 		p.write(node, found, verb)
 		return
 	case Directory:
-		mode := fmt.Sprintf("%04o", chmodBits(*cmp.Or(node.Mode, new(fs.FileMode(0o755)))))
+		mode := fmt.Sprintf("%04o", unixmode.Bits(*cmp.Or(node.Mode, new(fs.FileMode(0o755)))))
 		// The test is for a repeat after a lost connection.
 		p.script(node.Path+": "+verb+" directory", `[ -d "$1" ] && [ ! -L "$1" ] || { `+parents+`mkdir -m "$3" -- "$1"; }`, node.Path, parent, mode)
 	case Symlink:
@@ -205,7 +206,7 @@ func (p *Plan) setAttributes(node Node, found state) {
 	if node.Mode == nil {
 		return
 	}
-	if old, want := chmodBits(found.Mode), chmodBits(*node.Mode); old != want || chowned && want&0o6000 != 0 {
+	if old, want := unixmode.Bits(found.Mode), unixmode.Bits(*node.Mode); old != want || chowned && want&0o6000 != 0 {
 		// Only with five digits does GNU chmod clear a directory's setgid bit.
 		p.run(fmt.Sprintf("%s: mode %04o -> %04o", node.Path, old, want), "chmod", "--", fmt.Sprintf("%05o", want), node.Path)
 	}

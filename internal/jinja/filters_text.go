@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/installer/installer/internal/shellword"
 )
 
 func init() {
@@ -45,7 +47,6 @@ func onString[T any](convert func(string) T) pluginFunc {
 var (
 	wordPattern      = regexp.MustCompile(`[\pL\pN_]+`)
 	titleWordPattern = regexp.MustCompile(`[^-\s({\[<]+`)
-	shellSafePattern = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 )
 
 func titleWords(s string) string {
@@ -55,14 +56,7 @@ func titleWords(s string) string {
 	})
 }
 
-// shellQuote spells its result as Python's shlex.quote does, since it ends up in files.
-func shellQuote(v any) string {
-	text := str(cmp.Or[any](v, ""))
-	if shellSafePattern.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'"'"'`) + "'"
-}
+func shellQuote(v any) string { return shellword.Quote(str(cmp.Or[any](v, ""))) }
 
 func formatFilter(v any, c *call) any {
 	named := c.takeNamed()

@@ -168,12 +168,6 @@ func renderMap(m *value.Map, render func(string) (any, error)) (any, error) {
 	return entries, nil
 }
 
-// Truthy is Python's bool(v).
-func Truthy(v any) bool {
-	defer new(run).catch(new(error)) // what cannot be read is false
-	return truthy(wrap(v))
-}
-
 // Str is Python's str(v). What has no text, such as Omit, gives the reason in angle brackets.
 func Str(v any) (s string) {
 	var err error

@@ -66,7 +66,7 @@ func (m *member) notIssued(request *cluster.CSR) *obstacle {
 // awaited returns the CSR of a kind that the kubelet is waiting for, if it is waiting: its newest.
 func (m *member) awaited(kind csr.Kind) *cluster.CSR {
 	for _, request := range slices.Backward(m.view.CSRs(m.name)) {
-		old := m.done.start != nil && slices.ContainsFunc(m.done.start.oldCSRs, func(r *cluster.CSR) bool { return r.UID == request.UID })
+		old := m.done.start != nil && m.done.start.follows(request)
 		// Over SSH we know which credentials the kubelet has, so a stranger's request is not its.
 		stranger := m.machine != nil && !request.FromNode() && (m.done.tokenID == "" || request.TokenID() != m.done.tokenID)
 		if request.Kind == kind && !old && !stranger {
@@ -87,11 +87,6 @@ func (m *member) stuck(kind csr.Kind) *obstacle {
 	if m.machine == nil {
 		found.patience = 10 * time.Second
 	}
-	// A kubelet that takes over a Node first asks for the addresses that it finds there, then for its own.
-	if addresses := cluster.Addresses(m.view.Node(m.name)); m.done.start != nil && kind == csr.Serving &&
-		slices.ContainsFunc(request.SANs(), func(san string) bool { return !slices.Contains(addresses, san) }) {
-		found.patience, found.key = 45*time.Second, "outdated"
-	}
 	what := fmt.Sprintf("%s CSR %s", kind, request.Name)
 	switch request.State {
 	case csr.Approved:
@@ -107,6 +102,9 @@ func (m *member) stuck(kind csr.Kind) *obstacle {
 			return nil
 		}
 		found.Failure = failure.New(failure.CSRRefused, fmt.Sprintf("%s was refused: %s", what, decisions[i].Reason), m.refusalHint(decisions[i]))
+		if m.isOutdated(request) {
+			found.Hint += "\nif the node had that address before, have the kubelet ask again: kubectl delete csr " + request.Name
+		}
 		if err := decisions[i].Err; err != nil {
 			found.Failure = new(*failure.From(err, failure.CSRRefused))
 		}

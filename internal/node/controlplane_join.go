@@ -133,7 +133,7 @@ func (m *member) staleMember(member etcd.Member, host, message string) error {
 	hint := fmt.Sprintf("unless it can be mended, remove it, on a healthy control-plane host: etcdctl --cacert %[1]s/etcd/ca.crt --cert %[1]s/etcd/peer.crt --key %[1]s/etcd/peer.key member remove %[2]x",
 		m.layout().PKIDir, member.ID)
 	if host != "" {
-		hint = fmt.Sprintf("unless it can be mended, remove it: installer leave --force --limit %[1]s; to join it anew after that: installer join --rejoin --limit %[1]s", host)
+		hint = fmt.Sprintf("unless it can be mended, remove it: %s; to join it anew after that: %s", m.commandFor(host, "leave --force"), m.commandFor(host, "join --rejoin"))
 	}
 	return failure.New(failure.EtcdStaleMember, message, hint)
 }

@@ -33,7 +33,7 @@ func (m *member) checkControlPlaneMayLeave(ctx context.Context) error {
 	if m.stackedEtcd() {
 		err := m.withPeer(ctx, true, func(_ context.Context, p *peer) error {
 			m.etcdMember = m.ownMember(p.members)
-			return checkQuorumWithout(p.members, func(member etcd.Member) bool {
+			return m.checkQuorumWithout(p.members, func(member etcd.Member) bool {
 				return m.etcdMember != nil && member.ID == m.etcdMember.ID ||
 					slices.ContainsFunc(m.Leaving, func(spec *nodespec.Spec) bool { return m.memberOf(member, spec) })
 			})

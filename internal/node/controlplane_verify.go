@@ -45,7 +45,7 @@ func (m *member) verifyControlPlane(ctx context.Context, host tasks.Host) (tasks
 
 func (m *member) apiServerNotReady(cause error) *obstacle {
 	found := &obstacle{patience: time.Minute, Failure: failure.Wrap(failure.TaskFailed, "the host's own API server is not ready", cause,
-		"see the logs of kube-apiserver-"+m.name+" and etcd-"+m.name+" in kube-system; to start the host afresh: installer leave --limit "+m.host()+", then join --rejoin")}
+		"see the logs of kube-apiserver-"+m.name+" and etcd-"+m.name+" in kube-system; to start the host afresh: "+m.command("leave")+"; then: "+m.command("join --rejoin"))}
 	if strings.Contains(cause.Error(), "[-]etcd") {
 		found.Code = failure.EtcdStaleMember
 	}

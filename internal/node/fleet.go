@@ -23,6 +23,7 @@ import (
 	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/internal/roster"
+	"github.com/installer/installer/internal/shellword"
 	"github.com/installer/installer/tasks"
 )
 
@@ -54,6 +55,9 @@ type Options struct {
 	Founder *nodespec.Spec
 	// Leaving lists the hosts that leave is to remove.
 	Leaving []*nodespec.Spec
+
+	// Flags are those that name this run's inventory and cluster, for the commands in hints.
+	Flags string
 
 	// Visit calls use with a connection to another host of the inventory, whatever --limit says.
 	Visit func(ctx context.Context, spec *nodespec.Spec, use func(context.Context, tasks.Host) error) error
@@ -144,10 +148,8 @@ func (f *Fleet) read(ctx context.Context) (err error) {
 func (f *Fleet) checkCAHash() error {
 	hashes := f.info.CAHashes()
 	for _, spec := range f.Specs {
-		if spec.CAHash != "" && !slices.Contains(hashes, spec.CAHash) {
-			return failure.New(failure.OtherCluster,
-				fmt.Sprintf("%s: cluster_ca_hash is %s, but the cluster at %s has %s", spec.Where("cluster_ca_hash"), spec.CAHash, f.client.Server(), strings.Join(hashes, ", ")),
-				"point --kubeconfig or --context at the cluster that this inventory is for")
+		if err := spec.CheckCAHash("the cluster at "+f.client.Server(), hashes); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -172,6 +174,11 @@ func (f *Fleet) Close() {
 	for _, m := range f.members {
 		m.endTurn()
 	}
+}
+
+// commandFor returns a command line for one host, which can be pasted.
+func (f *Fleet) commandFor(host, command string) string {
+	return strings.TrimSpace(fmt.Sprintf("installer %s --limit %s %s", command, shellword.Quote(host), f.Flags))
 }
 
 func (f *Fleet) warnf(format string, args ...any) {

@@ -13,7 +13,7 @@ import (
 func (m *member) holdIfLeftOrCordoned() {
 	switch {
 	case m.record.HasLeft() && !m.BringBack:
-		m.hold = hold{reason: "removed by leave; to bring it back: installer join --rejoin --limit " + m.host(), skipped: true}
+		m.hold = hold{reason: "removed by leave; to bring it back: " + m.command("join --rejoin"), skipped: true}
 		m.warnIfBack(m.node)
 	case m.record.HasLeft(): // the cordon, if any, is leave's own or stays
 	case cluster.IsCordoned(m.node) && (!m.Rejoin || m.machine != nil && !m.work.token):
@@ -25,7 +25,7 @@ func (m *member) holdIfLeftOrCordoned() {
 // warnIfBack is for a node that has left. One removed by --force still has its credentials.
 func (m *member) warnIfBack(node *corev1.Node) {
 	if node != nil && !cluster.IsCordoned(node) {
-		m.warnf("%[1]s was removed by leave, but its Node is back and takes pods; run leave again, or: installer join --rejoin --limit %[1]s", m.host())
+		m.warnf("%s was removed by leave, but its Node is back and takes pods; run leave again, or: %s", m.host(), m.command("join --rejoin"))
 	}
 }
 

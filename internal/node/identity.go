@@ -85,7 +85,7 @@ func (m *member) checkNameIsItsOwn(ctx context.Context, host tasks.Host) error {
 	}
 	belongs := here || m.recordedHere(m.record) || entitled && holdsName && (sameID || state.Client.ValidAt(m.client.Now()))
 	if !belongs && !m.Rejoin {
-		return m.nameTaken("", "give this host another node_name; or, if that machine is gone for good: installer join --rejoin --limit "+m.host())
+		return m.nameTaken("", "give this host another node_name; or, if that machine is gone for good: "+m.command("join --rejoin"))
 	}
 	alive, err := m.isAlive(ctx, host, !here)
 	if err != nil || !alive {

@@ -79,7 +79,7 @@ func (m *member) checkRole() error {
 	state := m.machine
 	if m.work.blank && (state.APIServer || m.work.kubeadm && state.EtcdData && m.stackedEtcd()) && (!m.work.kubeadm || state.KubeadmBegun.IsZero()) {
 		return failure.New(failure.TaskFailed, "the host has a control plane's manifests or etcd data, but no kubelet credentials",
-			"if nothing there is needed: installer leave --limit "+m.host()+", then: installer join --rejoin --limit "+m.host())
+			"if nothing there is needed: "+m.command("leave")+"; then: "+m.command("join --rejoin"))
 	}
 	if m.spec.Role == nodespec.ControlPlane && !m.work.blank && !state.APIServer && !cluster.IsControlPlane(m.node) {
 		m.warnf("%s is listed in the control plane but joined as a worker; to promote it, leave and then join --rejoin", m.host())

@@ -84,7 +84,14 @@ type start struct {
 	oldCSRs       []*cluster.CSR
 }
 
+// follows reports whether a request is from before this start.
+func (s *start) follows(request *cluster.CSR) bool {
+	return slices.ContainsFunc(s.oldCSRs, func(old *cluster.CSR) bool { return old.UID == request.UID })
+}
+
 func (m *member) host() string { return m.spec.Host.Name() }
+
+func (m *member) command(command string) string { return m.commandFor(m.host(), command) }
 
 func (m *member) enlist(shared csr.SharedPolicy) {
 	if m.name != "" {

@@ -185,14 +185,14 @@ func (m *member) removeMember(ctx context.Context, orSelf bool, find func([]etcd
 		if member == nil {
 			return nil
 		}
-		if err := checkQuorumWithout(p.members, func(other etcd.Member) bool { return other.ID == member.ID }); err != nil {
+		if err := m.checkQuorumWithout(p.members, func(other etcd.Member) bool { return other.ID == member.ID }); err != nil {
 			return err
 		}
 		return p.etcd.Remove(ctx, *member, p.members)
 	})
 }
 
-func checkQuorumWithout(members []etcd.Member, goes func(etcd.Member) bool) error {
+func (f *Fleet) checkQuorumWithout(members []etcd.Member, goes func(etcd.Member) bool) error {
 	rest := slices.DeleteFunc(slices.Clone(members), goes)
 	healthy, needed := etcd.Quorum(rest)
 	if healthy >= needed {
@@ -202,7 +202,7 @@ func checkQuorumWithout(members []etcd.Member, goes func(etcd.Member) bool) erro
 		return lastControlPlane()
 	}
 	lost := failure.New(failure.EtcdQuorum, fmt.Sprintf("etcd would lose its quorum: %d of the members that stay are healthy, and it needs %d", healthy, needed),
-		"first mend the unhealthy member, or remove it: installer leave --force --limit HOST")
+		"first mend the unhealthy member, or remove it: "+f.commandFor("HOST", "leave --force"))
 	for _, member := range rest {
 		if member.Trouble != "" {
 			lost.Message += fmt.Sprintf("\nmember %s: %s", member, member.Trouble)

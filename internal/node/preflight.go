@@ -230,7 +230,7 @@ func (m *member) checkBootstrapPath() *tasks.Failure {
 	}
 	return failure.New(failure.CSRMissing,
 		"the kubelet needs a new client certificate, but another tool set it up not to read "+nodeconfig.BootstrapPath,
-		"repair it with that tool; or let installer manage its config: installer join --adopt --limit "+m.host())
+		"repair it with that tool; or let installer manage its config: "+m.command("join --adopt"))
 }
 
 func (m *member) checkReach(ctx context.Context, host tasks.Host, endpoint *url.URL) (*tasks.Failure, error) {

@@ -16,7 +16,7 @@ import (
 // awaitServing waits until the kubelet answers through the API. Without SSH, a certificate issued
 // in this run is enough, unless the kubelet has since asked for another that it will not get.
 func (m *member) awaitServing(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-	return m.await(ctx, host, func(ctx context.Context) (*obstacle, error) {
+	return m.awaitPastOutdated(ctx, host, func(ctx context.Context) (*obstacle, error) {
 		if found, err := m.unfinishedApproval(); found != nil || err != nil {
 			return found, err
 		}
@@ -69,7 +69,7 @@ func (m *member) notServing(complaint string) *obstacle {
 		"open TCP port 10250 on the host to the control plane; if the Node reports an address that the control plane can't reach, set node_ip")}
 	switch {
 	case strings.Contains(complaint, "x509") && !m.work.managed:
-		found.Hint = "the API server does not trust the kubelet's certificate; have it ask the cluster for one: installer join --adopt --limit " + m.host()
+		found.Hint = "the API server does not trust the kubelet's certificate; have it ask the cluster for one: " + m.command("join --adopt")
 		found.patience, found.key = 5*time.Second, "x509"
 	case strings.Contains(complaint, "x509"):
 		found.Hint = "the API server does not trust the kubelet's certificate; leave serverTLSBootstrap on, and see that no later drop-in replaces the kubelet's command line"

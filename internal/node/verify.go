@@ -59,7 +59,7 @@ func (m *member) faultyCertificate(state *machine.State) *obstacle {
 		kind, fault = csr.Client, "is not this node's, or not signed by the cluster's CA"
 	case !m.wantsSignedServing(m.work):
 		if serving.Readable() && !serving.ValidAt(now) {
-			m.warnf("%s serves a self-signed certificate that has expired; to have the cluster sign one: installer join --adopt --limit %s", m.host(), m.host())
+			m.warnf("%s serves a self-signed certificate that has expired; to have the cluster sign one: %s", m.host(), m.command("join --adopt"))
 		}
 	case !serving.ValidAt(now):
 		fault = "is missing or has expired"

@@ -30,7 +30,6 @@ const (
 	FlagsPath       = KubeletDir + "/kubeadm-flags.env"
 	ClientCertPath  = KubeletDir + "/pki/kubelet-client-current.pem"
 	ServingCertPath = KubeletDir + "/pki/kubelet-server-current.pem"
-	SelfSignedPath  = KubeletDir + "/pki/kubelet.crt"
 )
 
 // OldestMinor is the first Kubernetes 1.x whose kubelet reads our drop-in directory.

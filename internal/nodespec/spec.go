@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/kubeadm"
 	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/internal/problem"
@@ -179,4 +180,14 @@ func misspellings(inv *inventory.Inventory) []string {
 
 func hasRoleGroups(hosts []*inventory.Host) bool {
 	return !slices.ContainsFunc(hosts, func(host *inventory.Host) bool { return roleOf(host.Groups(), NoRole) == NoRole })
+}
+
+// CheckCAHash fails if cluster_ca_hash is set, and is none of a cluster's hashes.
+func (s *Spec) CheckCAHash(cluster string, hashes []string) error {
+	if s.CAHash == "" || slices.Contains(hashes, s.CAHash) {
+		return nil
+	}
+	return failure.New(failure.OtherCluster,
+		fmt.Sprintf("%s: cluster_ca_hash is %s, but %s has %s", s.Where("cluster_ca_hash"), s.CAHash, cluster, strings.Join(hashes, ", ")),
+		"point --kubeconfig or --context at the cluster that this inventory is for")
 }

@@ -3,7 +3,6 @@ package provision
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/credential"
-	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/ignition"
 	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/internal/nodespec"
@@ -51,14 +49,7 @@ func ReadCluster(ctx context.Context, client *cluster.Client, nodeConfig string)
 }
 
 // Check fails if the profile is for another cluster.
-func (c *Cluster) Check(p *Profile) error {
-	if hash := p.Spec.CAHash; hash != "" && !slices.Contains(c.CAHashes, hash) {
-		return failure.New(failure.OtherCluster,
-			fmt.Sprintf("%s: cluster_ca_hash is %s, but the cluster has %s", p.Spec.Where("cluster_ca_hash"), hash, strings.Join(c.CAHashes, ", ")),
-			"point --kubeconfig or --context at the cluster that this inventory is for")
-	}
-	return nil
-}
+func (c *Cluster) Check(p *Profile) error { return p.Spec.CheckCAHash("the cluster", c.CAHashes) }
 
 // JoinsByItself is false for the control plane, which needs keys that only join may carry.
 func (p *Profile) JoinsByItself() bool { return p.Spec.Role == nodespec.Worker }

@@ -152,7 +152,11 @@ func TestKeepalivesNoticeADeadConnection(t *testing.T) {
 	shell := open(t, target)
 	must(t, try(t, shell))
 	link.Freeze()
+	frozen := time.Now()
 	must(t, try(t, shell))
+	if took := time.Since(frozen); took >= aliveInterval*aliveCount {
+		t.Errorf("it took %s, as if the options had not been given", took)
+	}
 }
 
 func TestSecondRunWaitsForTheLock(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/installer/installer/internal/unixmode"
 	"github.com/installer/installer/tasks"
 )
 
@@ -120,20 +121,9 @@ func nameOr(name, number string) string {
 	return name
 }
 
-var (
-	fileTypes = map[int64]fs.FileMode{
-		0o010000: fs.ModeNamedPipe, 0o020000: fs.ModeDevice | fs.ModeCharDevice, 0o040000: fs.ModeDir,
-		0o060000: fs.ModeDevice, 0o120000: fs.ModeSymlink, 0o140000: fs.ModeSocket,
-	}
-	specialBits = map[int64]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky}
-)
-
-func fileMode(unix int64) fs.FileMode {
-	mode := fs.FileMode(unix&0o777) | fileTypes[unix&0o170000]
-	for bit, flag := range specialBits {
-		if unix&bit != 0 {
-			mode |= flag
-		}
-	}
-	return mode
+var fileTypes = map[int64]fs.FileMode{
+	0o010000: fs.ModeNamedPipe, 0o020000: fs.ModeDevice | fs.ModeCharDevice, 0o040000: fs.ModeDir,
+	0o060000: fs.ModeDevice, 0o120000: fs.ModeSymlink, 0o140000: fs.ModeSocket,
 }
+
+func fileMode(unix int64) fs.FileMode { return unixmode.FileMode(int(unix)) | fileTypes[unix&0o170000] }

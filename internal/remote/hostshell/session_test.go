@@ -9,8 +9,10 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -21,6 +23,7 @@ import (
 // TestMain runs more tests at once than there are cores, since they mostly wait.
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "5")
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // or, under nohup, every shell would inherit ignoring it
 	m.Run()
 }
 

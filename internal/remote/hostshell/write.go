@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/installer/installer/internal/unixmode"
 	"github.com/installer/installer/tasks"
 )
 
@@ -148,13 +149,7 @@ func octal(mode *fs.FileMode) string {
 	if mode == nil {
 		return ""
 	}
-	bits := int64(mode.Perm())
-	for bit, flag := range specialBits {
-		if *mode&flag != 0 {
-			bits |= bit
-		}
-	}
-	return strconv.FormatInt(bits, 8)
+	return strconv.FormatInt(int64(unixmode.Bits(*mode)), 8)
 }
 
 // numericRoot lets the host see that a file is root's already, and spare itself a chown.

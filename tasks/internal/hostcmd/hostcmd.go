@@ -97,24 +97,6 @@ func Scratch(ctx context.Context, run Runner, parent string) (dir string, remove
 	}, err
 }
 
-// Sleep waits without holding a fork.
-func Sleep(ctx context.Context, host tasks.Host, duration time.Duration) error {
-	if duration <= 0 {
-		return ctx.Err()
-	}
-	return host.Wait(func() error {
-		select {
-		case <-time.After(duration):
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	})
-}
-
-// Seconds turns an argument into a duration.
-func Seconds(n float64) time.Duration { return time.Duration(min(n, 1e9) * float64(time.Second)) }
-
 // Apply makes changes that could only be planned while another was being applied.
 func Apply(ctx context.Context, host tasks.Writer, changes []tasks.Change) error {
 	for _, change := range changes {

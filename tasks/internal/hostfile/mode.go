@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/installer/installer/internal/unixmode"
 )
 
 // Perm holds the twelve permission bits as chmod(1) numbers them.
@@ -14,28 +16,10 @@ type Perm uint32
 func (p Perm) String() string { return fmt.Sprintf("%04o", uint32(p)) }
 
 // FileMode returns the bits as Go numbers them.
-func (p Perm) FileMode() fs.FileMode {
-	mode := fs.FileMode(p) & fs.ModePerm
-	for bit, flag := range specialBits {
-		if p&bit != 0 {
-			mode |= flag
-		}
-	}
-	return mode
-}
+func (p Perm) FileMode() fs.FileMode { return unixmode.FileMode(int(p)) }
 
 // PermOf is the reverse of FileMode.
-func PermOf(mode fs.FileMode) Perm {
-	p := Perm(mode.Perm())
-	for bit, flag := range specialBits {
-		if mode&flag != 0 {
-			p |= bit
-		}
-	}
-	return p
-}
-
-var specialBits = map[Perm]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky}
+func PermOf(mode fs.FileMode) Perm { return Perm(unixmode.Bits(mode)) }
 
 // Mode is a "mode" argument: it gives a file's new bits from its old.
 type Mode func(old Perm, isDir bool, umask Perm) Perm

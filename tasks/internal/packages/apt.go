@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/installer/installer/internal/delay"
 	"github.com/installer/installer/tasks"
 	"github.com/installer/installer/tasks/internal/hostcmd"
 )
@@ -267,7 +268,7 @@ func (t *aptTask) update(out *result) tasks.Change {
 			case try >= t.UpdateCacheRetries:
 				return errors.New("apt-get update: " + hostcmd.Cause(output))
 			}
-			if err := hostcmd.Sleep(ctx, host, min(pause, hostcmd.Seconds(t.UpdateCacheMaxDelay))); err != nil {
+			if err := delay.Sleep(ctx, host.Wait, min(pause, delay.Seconds(t.UpdateCacheMaxDelay))); err != nil {
 				return err
 			}
 		}

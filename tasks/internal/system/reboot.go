@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/installer/installer/internal/delay"
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/tasks"
 	"github.com/installer/installer/tasks/internal/hostcmd"
@@ -72,13 +73,13 @@ func (t *rebootTask) reboot(ctx context.Context, host tasks.Writer, result *rebo
 	if err != nil {
 		return err
 	}
-	if err := hostcmd.Sleep(ctx, host, hostcmd.Seconds(t.PreRebootDelay)); err != nil {
+	if err := delay.Sleep(ctx, host.Wait, delay.Seconds(t.PreRebootDelay)); err != nil {
 		return err
 	}
 	if err := t.shutDown(ctx, host); err != nil {
 		return err
 	}
-	if err := hostcmd.Sleep(ctx, host, hostcmd.Seconds(t.PostRebootDelay)); err != nil {
+	if err := delay.Sleep(ctx, host.Wait, delay.Seconds(t.PostRebootDelay)); err != nil {
 		return err
 	}
 	err = t.await(ctx, host, "the host to come back", func(ctx context.Context) error {
@@ -102,7 +103,7 @@ func (t *rebootTask) reboot(ctx context.Context, host tasks.Writer, result *rebo
 func (t *rebootTask) shutDown(ctx context.Context, host tasks.Writer) error {
 	command := hostcmd.AdminScript(cmp.Or(t.RebootCommand, shutdownScript), t.Msg)
 	command.Repeatable = false
-	attempt, cancel := context.WithTimeout(ctx, hostcmd.Seconds(t.RebootTimeout))
+	attempt, cancel := context.WithTimeout(ctx, delay.Seconds(t.RebootTimeout))
 	defer cancel()
 	if output, err := host.Run(attempt, command); err == nil && output.ExitCode > 0 && output.ExitCode < 128 {
 		return errors.New("the reboot command failed: " + hostcmd.Cause(output))
@@ -112,9 +113,9 @@ func (t *rebootTask) shutDown(ctx context.Context, host tasks.Writer) error {
 
 // await retries even a refused login, as a host that is booting turns users away.
 func (t *rebootTask) await(ctx context.Context, host tasks.Host, what string, try func(context.Context) error) error {
-	deadline, pause := time.Now().Add(hostcmd.Seconds(t.RebootTimeout)), time.Second/2
+	deadline, pause := time.Now().Add(delay.Seconds(t.RebootTimeout)), time.Second/2
 	for {
-		attempt, cancel := context.WithTimeout(ctx, hostcmd.Seconds(max(t.ConnectTimeout, 1)))
+		attempt, cancel := context.WithTimeout(ctx, delay.Seconds(max(t.ConnectTimeout, 1)))
 		err := try(attempt)
 		cancel()
 		if err == nil || failure.From(err, "").Code == failure.SSHHostKey {
@@ -126,7 +127,7 @@ func (t *rebootTask) await(ctx context.Context, host tasks.Host, what string, tr
 		if failure.From(err, "").Code == failure.SSHAuth {
 			pause = 10 * time.Second // sshd penalises quick failures
 		}
-		if err := hostcmd.Sleep(ctx, host, pause); err != nil {
+		if err := delay.Sleep(ctx, host.Wait, pause); err != nil {
 			return err
 		}
 	}

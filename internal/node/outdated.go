@@ -1,0 +1,65 @@
+package node
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/installer/installer/internal/cluster"
+	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/tasks"
+)
+
+// A kubelet that starts with no serving certificate, on a Node whose addresses it is about to
+// replace, may ask for the old ones first. It then waits a quarter of an hour for that request,
+// unless the request is deleted or the kubelet restarted.
+
+// awaitPastOutdated is await, for a wait that such a request would hold up.
+func (m *member) awaitPastOutdated(ctx context.Context, host tasks.Host, look look) (tasks.Plan, error) {
+	var outdated *cluster.CSR
+	waited, err := m.await(ctx, host, func(ctx context.Context) (*obstacle, error) {
+		if outdated = m.outdatedRequest(); outdated != nil {
+			return nil, nil
+		}
+		return look(ctx)
+	})
+	if outdated == nil || err != nil {
+		return waited, err
+	}
+	return plan(change("withdraw serving CSR "+outdated.Name+", which is for addresses that the Node had before", func(ctx context.Context, host tasks.Writer) error {
+		m.done.start.oldCSRs = append(m.done.start.oldCSRs, outdated)
+		err := m.client.DeleteCSR(ctx, outdated.Name)
+		if apierrors.IsForbidden(err) { // as for a node itself
+			err = m.startKubelet(ctx, host)
+		}
+		if err == nil {
+			_, err = m.await(ctx, host, look)
+		}
+		return err
+	}))
+}
+
+// outdatedRequest returns such a request, if the kubelet that this run started has made one.
+func (m *member) outdatedRequest() *cluster.CSR {
+	if m.done.start == nil {
+		return nil
+	}
+	for _, request := range m.view.CSRs(m.name) {
+		if !m.done.start.follows(request) && m.isOutdated(request) && asksOnlyFor(request, cluster.Addresses(m.node)) {
+			return request
+		}
+	}
+	return nil
+}
+
+// isOutdated reports whether a pending request of the kubelet's names something that its Node does not report.
+func (m *member) isOutdated(request *cluster.CSR) bool {
+	node := m.view.Node(m.name)
+	return request.Kind == csr.Serving && request.State == csr.Pending && request.FromNode() &&
+		node != nil && !asksOnlyFor(request, cluster.Addresses(node))
+}
+
+func asksOnlyFor(request *cluster.CSR, addresses []string) bool {
+	return !slices.ContainsFunc(request.SANs(), func(san string) bool { return !slices.Contains(addresses, san) })
+}

@@ -225,8 +225,15 @@ func (s *Self) planCredentials(context.Context, tasks.Host) (tasks.Plan, error) 
 // awaitServing waits, for as long as an approver may take, until the kubelet's CSR is issued.
 func (s *Self) awaitServing(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 	hasOne := s.machine.Serving.ValidAt(s.client.Now()) && !slices.Contains(s.work.discard, nodeconfig.ServingCertPath)
-	return s.awaitPastOutdated(ctx, host, func(context.Context) (*obstacle, error) {
+	return s.awaitPastOutdated(ctx, host, func(ctx context.Context) (*obstacle, error) {
 		request := s.awaited(csr.Serving)
+		if !hasOne && request == nil && s.servingIssued() {
+			state, err := machine.Inspect(ctx, host)
+			if err != nil {
+				return nil, err
+			}
+			hasOne = state.Serving.ValidAt(s.client.Now())
+		}
 		switch {
 		case hasOne || !s.wantsSignedServing(s.work) || request != nil && request.State == csr.Issued:
 			s.done.serving = true

@@ -25,7 +25,7 @@ func (m *member) awaitServing(ctx context.Context, host tasks.Host) (tasks.Plan,
 		}
 		complaint := "there is no Node"
 		// Asking before the kubelet can have a certificate would only load the API server.
-		if m.view.Node(m.name) != nil && (!m.work.blank || !m.wantsSignedServing(m.work) || m.machine.Serving.Exists || m.awaited(csr.Serving) != nil) {
+		if m.view.Node(m.name) != nil && (!m.work.blank || !m.wantsSignedServing(m.work) || m.machine.Serving.Exists || m.servingIssued()) {
 			var err error
 			if complaint, err = m.client.Healthz(ctx, m.name); err != nil {
 				return nil, err
@@ -45,6 +45,12 @@ func (m *member) awaitServing(ctx context.Context, host tasks.Host) (tasks.Plan,
 		}
 		return m.notServing(complaint), nil
 	})
+}
+
+// servingIssued counts every CSR of the node: the kubelet that an earlier run started may have been
+// given a certificate after inspection, and left it to the one that this run started.
+func (m *member) servingIssued() bool {
+	return slices.ContainsFunc(m.view.CSRs(m.name), func(r *cluster.CSR) bool { return r.Kind == csr.Serving && r.State == csr.Issued })
 }
 
 // noCertificate is how a kubelet that awaits its serving certificate ends a handshake.

@@ -38,7 +38,7 @@ func TestIdleJoinMakesFewRoundTrips(t *testing.T) {
 	}
 	mu.Lock()
 	defer mu.Unlock()
-	const forTheRun, forEachHost = 8, 5
+	const forTheRun, forEachHost = 8, 4
 	if len(requests) > forTheRun+forEachHost {
 		t.Errorf("%d API requests, want at most %d:\n%s", len(requests), forTheRun+forEachHost, strings.Join(requests, "\n"))
 	}

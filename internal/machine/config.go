@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/tasks"
 )
 
@@ -20,7 +21,7 @@ func Begin(ctx context.Context, host tasks.Writer, keep bool, paths []string) er
 	if keep {
 		args = append([]string{"keep"}, paths...)
 	}
-	_, err := run(ctx, host, "save the kubelet's config", "begin", args...)
+	_, err := run(hostshell.Direct(ctx), host, "save the kubelet's config", "begin", args...)
 	return err
 }
 
@@ -48,6 +49,6 @@ func Remove(ctx context.Context, host tasks.Writer, path string) error {
 
 // FullHostname returns what the machine takes its full name to be, or "".
 func FullHostname(ctx context.Context, host tasks.Host) (string, error) {
-	output, err := host.Probe(ctx, tasks.Script("timeout 2 hostname -f"))
+	output, err := host.Probe(hostshell.Direct(ctx), tasks.Command{Args: []string{"timeout", "2", "hostname", "-f"}})
 	return strings.ToLower(strings.TrimSpace(string(output.Stdout))), err
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/tasks"
 )
 
@@ -18,7 +19,8 @@ type Unit struct {
 	Load, Active, Sub, File string
 	// Invocation identifies one start of it.
 	Invocation string
-	ExitStatus string
+	// PID is its main process, or "0".
+	PID, ExitStatus string
 	// Started is when Start began that invocation, by the machine's clock, in whole seconds.
 	Started time.Time
 }
@@ -28,7 +30,7 @@ func parseUnit(text string) Unit {
 	var started string
 	fields := map[string]*string{
 		"LoadState": &unit.Load, "ActiveState": &unit.Active, "SubState": &unit.Sub, "UnitFileState": &unit.File,
-		"InvocationID": &unit.Invocation, "ExecMainStatus": &unit.ExitStatus, "Started": &started,
+		"InvocationID": &unit.Invocation, "ExecMainStatus": &unit.ExitStatus, "MainPID": &unit.PID, "Started": &started,
 	}
 	for line := range strings.Lines(text) {
 		if name, value, _ := strings.Cut(strings.TrimSpace(line), "="); fields[name] != nil {
@@ -59,16 +61,26 @@ func (u Unit) String() string {
 
 // KubeletUnit reads the unit's state.
 func KubeletUnit(ctx context.Context, host tasks.Host) (Unit, error) {
-	output, err := host.Probe(ctx, tasks.Command{Args: []string{"systemctl", "show", "kubelet", "-p", "LoadState,ActiveState,SubState,InvocationID,ExecMainStatus"}})
+	output, err := host.Probe(ctx, tasks.Command{Args: []string{"systemctl", "show", "kubelet", "-p", "LoadState,ActiveState,SubState,InvocationID,MainPID,ExecMainStatus"}})
 	if err == nil && output.ExitCode != 0 {
 		err = fmt.Errorf("cannot read the kubelet's state: %s", complaint(output))
 	}
 	return parseUnit(string(output.Stdout)), err
 }
 
+// StillRuns reports whether an invocation of the kubelet is sure to be running, at a fraction of
+// KubeletUnit's cost to the host.
+func StillRuns(ctx context.Context, host tasks.Host, unit Unit) (bool, error) {
+	if unit.PID == "" || unit.PID == "0" {
+		return false, nil
+	}
+	output, err := host.Probe(hostshell.Direct(ctx), tasks.Command{Args: []string{"test", "-d", "/proc/" + unit.PID}})
+	return err == nil && output.ExitCode == 0, err
+}
+
 // Start enables and restarts the kubelet. lastHeartbeat is that of its Node, if it has one.
 func Start(ctx context.Context, host tasks.Writer, lastHeartbeat time.Time) (Unit, error) {
-	output, err := run(ctx, host, "start the kubelet", "start", strconv.FormatInt(max(lastHeartbeat.Unix(), 0), 10))
+	output, err := run(hostshell.Direct(ctx), host, "start the kubelet", "start", strconv.FormatInt(max(lastHeartbeat.Unix(), 0), 10))
 	return parseUnit(output), err
 }
 
@@ -78,7 +90,7 @@ func Enable(ctx context.Context, host tasks.Writer) error {
 }
 
 func command(ctx context.Context, host tasks.Writer, doing string, args ...string) error {
-	output, err := host.Run(ctx, tasks.Command{Args: args, Repeatable: true})
+	output, err := host.Run(hostshell.Direct(ctx), tasks.Command{Args: args, Repeatable: true})
 	if err == nil && output.ExitCode != 0 {
 		err = fmt.Errorf("cannot %s: %s", doing, complaint(output))
 	}

@@ -89,7 +89,7 @@ func TestKubeadmError(t *testing.T) {
 
 // A host may print anything, and a file on it may hold anything.
 func FuzzParsers(f *testing.F) {
-	f.Add("644 0 /x\n")
+	f.Add("644 0 11 /x\n")
 	f.Add("--a b\x00--c\n \t\nE0102 03:04:05.0 1 a] x\n[ERROR x]: y")
 	f.Add("current-context: a\ncontexts: [{name: a, context: {cluster: a}}]\nclusters: [{name: a}]")
 	f.Fuzz(func(t *testing.T, text string) {
@@ -98,7 +98,7 @@ func FuzzParsers(f *testing.F) {
 			t.Errorf("a file's content %q was read as %q", text, got)
 		}
 		found := sections{}
-		for heading := range strings.FieldsSeq("addresses unit command modes kubeconfig client serving apiserver clock version swaps flags plugins containerd") {
+		for heading := range strings.FieldsSeq("addresses unit command modes files kubeconfig client serving apiserver clock version swaps flags plugins containerd") {
 			found[heading] = text
 		}
 		parseState(found, true, time.Now())
@@ -107,4 +107,17 @@ func FuzzParsers(f *testing.F) {
 		kubeadmError(text)
 		mountsBelow(text, "/")
 	})
+}
+
+func TestFilesAreCutByTheirSizes(t *testing.T) {
+	const modes = "644 0 2 /a\n600 7 0 /empty\n644 0 3 /b\n"
+	files, whole := parseFiles(sections{"modes": modes, "files": "a\nbbb"})
+	if !whole || string(files["/a"].Content) != "a\n" || string(files["/b"].Content) != "bbb" || files["/empty"].UID != 7 {
+		t.Errorf("files %+v, whole: %t", files, whole)
+	}
+	for _, replaced := range []string{"a\nbb", "a\nbbbb"} {
+		if _, whole := parseFiles(sections{"modes": modes, "files": replaced}); whole {
+			t.Errorf("%q passed for 5 bytes", replaced)
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/tasks"
 )
 
@@ -40,7 +41,7 @@ type sections map[string]string
 // argument. That is random, so no file's content can pass for a heading.
 func probe(ctx context.Context, host tasks.Host, name string, args ...string) (sections, error) {
 	boundary := rand.Text()
-	output, err := host.Probe(ctx, script(name, append([]string{boundary}, args...)...))
+	output, err := host.Probe(hostshell.Direct(ctx), script(name, append([]string{boundary}, args...)...))
 	if err != nil {
 		return nil, err
 	}

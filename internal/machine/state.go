@@ -3,6 +3,7 @@ package machine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/netip"
@@ -46,6 +47,8 @@ type State struct {
 	EtcdData, CAKey bool
 	// KubeadmBegun is when a run began a kubeadm command that has not succeeded; zero if there is none.
 	KubeadmBegun time.Time
+
+	config nodeconfig.Settings
 }
 
 // File is a config file on a machine.
@@ -75,23 +78,29 @@ func Inspect(ctx context.Context, host tasks.Host) (*State, error) {
 }
 
 func inspect(ctx context.Context, host tasks.Host, kubeconfig, clientCert string) (*State, error) {
-	found, err := probe(ctx, host, "inspect", append([]string{kubeconfig, clientCert}, nodeconfig.Paths...)...)
-	if err != nil {
-		return nil, err
+	for range 3 {
+		found, err := probe(ctx, host, "inspect", append([]string{kubeconfig, clientCert}, nodeconfig.Paths...)...)
+		if err != nil {
+			return nil, err
+		}
+		if state, whole := parseState(found, clientCert == nodeconfig.ClientCertPath, time.Now()); whole {
+			return state, nil
+		}
 	}
-	return parseState(found, clientCert == nodeconfig.ClientCertPath, time.Now()), nil
+	return nil, errors.New("cannot examine the host: the kubelet's config files can't be read, or keep changing")
 }
 
-func parseState(found sections, keyInClientFile bool, now time.Time) *State {
+func parseState(found sections, keyInClientFile bool, now time.Time) (state *State, whole bool) {
+	files, whole := parseFiles(found)
 	apiFlags := parseFlags(strings.Fields(found["apiserver"]))
-	state := &State{
+	state = &State{
 		Root: found.has("root"), Systemd: found.has("systemd"), SystemdResolved: found.has("resolved"),
 		Hostname: strings.ToLower(found.line("hostname")), MachineID: found.line("machine-id"),
 		Addresses: parseAddresses(found["addresses"]),
 		Kubelet:   parseUnit(found["unit"]), KubeletPath: found.line("kubelet"),
 		Flags:   parseFlags(strings.Split(found["command"], "\x00")),
 		Sockets: strings.Fields(found["sockets"]),
-		Files:   parseFiles(found),
+		Files:   files,
 
 		Kubeconfig: parseKubeconfig(found, "kubeconfig"), Bootstrap: parseKubeconfig(found, "bootstrap"),
 		Client:  parseCertificate(found, "client", keyInClientFile),
@@ -110,7 +119,8 @@ func parseState(found sections, keyInClientFile bool, now time.Time) *State {
 	if clock, err := strconv.ParseInt(found.line("clock"), 10, 64); err == nil {
 		state.ClockOffset = time.Unix(clock, int64(time.Second/2)).Sub(now)
 	}
-	return state
+	state.config, _ = nodeconfig.ParseSettings(files[nodeconfig.ConfigPath].Content)
+	return state, whole || !state.Root // CheckRoot says why that could not read them
 }
 
 // CheckRoot fails unless the probe ran as root.
@@ -133,10 +143,7 @@ func (s *State) Managed() bool {
 }
 
 // Config returns the settings in config.yaml, or none if it is missing or broken.
-func (s *State) Config() nodeconfig.Settings {
-	settings, _ := nodeconfig.ParseSettings(s.Files[nodeconfig.ConfigPath].Content)
-	return settings
-}
+func (s *State) Config() nodeconfig.Settings { return s.config }
 
 // RuntimeEndpoint returns the endpoint of a container runtime that is listening, or "".
 func (s *State) RuntimeEndpoint() string {
@@ -198,15 +205,23 @@ func parseFlags(words []string) map[string]string {
 	return flags
 }
 
-func parseFiles(found sections) map[string]File {
-	files := map[string]File{}
+// maxFileSize is how much of a file inspect.sh prints.
+const maxFileSize = 1000000
+
+// parseFiles cuts the files' contents apart by their sizes. It reports false if those do not add
+// up, as when a file was replaced while it was read.
+func parseFiles(found sections) (map[string]File, bool) {
+	files, rest := map[string]File{}, []byte(found["files"])
 	for line := range strings.Lines(found["modes"]) {
 		var file File
+		var size uint64
 		var path string
-		if _, err := fmt.Sscanf(line, "%o %d %s", &file.Mode, &file.UID, &path); err == nil && found.has(path) {
-			file.Content = []byte(found[path])
-			files[path] = file
+		_, err := fmt.Sscanf(line, "%o %d %d %s", &file.Mode, &file.UID, &size, &path)
+		if size = min(size, maxFileSize); err != nil || uint64(len(rest)) < size {
+			return nil, false
 		}
+		file.Content, rest = rest[:size:size], rest[size:]
+		files[path] = file
 	}
-	return files
+	return files, len(rest) == 0
 }

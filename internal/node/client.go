@@ -87,6 +87,9 @@ func (m *member) hasFreshHeartbeat(ctx context.Context, node *corev1.Node) (bool
 		at := cluster.ReadyCondition(node).LastHeartbeatTime.Time
 		return !at.Equal(start.lastHeartbeat) && !at.Before(start.unit.Started), nil
 	}
+	if time.Since(m.heardAt) < time.Second { // as preflight has, just now
+		return true, nil
+	}
 	now := m.client.Now()
 	if m.machine != nil {
 		now = m.machine.Now()
@@ -96,5 +99,9 @@ func (m *member) hasFreshHeartbeat(ctx context.Context, node *corev1.Node) (bool
 		m.firstHeartbeat = beat.At
 	}
 	// One that has moved on is fresh, whatever the node's clock says.
-	return err == nil && (beat.Fresh(now) || beat.At.After(m.firstHeartbeat)), err
+	if err != nil || !beat.Fresh(now) && !beat.At.After(m.firstHeartbeat) {
+		return false, err
+	}
+	m.heardAt = time.Now()
+	return true, nil
 }

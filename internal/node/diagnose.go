@@ -42,6 +42,9 @@ func (m *member) checkKubeletRuns(ctx context.Context, host tasks.Host) error {
 	if m.machine == nil || m.hold.reason != "" {
 		return nil
 	}
+	if runs, err := machine.StillRuns(ctx, host, *m.watchedUnit()); runs || err != nil {
+		return err
+	}
 	unit, err := machine.KubeletUnit(ctx, host)
 	if err != nil {
 		return err
@@ -56,7 +59,7 @@ func (m *member) checkUnit(ctx context.Context, host tasks.Host, unit machine.Un
 	}
 	journal := machine.ReadJournal(ctx, host, cmp.Or(watched.Invocation, unit.Invocation))
 	if unit.Active == "deactivating" || unit.Running() && journal.Fatal == "" { // someone is restarting it
-		watched.Invocation = unit.Invocation
+		watched.Invocation, watched.PID = unit.Invocation, unit.PID
 		return nil
 	}
 	m.crashed = true

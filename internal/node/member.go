@@ -40,8 +40,8 @@ type member struct {
 	etcdMember *etcd.Member
 	// mayLeave says that it has passed every check.
 	mayLeave bool
-	// firstHeartbeat is the earliest that this run has read.
-	firstHeartbeat time.Time
+	// firstHeartbeat is the earliest that this run has read, and heardAt when it last read a fresh one.
+	firstHeartbeat, heardAt time.Time
 
 	// hold says why nothing more is done to the host.
 	hold hold

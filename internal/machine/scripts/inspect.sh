@@ -8,7 +8,8 @@ first_line() { exists "$1" "$2" && { read -r line <"$2"; echo "$line"; }; }
 certificate() { exists "$1" "$2" && sed -n -e '/END.*PRIVATE KEY/p' -e '/BEGIN.*PRIVATE KEY/,/END/d' -e '/BEGIN CERT/,/END CERT/p' "$2"; }
 credentials() { exists "$1" "$2" && grep -v -e key-data -e 'token"*:' -e 'password"*:' "$2"; }
 
-[ "$(id -u)" = 0 ] && section root
+# shellcheck disable=SC3013,SC3067 # every shell has -O, which spares a process
+{ [ -O /proc/version ] || [ "$(id -u)" = 0 ]; } && section root
 exists systemd /run/systemd/system
 exists resolved /run/systemd/resolve/resolv.conf
 exists unverified /var/lib/installer/unverified
@@ -28,9 +29,10 @@ pid=${unit#*MainPID=}
 exists command "/proc/${pid%%[!0-9]*}/stat" && [ -n "$unit" ] && cat "/proc/${pid%%[!0-9]*}/cmdline"
 section kubelet
 program=${unit#*path=}
-for program in "${program%% *}" /usr/bin/kubelet /usr/local/bin/kubelet /opt/bin/kubelet "$(command -v kubelet)"; do
+for program in "${program%% *}" /usr/bin/kubelet /usr/local/bin/kubelet /opt/bin/kubelet ''; do
   [ "${program##*/}" = kubelet ] && [ -x "$program" ] && echo "$program" && break
 done
+[ -n "$program" ] || command -v kubelet
 section sockets
 grep -oE '/[^ ]*\.sock$' /proc/net/unix
 section addresses
@@ -42,10 +44,10 @@ certificate client "$client"
 certificate serving /var/lib/kubelet/pki/kubelet-server-current.pem ||
   certificate self-signed /var/lib/kubelet/pki/kubelet.crt
 for file; do
-  exists "$file" "$file" && head -c 1000000 "$file"
+  shift
+  [ ! -f "$file" ] || set -- "$@" "$file"
 done
-section modes
-stat -L -c '%a %u %n' "$@" 2>/dev/null
+[ $# = 0 ] || { section modes; stat -L -c '%a %u %s %n' "$@"; section files; head -q -c 1000000 "$@"; }
 section clock
 date +%s
 section end

@@ -7,11 +7,12 @@ within() { if has timeout; then timeout "$@"; else shift; "$@"; fi; }
 
 [ -n "$kubelet" ] && section version && within 20 "$kubelet" --version 2>&1
 section swaps
-sed 1d /proc/swaps 2>/dev/null
+{ read -r _ && while read -r swap _; do echo "$swap"; done; } 2>/dev/null </proc/swaps
 section flags
 grep -hs '^[^#]*--' /etc/default/kubelet /etc/sysconfig/kubelet /var/lib/kubelet/kubeadm-flags.env
-{ systemctl show kubelet -p Environment; cat /etc/default/kubelet /etc/sysconfig/kubelet; } 2>/dev/null | grep -qi '^[^#]*https_proxy=' && section proxy
-systemctl cat kubelet 2>/dev/null | grep -qF /etc/kubernetes/bootstrap-kubelet.conf && section bootstraps
+unit=$({ systemctl cat kubelet; cat /etc/default/kubelet /etc/sysconfig/kubelet; } 2>/dev/null | grep -v '^ *[#;]')
+case $unit in *https_proxy=* | *HTTPS_PROXY=*) section proxy ;; esac
+case $unit in */etc/kubernetes/bootstrap-kubelet.conf*) section bootstraps ;; esac
 [ -n "$api" ] && has getent && section dns && within 10 getent ahosts "$api"
 
 if [ -S "$socket" ]; then

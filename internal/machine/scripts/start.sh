@@ -10,10 +10,13 @@ current() {
   done
 }
 systemctl enable --quiet --no-reload kubelet 2>/dev/null || true # a unit with no [Install] can't be
-{ [ "$1" = 0 ] && current; } || systemctl daemon-reload
+if [ "$1" != 0 ] || ! current; then
+  systemctl daemon-reload
+  systemctl reset-failed kubelet 2>/dev/null || true
+fi
 # Heartbeats are in whole seconds, and the new kubelet's first must differ from the old one's last.
 [ "$1" = 0 ] || [ "$(date +%s)" -gt "$1" ] || sleep 1
-echo "Started=$(date +%s)"
-systemctl reset-failed kubelet 2>/dev/null || true
+started=$(date +%s)
 systemctl restart kubelet || true # the state below says more than its message
-systemctl show kubelet -p LoadState,ActiveState,SubState,InvocationID,ExecMainStatus
+echo "Started=$started"
+systemctl show kubelet -p LoadState,ActiveState,SubState,InvocationID,MainPID,ExecMainStatus

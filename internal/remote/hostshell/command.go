@@ -26,8 +26,8 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 type directKey struct{}
 
 // Direct has the commands run under the context write straight to the channel, as Stat and ReadFile
-// do, which halves what a short one costs the host. It is only for scripts of our own that change
-// nothing and leave no process behind. It rides on the context to stay out of the public tasks.Command.
+// do, which halves what a short one costs the host. It is only for commands of our own that leave
+// no process behind, and that a lost connection may break off at any point. It rides on the context to stay out of the public tasks.Command.
 func Direct(ctx context.Context) context.Context { return context.WithValue(ctx, directKey{}, true) }
 
 // Run runs a command. If ctx ends first, the command and its children are killed.

@@ -174,7 +174,7 @@ _stat() {
   done
 }
 
-# _create TARGET DIR PREFIX PARENTS makes the private file _temp, holding the payload.
+# _create TARGET DIR PREFIX PARENTS UMASK makes the file _temp, holding the payload.
 _create() {
   export LC_ALL=C
   if [ -d "$1" ]; then
@@ -191,7 +191,7 @@ _create() {
     _p=${_old%.*}
     _running "${_p##*.}" 2>/dev/null || rm -f -- "$_old" 2>/dev/null
   done
-  umask 077
+  umask "$5"
   set -C
   [ -d "$2" ] || ls -d -- "$2/" >/dev/null || return
   _data >"$_temp" 2>/dev/null || {
@@ -250,7 +250,7 @@ _or_discard() {
 
 # _write takes the arguments of _create, then those of _commit.
 _write() {
-  _create "$@" && shift 4 && _commit "$@"
+  _create "$@" && shift 5 && _commit "$@"
 }
 
 # _open_lock DIR opens the directory to lock, once: to open it again would let go of the lock.

@@ -80,10 +80,15 @@ func (s *Session) newWrite(file tasks.File) (*write, error) {
 	if file.MakeParents {
 		parents = "1"
 	}
+	// The temporary file is private, unless all may read the result: then it is spared a chmod.
+	umask := "077"
+	if file.Mode != nil && *file.Mode == 0o644 {
+		umask = "022"
+	}
 	return &write{
 		session: s, file: file, size: size,
 		nameTemp:   fmt.Sprintf("_temp=%s.$$.%s; ", quote(prefix), rand.Text()[:10]),
-		createArgs: quoteAll(target, dir, prefix, parents),
+		createArgs: quoteAll(target, dir, prefix, parents, umask),
 		commitArgs: quoteAll(target, strconv.FormatInt(size, 10), octal(file.Mode), numericRoot(file.Owner), numericRoot(file.Group)),
 	}, nil
 }

@@ -232,7 +232,12 @@ func (v *View) setNode(name string, node *corev1.Node) {
 
 func (v *View) putCSR(object runtime.Object) {
 	full := object.(*certsv1.CertificateSigningRequest)
-	request := &CSR{Request: csr.Parse(full), UID: full.UID}
+	request := &CSR{UID: full.UID}
+	if known := v.csr(full.Name); known != nil && known.UID == full.UID {
+		request.Request = known.WithStatus(full.Status)
+	} else {
+		request.Request = csr.Parse(full)
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	old := v.dropCSR(full.Name)
@@ -251,6 +256,12 @@ func (v *View) putCSR(object runtime.Object) {
 	}
 	v.csrs[request.Node][request.Name], v.csrNodes[request.Name] = request, request.Node
 	v.announce(request.Node)
+}
+
+func (v *View) csr(name string) *CSR {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.csrs[v.csrNodes[name]][name]
 }
 
 func (v *View) removeCSR(name string) {

@@ -57,6 +57,7 @@ type Request struct {
 
 	// body is parsed again for each review: most requests never get one, and a parsed one is large.
 	body []byte
+	sans []string
 }
 
 // Parse reads a CSR. It returns nil for another signer's.
@@ -76,12 +77,19 @@ func Parse(object *certsv1.CertificateSigningRequest) *Request {
 	}
 	r.State, r.Remark = stateOf(object.Status)
 	if body, err := r.parseBody(); err == nil {
-		r.Node = NodeOf(body.Subject.CommonName)
+		r.Node, r.sans = NodeOf(body.Subject.CommonName), SANs(body.DNSNames, body.IPAddresses)
 	}
 	if r.Node == "" { // a node's malformed request is still that node's to answer for
 		r.Node = NodeOf(r.User)
 	}
 	return r
+}
+
+// WithStatus returns the request as it is with a later status. The rest of a CSR never changes.
+func (r *Request) WithStatus(status certsv1.CertificateSigningRequestStatus) *Request {
+	later := *r
+	later.State, later.Remark = stateOf(status)
+	return &later
 }
 
 // NodeOf returns the NAME of a user or common name system:node:NAME, or "".
@@ -141,10 +149,4 @@ func (r *Request) TokenID() string {
 }
 
 // SANs returns the names and addresses that the request asks for, in canonical form.
-func (r *Request) SANs() []string {
-	body, err := r.parseBody()
-	if err != nil {
-		return nil
-	}
-	return SANs(body.DNSNames, body.IPAddresses)
-}
+func (r *Request) SANs() []string { return r.sans }

@@ -3,6 +3,7 @@ package node
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,7 +23,7 @@ func (m *member) unfinishedApproval() (*obstacle, error) {
 	requests := m.view.CSRs(m.name) // first: the decisions then take in at least these
 	decisions, current := m.approver.Decisions(m.name)
 	if !current && slices.ContainsFunc(requests, func(r *cluster.CSR) bool { return r.State == csr.Pending }) {
-		return &obstacle{Failure: failure.New(failure.Timeout, "its CSRs were still being reviewed", "run again, or raise --timeout"), patience: forever, passing: true}, nil
+		return &obstacle{Failure: failure.New(failure.Timeout, "its CSRs were still being reviewed", "run again, or raise --timeout"), patience: forever, passing: true, watched: true}, nil
 	}
 	for _, decision := range decisions {
 		if !decision.Approve {
@@ -59,7 +60,7 @@ func (m *member) notIssued(request *cluster.CSR) *obstacle {
 	return &obstacle{
 		Failure: failure.New(failure.CSRNotIssued, fmt.Sprintf("%s CSR %s is approved, but the cluster has not signed it", request.Kind, request.Name),
 			"check that kube-controller-manager is running, with --cluster-signing-cert-file and --cluster-signing-key-file"),
-		patience: signerPatience, key: m.view.LastIssued().String(),
+		patience: signerPatience, key: strconv.FormatInt(m.view.LastIssued().UnixNano(), 10), watched: true,
 	}
 }
 

@@ -21,6 +21,8 @@ type obstacle struct {
 	key string
 	// passing marks one that is only a matter of this run's own work being done.
 	passing bool
+	// watched marks one whose end the watches announce, so that looking in between is of no use.
+	watched bool
 }
 
 const (
@@ -70,6 +72,9 @@ func (w *waiting) run(ctx context.Context, changed <-chan struct{}) error {
 	for {
 		if err := w.giveUp(ctx); err != nil {
 			return err
+		}
+		if w.last.watched {
+			pause = longestPause
 		}
 		select {
 		case <-changed:

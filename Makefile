@@ -23,17 +23,19 @@ manual: ## write the man pages and shell completions to bin/share
 install uninstall: ROOT = $(DESTDIR)$(if $(filter ~ ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
 
 # sudo often has no Go on its PATH; then this installs what `make` has built.
-install: $(if $(shell command -v go 2>/dev/null),all) ## install the binary, man pages and completions in PREFIX, below DESTDIR
+install: $(if $(shell command -v go 2>/dev/null),all) ## install the binary, manuals and completions in PREFIX, below DESTDIR
 	@test -x bin/installer -a -d bin/share || { echo 'Go is not on PATH: run make as a user who has it, then make install again.' >&2; exit 1; }
 	umask 022 && mkdir -p "$(ROOT)/bin" && install -m 755 bin/installer "$(ROOT)/bin/installer"
 	@umask 022 && for file in bin/share/*/*/*; do \
 		to="$(ROOT)/$${file#bin/}"; mkdir -p "$${to%/*}" && install -m 644 "$$file" "$$to" || exit; \
 	done
+	umask 022 && mkdir -p "$(ROOT)/share/doc/installer/docs" && install -m 644 docs/*.md "$(ROOT)/share/doc/installer/docs"
 
 uninstall: ## remove what install put in PREFIX
 	rm -f "$(ROOT)"/bin/installer "$(ROOT)"/share/man/man1/installer.1 "$(ROOT)"/share/man/man1/installer-*.1 \
 		"$(ROOT)"/share/bash-completion/completions/installer "$(ROOT)"/share/zsh/site-functions/_installer \
 		"$(ROOT)"/share/fish/vendor_completions.d/installer.fish
+	rm -rf "$(ROOT)/share/doc/installer"
 
 dist: manual ## build archives, packages and checksums for PLATFORMS in dist/release
 	@packaging/dist '$(VERSION)' $(PLATFORMS)

@@ -20,6 +20,7 @@ contents:
   - {src: share/fish/vendor_completions.d/installer.fish, dst: /usr/share/fish/vendor_completions.d/installer.fish}
   - {src: share/zsh/site-functions/_installer, dst: /usr/share/zsh/vendor-completions/_installer, packager: deb}
   - {src: share/zsh/site-functions/_installer, dst: /usr/share/zsh/site-functions/_installer, packager: rpm}
+  - {src: docs/*.md, dst: /usr/share/doc/installer/docs/}
   - {src: LICENSE, dst: /usr/share/doc/installer/copyright, packager: deb}
   - {src: THIRD_PARTY_LICENSES, dst: /usr/share/doc/installer/THIRD_PARTY_LICENSES, packager: deb}
   - {dst: /usr/share/licenses/installer, type: dir, packager: rpm}

@@ -126,15 +126,26 @@ func (c *call) attempt() *outcome {
 	view := &view{call: c, outcome: o}
 	defer view.close()
 	plan, err := c.converge(ctx, view, o)
+	expired := false
 	if err != nil && ctx.Err() != nil && c.frame.ctx.Err() == nil {
-		o.noResult = true
+		o.noResult, expired = true, true
 		err = timedOut(ctx, err, "if the task is only slow, raise its timeout at "+c.task.Where())
 	}
 	o.warnings = plan.Warnings
 	if outputErr := c.readOutput(plan, o); err == nil {
 		err = outputErr
 	}
+	switch {
+	case c.task.Async && o.skip == "":
+		o.data.Update(value.NewMap("started", true, "finished", !expired))
+	case expired:
+		o.data.Set("timedout", value.NewMap("period", c.timeout))
+	}
 	if err != nil {
+		// Whatever failed, it was not a command that exited with 0: `failed_when: r.rc != 0` must hold.
+		if rc, _ := o.data.Get("rc"); rc == 0 {
+			o.data.Set("rc", nil)
+		}
 		o.fail(c.failure(c.frame.ctx, err))
 	}
 	return o
@@ -243,7 +254,7 @@ func (c *call) commit(o *outcome) {
 	}
 	if c.delegateFacts && c.delegate != "" {
 		if o.defined, owner = nil, c.vars.Host(c.delegate); owner == nil {
-			o.fail(c.failure(c.frame.ctx, fmt.Errorf("delegate_facts: %s is not in the inventory", c.delegate)))
+			o.overrule(c.failure(c.frame.ctx, fmt.Errorf("delegate_facts: %s is not in the inventory", c.delegate)))
 			return
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/installer/installer/internal/hostvars"
+	"github.com/installer/installer/internal/jinja"
 	"github.com/installer/installer/internal/playbook"
 	"github.com/installer/installer/internal/value"
 )
@@ -33,16 +34,20 @@ func (j *job) include(scope *hostvars.Scope, locals *value.Map) *outcome {
 }
 
 func (j *job) runIncludes(includes []inclusion) flow {
+	repeats := map[string]int{}
 	for i, inclusion := range includes {
 		exports := &inclusion.Exports
 		if (len(exports.Handlers) > 0 || len(exports.RoleNames) > 0) && !slices.Contains(j.exports, exports) {
 			j.exports = append(j.exports, exports)
 		}
 		f := j.frame
-		f.place = f.place.Then(i, inclusion.Key)
+		identity := inclusion.Key
 		if inclusion.locals != nil {
 			f.locals = append(slices.Clip(f.locals), inclusion.locals)
+			identity += jinja.Str(inclusion.locals)
 		}
+		f.place, f.route = f.place.Then(i, inclusion.Key), f.route.Then(repeats[identity], identity)
+		repeats[identity]++
 		if next := j.list(inclusion.Tasks, f); next != proceed {
 			return next
 		}

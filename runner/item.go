@@ -36,7 +36,14 @@ func (j *job) guarded(scope *hostvars.Scope, locals *value.Map) *outcome {
 		return j.failure(ctx, err)
 	case untrue != nil:
 		return conditionFalse(untrue)
-	case j.task.Module == nil:
+	}
+	k := keywords{scope: scope}
+	if k.flag("no_log", j.task.NoLog, false); k.err != nil {
+		o := j.failure(ctx, k.err)
+		o.badNoLog = true
+		return o
+	}
+	if j.task.Module == nil {
 		return j.include(scope, locals)
 	}
 	c, err := j.newCall(scope)
@@ -68,7 +75,7 @@ func (j *job) withPolicy(o *outcome, scope *hostvars.Scope) *outcome {
 		o.notify = flatTexts(k.value("notify", j.task.Notify))
 	}
 	if k.err != nil && o.failure == nil {
-		o.fail(j.failure(j.frame.ctx, k.err))
+		o.overrule(j.failure(j.frame.ctx, k.err))
 	}
 	return o
 }
@@ -117,8 +124,7 @@ func (j *job) attempts(c *call) *outcome {
 			o.data.Set("msg", both.Message)
 			return o
 		case err != nil:
-			o.data.Delete("msg")
-			o.fail(j.failure(ctx, err))
+			o.overrule(j.failure(ctx, err))
 			return o
 		case retries == 0 || untrue == nil && (len(task.Until) > 0 || o.failure == nil):
 			c.commit(o)

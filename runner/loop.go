@@ -57,15 +57,20 @@ func (j *job) loopItem(locals *value.Map) (o *outcome, last bool) {
 	o.data.Update(locals)
 	j.register(o)
 	scope, loop := j.scope().With(locals), j.task.Loop
+	k := keywords{scope: scope}
 	if len(loop.BreakWhen) > 0 && o.skip == "" {
 		untrue, err := scope.FirstFalse(loop.BreakWhen)
-		if last = untrue == nil; err != nil {
-			o.fail(j.failure(j.frame.ctx, err))
-		}
+		k.check("break_when", err)
+		last = untrue == nil
 	}
 	label, _ := locals.Get(loop.Var)
 	if loop.Label != nil {
-		label = (&keywords{scope: scope}).value("label", loop.Label)
+		label = k.value("loop_control.label", loop.Label)
+	}
+	if k.err != nil && o.failure == nil {
+		o.includes = nil
+		o.overrule(j.failure(j.frame.ctx, k.err))
+		j.withPolicy(o, scope)
 	}
 	event := j.event(ItemFinished)
 	event.Item = jinja.Str(j.files.Secrets.Value(label))
@@ -162,7 +167,7 @@ func (o *outcome) add(item *outcome, first bool) {
 	if item.failure != nil {
 		o.ignore = item.ignore && (o.failure == nil || o.ignore)
 		if o.failure == nil || item.halt || failureStatus(item.failure) == Unreachable {
-			o.failure, o.halt, o.target = item.failure, item.halt, item.target
+			o.failure, o.halt, o.target, o.badNoLog = item.failure, item.halt, item.target, item.badNoLog
 		}
 	}
 	if item.changed {

@@ -30,8 +30,9 @@ func (j *job) meta(first *firstRun) flow {
 		fallthrough
 	case "end_batch":
 		j.end()
-		fallthrough
+		return playEnded
 	case "end_host":
+		j.leave(j.host)
 		return playEnded
 	case "end_role":
 		return roleEnded

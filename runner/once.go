@@ -39,23 +39,29 @@ func (j *job) leadsCohort() *firstRun {
 
 // shareRun returns either the run that this host has to publish, or the one that it has to follow.
 func (j *job) shareRun(leads *firstRun) (publish, follow *firstRun) {
-	if leads != nil {
+	// In a looped include, hosts that are in step may have different items, and each item has its run.
+	switch looped := len(j.frame.locals) > 0; {
+	case j.cohort == nil:
+	case !looped && leads != nil:
 		return leads, nil
-	}
-	if j.cohort != nil {
+	case !looped:
 		return nil, &j.cohort.firstRun
+	case leads != nil:
+		defer leads.publish(nil) // the first host has had the first pick
+	default:
+		j.await(&j.cohort.firstRun)
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	place := fmt.Sprint(j.frame.place)
-	if first := j.firstRuns[place]; first != nil {
+	route := fmt.Sprint(j.frame.route)
+	if first := j.firstRuns[route]; first != nil {
 		return nil, first
 	}
 	if j.firstRuns == nil {
 		j.firstRuns = map[string]*firstRun{}
 	}
-	j.firstRuns[place] = &firstRun{done: make(chan struct{})}
-	return j.firstRuns[place], nil
+	j.firstRuns[route] = &firstRun{done: make(chan struct{})}
+	return j.firstRuns[route], nil
 }
 
 // await returns another host's outcome, or nil if that host or this one has to stop.

@@ -27,6 +27,8 @@ type outcome struct {
 	halt, ignore bool
 	// noResult marks a task that could not start or was cut short, which leaves nothing to judge.
 	noResult bool
+	// badNoLog marks a failure of no_log itself, whose cause is shown though all else is hidden.
+	badNoLog bool
 
 	attempts int
 	duration time.Duration
@@ -67,6 +69,13 @@ func (o *outcome) fail(with *outcome) {
 			o.data.Set(key, v)
 		}
 	}
+}
+
+// overrule fails a task for a cause outside its module, which the module's own msg would hide.
+func (o *outcome) overrule(with *outcome) {
+	o.data.Delete("msg")
+	o.verbatim, o.loop = false, false
+	o.fail(with)
 }
 
 // stopCause is the failure of a host whose context has ended. err is what its task returned, if any.
@@ -114,7 +123,7 @@ func (j *job) result(o *outcome) TaskResult {
 	result := TaskResult{Name: j.title, Status: OK, Attempts: o.attempts, Duration: o.duration, Changed: o.changed}
 	switch {
 	case o.failure != nil:
-		result.Status, result.Failure = failureStatus(o.failure), j.masked(o.failure, o.noLog)
+		result.Status, result.Failure = failureStatus(o.failure), j.masked(o.failure, o.noLog && !o.badNoLog)
 	case o.skip != "":
 		result.Status = Skipped
 	case o.changed:
@@ -161,7 +170,11 @@ func (j *job) report(event Event, o *outcome, result TaskResult) {
 	}
 	var data any = o.data
 	if o.noLog {
-		data, event.Item = value.NewMap("censored", hidden, "changed", o.changed), censoredLabel(event.Item)
+		censored := value.NewMap("censored", hidden, "changed", o.changed)
+		if o.badNoLog {
+			censored.Set("msg", result.Failure.Message)
+		}
+		data, event.Item = censored, censoredLabel(event.Item)
 	} else if !o.verbatim {
 		data = j.files.Secrets.Value(data)
 	}

@@ -39,9 +39,10 @@ type batch struct {
 	mu        sync.Mutex
 	stop      stop
 	failedIn  int
-	firstRuns map[string]*firstRun // for run_once under the free strategy, by place
+	firstRuns map[string]*firstRun // for run_once under the free strategy or in a looped include, by route
 	throttles map[*playbook.Task]chan struct{}
 	lists     map[string]hostList
+	left      map[*host]bool // by meta: end_host
 }
 
 // stop is why the hosts of a batch start no more tasks.
@@ -129,6 +130,16 @@ func (b *batch) end() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.stop.ended = true
+}
+
+// leave takes a host out of ansible_play_hosts and ansible_play_batch.
+func (b *batch) leave(h *host) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.left == nil {
+		b.left = map[*host]bool{}
+	}
+	b.left[h], b.lists = true, nil
 }
 
 // failHost records a host's failure, and aborts the batch if it was one too many.

@@ -133,13 +133,13 @@ func (m playMagic) Lookup(name string) (any, bool, error) {
 	return nil, false, nil
 }
 
-// hostList is a list of names that all hosts share, until another host fails.
+// hostList is a list of names that all hosts share, until another host fails or leaves.
 type hostList struct {
 	names    []any
 	failures int64
 }
 
-func (b *batch) names(key string, hosts []*host, failedToo bool) []any {
+func (b *batch) names(key string, hosts []*host, all bool) []any {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	failures := b.failures.Load()
@@ -148,7 +148,7 @@ func (b *batch) names(key string, hosts []*host, failedToo bool) []any {
 	}
 	names := make([]any, 0, len(hosts))
 	for _, h := range hosts {
-		if failedToo || !h.failed.Load() {
+		if all || !h.failed.Load() && !b.left[h] {
 			names = append(names, h.listed.Name())
 		}
 	}

@@ -34,6 +34,22 @@ tasks:
 			book: play("\ntasks: [{fail: , when: n == 1}]") + "\n" + play("\ntasks: [say: '{{ ansible_play_hosts }}{{ ansible_play_hosts_all | length }}']"),
 			said: "b:['b']2", ended: "a=task-failed b=ok"},
 
+		{name: "run_once in a looped include runs once for each item", hosts: twoHosts, book: play(`
+tasks: [{include_tasks: in.yaml, loop: "{{ [1, 2, 2, 4] if n == 1 else [2, 3, 5, 4] }}"}]`),
+			files: []string{"in.yaml", "- {say: '{{ item }}', run_once: true, any_errors_fatal: true}"}, said: "a:1 b:2 b:3 a:2 b:5 a:4"},
+
+		{name: "and so under free", hosts: twoHosts, book: play(`
+strategy: free
+tasks: [{include_tasks: in.yaml, loop: "{{ [n, n + 1] }}"}]`),
+			files: []string{"in.yaml", "- {say: '{{ item }}', run_once: true}"}, said: "a:1 a:2 b:3"},
+
+		{name: "end_host takes a host out of this play's lists", hosts: twoHosts, book: play(`
+tasks:
+- say: "{{ ansible_play_hosts | join }}"
+- {meta: end_host, when: n == 1}
+- say: "{{ ansible_play_hosts | join }}-{{ ansible_play_batch | join }}-{{ ansible_play_hosts_all | join }}"`) +
+			"\n" + play("\ntasks: [say: '{{ ansible_play_hosts | join }}']"), said: "a:ab b:ab b:b-b-ab a:ab b:ab"},
+
 		{name: "serial", hosts: threeHosts, book: play(`
 serial: [1, 100%]
 order: reverse_sorted

@@ -123,7 +123,7 @@ func (j *job) awaitThrottle() (release func(), err error) {
 func (j *job) settle(o *outcome, fatal bool) flow {
 	if o.failure == nil && o.changed {
 		if err := j.notify(o.notify); err != nil {
-			o.fail(j.failure(j.frame.ctx, err))
+			o.overrule(j.failure(j.frame.ctx, err))
 		}
 	}
 	if o.skip == "" {

@@ -27,6 +27,8 @@ type worker struct {
 type frame struct {
 	ctx   context.Context
 	place forks.Place
+	// route is place with the items of includes instead of their positions, which differ by host.
+	route forks.Place
 	// locals are the loop variables of the includes around the task.
 	locals []*value.Map
 	// rescuable says that a failure here leads to a rescue section.
@@ -38,7 +40,7 @@ type frame struct {
 }
 
 func (f frame) at(index int) frame {
-	f.place = f.place.Then(index, "")
+	f.place, f.route = f.place.Then(index, ""), f.route.Then(index, "")
 	return f
 }
 

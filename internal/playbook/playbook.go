@@ -111,6 +111,8 @@ type Task struct {
 	Register string
 	Loop     *Loop
 	Listen   []string
+	// Async says that Timeout is the value of async.
+	Async bool
 
 	ChangedWhen, FailedWhen, Until []any
 	Retries, Delay                 any

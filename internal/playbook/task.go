@@ -176,7 +176,7 @@ func (p *parser) async(task *Task, node *yamlfile.Node) {
 	case poll == 0 || IsTemplated(poll):
 		p.errorf(node.Get("poll"), "a background task (async with poll: 0) is not supported; start it with systemd-run, or give poll a number above 0")
 	default:
-		task.Timeout = limit
+		task.Timeout, task.Async = limit, true
 	}
 }
 

@@ -39,8 +39,8 @@ type result struct {
 	End   string `json:"end,omitempty"`
 	Delta string `json:"delta,omitempty"`
 	Msg   string `json:"msg"`
-	// Changed is set once the command has run: a command that fails has still had its effect.
-	Changed bool `json:"changed,omitempty"`
+	// Changed is set once the command has come back: one that fails has still had its effect.
+	Changed *bool `json:"changed,omitempty"`
 }
 
 // guardScript prints which of the globs $2 and $3 match something, from the directory $1.
@@ -100,9 +100,17 @@ func (r *result) run(ctx context.Context, host tasks.Writer, command tasks.Comma
 	if strip {
 		output.Stdout, output.Stderr = bytes.TrimRight(output.Stdout, "\r\n"), bytes.TrimRight(output.Stderr, "\r\n")
 	}
-	r.Streams, r.Changed = hostcmd.NewStreams(output), true
+	r.Streams, r.Changed = hostcmd.NewStreams(output), new(true)
 	if output.ExitCode == 0 {
 		return nil
+	}
+	// For raw and script, which show no cmd, Ansible too gives the shell's status.
+	if r.Cmd != nil {
+		if refusal, found := startFailure(ctx, host, command, output); found {
+			r.Streams, r.Changed = hostcmd.NewStreams(tasks.Output{ExitCode: refusal.errno}), new(false)
+			r.Msg = fmt.Sprintf("cannot run %s: %s", command.Args[0], refusal.text)
+			return failure.New(failure.TaskFailed, r.Msg, "")
+		}
 	}
 	r.Msg = fmt.Sprintf("non-zero return code %d", output.ExitCode)
 	if len(output.Stdout)+len(output.Stderr) == 0 {

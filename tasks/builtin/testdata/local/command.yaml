@@ -24,8 +24,26 @@
   show: [r.rc, r.stdout, r.stderr, r.changed, r.cmd]
 - name: a missing program
   task: {command: no-such-program-here}
+  show: [r.rc, r.changed, r.stderr]
+- name: a program that is not executable
+  given: echo true >plain
+  task: {command: {cmd: ./plain, chdir: "{{ d }}"}}
+  show: [r.rc, r.changed, r.stderr]
+- name: a missing shell
+  task: {shell: {cmd: "true", executable: /no/such/shell}}
+  show: [r.rc, r.changed]
+- name: a program that exits with 127 itself
+  task: {command: sh -c "exit 127"}
+  show: [r.rc, r.changed]
+- name: async
+  task: {command: "true", async: 20, poll: 1}
+  show: [r.started, r.finished, r is timedout]
+- name: a timeout
+  task: {command: sleep 3, timeout: 1}
+  show: [r is timedout, r.timedout.period, r.rc | default(none) == 0]
 - name: a missing chdir
   task: {command: {cmd: "true", chdir: "{{ d }}/missing"}}
+  show: [r.rc]
   instead: {"check: failed": "check: skipped"}
 - name: raw
   task: {raw: "echo a; echo b"}

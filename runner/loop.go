@@ -16,7 +16,11 @@ import (
 func (j *job) loop() *outcome {
 	loop, scope := j.task.Loop, j.scope()
 	k := keywords{scope: scope}
+	if j.options.Diff || j.task.Diff != nil {
+		scope.WatchSecrets()
+	}
 	items, err := j.loopItems(scope)
+	j.secretItems = scope.UsedSecret()
 	k.check("loop", err)
 	pause := keyword(&k, "pause", loop.Pause, args.Float, 0)
 	extended, allItems := k.flag("extended", loop.Extended, false), k.flag("extended_allitems", loop.ExtendedAllItems, true)

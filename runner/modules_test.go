@@ -159,3 +159,48 @@ tasks:
 		}
 	}
 }
+
+// The vault has `pin: 482913` and `tiny: 22`.
+func TestNumbersFromAVault(t *testing.T) {
+	f := newFixture(t, oneHost)
+	f.options.Diff = true
+	f.load = runner.LoadOptions{
+		VaultPasswords: [][]byte{[]byte("pw")},
+		Modules:        []tasks.Module{{Name: "leak", New: func() tasks.Task { return &leaky{} }}},
+	}
+	text, err := os.ReadFile("testdata/numbers.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.write("numbers.yaml", string(text))
+	result := f.run(play(`
+vars_files: [numbers.yaml]
+vars: {derived: "port {{ tiny }}"}
+tasks:
+- leak: "pin {{ pin }}"
+- leak: "{{ tiny }}"
+- {leak: "{{ derived }}", when: derived is defined}
+- {leak: "{{ item }}", loop: ["{{ tiny }}"]}
+- {leak: "public 22", when: tiny > 0}
+- set_fact: {copied: "{{ pin }}"}`))
+	if shown, _ := json.Marshal([]any{result, f.events}); strings.Contains(string(shown), "482913") {
+		t.Errorf("the pin is shown: %s", shown)
+	}
+	for i, task := range result.Hosts[0].Tasks[:5] {
+		if after := task.Diffs[0].After; strings.Contains(after, "hidden") != (i < 4) || i == 4 && after != "public 22" {
+			t.Errorf("the diff of task %d is %q", i+1, after)
+		}
+	}
+}
+
+func TestAModuleCanRenderATemplate(t *testing.T) {
+	f := newFixture(t, oneHost)
+	f.write("templates/t.j2", "{% if n %}\n{{ template_destpath }}{% endif %}")
+	f.actions["render"] = func(_ context.Context, host tasks.Host) (tasks.Plan, error) {
+		text, err := host.Controller().Render("t.j2", tasks.TemplateOptions{TrimBlocks: true, Dest: "/there"})
+		f.say(host, text)
+		return tasks.Plan{}, err
+	}
+	f.run(play("\ntasks: [do: render]"))
+	f.wantSaid("a:/there")
+}

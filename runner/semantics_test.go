@@ -188,6 +188,14 @@ tasks:
 		{name: "include_vars of a directory", files: []string{"vars/d/1.yml", "{x: 1, y: '{{ n }}'}", "vars/d/2.yaml", "x: 2", "vars/d/README.md", "no: [vars"},
 			book: play("\ntasks: [include_vars: {dir: d, name: all}, say: '{{ all.x }}{{ all.y }}']"), said: "a:21"},
 
+		{name: "an entry defined by another of its mapping", book: play(`
+vars: {a: {c: 1, b: "{{ a.c }}", in: {d: "{{ a.b + 1 }}", e: "{{ a.in.d + 1 }}"}}}
+tasks: [say: "{{ a.b }}", say: "{{ a | to_json }}"]`), said: `a:1 a:{"c": 1, "b": 1, "in": {"d": 2, "e": 3}}`},
+
+		{name: "entries defined by each other", book: play("\nvars: {a: {b: '{{ a.c }}', c: '{{ a.b }}'}}\ntasks: [say: '{{ a.b }}']"), ended: "a=task-failed"},
+
+		{name: "an entry defined by its whole mapping", book: play("\nvars: {a: {b: '{{ a }}'}}\ntasks: [say: '{{ a.b }}']"), ended: "a=task-failed"},
+
 		{name: "a variable defined by itself", book: play("\nvars: {x: '{{ y }}', y: '{{ x }}'}\ntasks: [say: '{{ x }}']"), ended: "a=task-failed"},
 		{name: "only skipped tasks", book: play("\ntasks: [{say: never, when: false}]"), ended: "a=skipped"},
 	}

@@ -57,6 +57,23 @@ tasks:
 	f.wantSaid("a:one-play b:two-play a:two-a $x b:two-b $x")
 }
 
+func TestDelegationOutsideTheInventory(t *testing.T) {
+	own, other := namedServer(t, "own"), namedServer(t, "other")
+	f := overSSH(t, hostLine("a", own, own.Port))
+	// Such a delegate has the variables of the group all, and none of the task's host.
+	f.hosts += fmt.Sprintf("\n[all:vars]\nansible_host=%s\nansible_port=%d\nansible_user=%s\nansible_ssh_private_key_file=%s\nansible_ssh_common_args=%q",
+		other.Address, other.Port, other.User, other.KeyFile, other.SSHArgs())
+	result := f.run(play(`
+tasks:
+- {do: where, delegate_to: stranger}
+- do: where
+- {set_fact: {x: 1}, delegate_to: stranger, delegate_facts: true}`))
+	f.wantSaid("a:other a:own")
+	if err := result.Err(); err == nil || !strings.Contains(err.Error(), "stranger is not in the inventory") {
+		t.Errorf("delegate_facts gave %v", err)
+	}
+}
+
 func TestFailedWhenCannotHideATaskThatNeverRan(t *testing.T) {
 	f := overSSH(t, "\na ansible_connection=local")
 	f.wantHosts(f.run(play("\ntasks: [{do: where, environment: {A: '{{ missing }}'}, failed_when: false}]")), "a=task-failed")

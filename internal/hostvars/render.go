@@ -39,7 +39,7 @@ func (s *Scope) Render(v any) (any, error) {
 	if isPlain(v) {
 		return v, nil
 	}
-	s.resolver.files.Secrets.AddSealed(v)
+	s.noteSealed(v)
 	return s.Env().RenderValue(v)
 }
 

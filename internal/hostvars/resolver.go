@@ -91,7 +91,7 @@ func (r *Resolver) inventoryVar(h *inventory.Host, name string) (any, bool) {
 		r.vaultFiles.Store(file, isVault)
 	}
 	if isVault.(bool) {
-		r.files.Secrets.Add(v)
+		r.files.Secrets.AddVariables(value.NewMap(name, v))
 	}
 	return v, true
 }

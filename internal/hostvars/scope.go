@@ -55,7 +55,16 @@ type trace struct {
 }
 
 // WatchSecrets starts to note whether any variable that is used holds a secret.
-func (s *Scope) WatchSecrets() { s.trace.watching = true }
+func (s *Scope) WatchSecrets() {
+	s.trace.watching = true
+	s.evaluated = nil // what it was made from went unseen
+}
+
+func (s *Scope) noteSealed(v any) {
+	if s.resolver.files.Secrets.AddSealed(v) && s.trace.watching {
+		s.trace.usedSecret = true
+	}
+}
 
 // UsedSecret reports whether one did. What was made from it may hold the secret in any encoding.
 func (s *Scope) UsedSecret() bool { return s.trace.usedSecret }
@@ -137,7 +146,8 @@ func (s *Scope) raw(name string) (v any, final, found bool) {
 func (s *Scope) Lookup(name string) (any, bool, error) {
 	v, found, err := s.lookup(name)
 	if s.trace.watching && !s.trace.usedSecret {
-		s.trace.usedSecret = s.resolver.files.Secrets.In(v)
+		secrets := &s.resolver.files.Secrets
+		s.trace.usedSecret = found && secrets.HasVariable(name) || secrets.In(v)
 	}
 	return v, found, err
 }
@@ -150,15 +160,24 @@ func (s *Scope) lookup(name string) (any, bool, error) {
 	if final || !found || isPlain(v) {
 		return v, found, nil
 	}
+	if mapping, ok := v.(*value.Map); ok && s.pendingAt(name) >= 0 && hasOnlyNames(mapping) {
+		return entries{s, name, mapping}, true, nil
+	}
+	v, err := s.remember(name, v)
+	return v, true, err
+}
+
+// remember evaluates a variable, or an entry of one, for the rest of the scope's life.
+func (s *Scope) remember(name string, v any) (any, error) {
 	v, err := s.evaluate(name, v, s.Env().RenderVariable)
 	if err != nil {
-		return nil, true, err
+		return nil, err
 	}
 	if s.evaluated == nil {
 		s.evaluated = map[string]any{}
 	}
 	s.evaluated[name] = v
-	return v, true, nil
+	return v, nil
 }
 
 // Var returns a variable as package value's data, all of it evaluated.
@@ -181,17 +200,14 @@ func (s *Scope) evaluate(name string, v any, render func(any) (any, error)) (any
 		return nil, err
 	}
 	defer leave()
-	s.resolver.files.Secrets.AddSealed(v)
+	s.noteSealed(v)
 	return render(v)
 }
 
 // enter guards against a definition that needs itself.
 func (s *Scope) enter(name string) (leave func(), err error) {
 	pending := s.trace.pending
-	start := slices.IndexFunc(pending, func(p pendingName) bool {
-		return p.name == name && p.scope.host == s.host && len(p.scope.layers.Vars) == len(s.layers.Vars) && p.scope.sameLocals(s)
-	})
-	if start >= 0 {
+	if start := s.pendingAt(name); start >= 0 {
 		var loop []string
 		for _, p := range pending[start:] {
 			loop = append(loop, p.name)
@@ -203,6 +219,13 @@ func (s *Scope) enter(name string) (leave func(), err error) {
 	}
 	s.trace.pending = append(s.trace.pending, pendingName{s, name})
 	return func() { s.trace.pending = s.trace.pending[:len(pending)] }, nil
+}
+
+// pendingAt returns where a name is among those being evaluated, or -1.
+func (s *Scope) pendingAt(name string) int {
+	return slices.IndexFunc(s.trace.pending, func(p pendingName) bool {
+		return p.name == name && p.scope.host == s.host && len(p.scope.layers.Vars) == len(s.layers.Vars) && p.scope.sameLocals(s)
+	})
 }
 
 func (s *Scope) sameLocals(other *Scope) bool {

@@ -123,7 +123,8 @@ func (p *parser) read(path string) *yamlfile.Node {
 		return nil
 	}
 	if wasVault && node.Kind == yamlfile.Mapping {
-		p.files.Secrets.Add(node.Value())
+		vars, _ := node.Value().(*value.Map)
+		p.files.Secrets.AddVariables(vars)
 	}
 	for _, warning := range node.Warnings {
 		p.warn(warning)

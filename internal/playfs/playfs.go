@@ -230,7 +230,7 @@ func (f *Files) Vars(path string) (*value.Map, error) {
 		return nil, problem.Problem{File: path, Line: node.Line, Message: "variables must be a mapping of names to values, not " + node.Describe()}
 	}
 	if wasVault {
-		f.Secrets.Add(vars)
+		f.Secrets.AddVariables(vars)
 	}
 	f.vars.Store(path, cachedVars{string(content), vars})
 	return vars, nil

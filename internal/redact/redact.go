@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/installer/installer/internal/jinja"
 	"github.com/installer/installer/internal/value"
 )
 
@@ -19,12 +20,14 @@ const minLength = 4
 
 // Set is the secrets seen so far. It is safe for concurrent use, and its zero value is empty.
 type Set struct {
-	mu       sync.Mutex
-	secrets  map[string]bool
-	replacer *strings.Replacer // nil when it has to be rebuilt
+	mu      sync.Mutex
+	secrets map[string]bool
+	// variables are the names that a vault defines.
+	variables map[string]bool
+	replacer  *strings.Replacer // nil when it has to be rebuilt
 }
 
-// Add records every string in a value, and each of its lines: output is often split or trimmed.
+// Add records every string and number in a value, and each line: output is often split or trimmed.
 func (s *Set) Add(v any) {
 	switch v := v.(type) {
 	case string:
@@ -34,6 +37,8 @@ func (s *Set) Add(v any) {
 		}
 	case value.Unsafe:
 		s.Add(string(v))
+	case int, float64:
+		s.add(jinja.Str(v))
 	case []any:
 		for _, item := range v {
 			s.Add(item)
@@ -45,22 +50,45 @@ func (s *Set) Add(v any) {
 	}
 }
 
-// AddSealed records the vault values inside a value. Those that don't open can't leak.
-func (s *Set) AddSealed(v any) {
+// AddVariables records the variables of a vault. Their names tell of values too short to be masked.
+func (s *Set) AddVariables(vars *value.Map) {
+	s.Add(vars)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.variables == nil {
+		s.variables = map[string]bool{}
+	}
+	for name := range vars.All() {
+		s.variables[jinja.Str(name)] = true
+	}
+}
+
+// HasVariable reports whether a vault defines a variable of that name.
+func (s *Set) HasVariable(name string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.variables[name]
+}
+
+// AddSealed records the vault values inside a value, and reports whether it has any. Those that
+// don't open can't leak.
+func (s *Set) AddSealed(v any) (found bool) {
 	switch v := v.(type) {
 	case value.Sealed:
 		if text, err := v.Open(); err == nil {
 			s.Add(text)
 		}
+		return true
 	case []any:
 		for _, item := range v {
-			s.AddSealed(item)
+			found = s.AddSealed(item) || found
 		}
 	case *value.Map:
 		for _, item := range v.All() {
-			s.AddSealed(item)
+			found = s.AddSealed(item) || found
 		}
 	}
+	return found
 }
 
 func (s *Set) add(secret string) {
@@ -101,6 +129,10 @@ func (s *Set) In(v any) bool {
 		return s.Text(v) != v
 	case value.Unsafe:
 		return s.In(string(v))
+	case int, float64:
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.secrets[jinja.Str(v)]
 	case []any:
 		return slices.ContainsFunc(v, s.In)
 	case *value.Map:
@@ -131,6 +163,10 @@ func (s *Set) Value(v any) any {
 		return s.Text(string(v))
 	case value.Sealed:
 		return Mask
+	case int, float64:
+		if s.In(v) {
+			return Mask
+		}
 	case []any:
 		masked := make([]any, len(v))
 		for i, item := range v {

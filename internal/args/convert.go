@@ -13,8 +13,24 @@ import (
 	"github.com/installer/installer/internal/yamlfile"
 )
 
+// Checked is a field's type that allows only some values. It is asked before any host is dialled,
+// when a list may lack the items that are templates.
+type Checked interface {
+	// Check returns an error that continues "argument NAME ...".
+	Check() error
+}
+
 // convert turns a value into the field's type. Its errors continue "argument NAME ...".
-func (f *Field) convert(v any) (reflect.Value, error) { return f.convertTo(f.goType, v) }
+func (f *Field) convert(v any) (reflect.Value, error) {
+	converted, err := f.convertTo(f.goType, v)
+	if err != nil {
+		return converted, err
+	}
+	if checked, ok := converted.Interface().(Checked); ok {
+		err = checked.Check()
+	}
+	return converted, err
+}
 
 func (f *Field) convertTo(t reflect.Type, v any) (reflect.Value, error) {
 	out := reflect.New(t).Elem()

@@ -38,7 +38,9 @@ func (s *Spec) Check(given *value.Map, templated func(any) bool, partial bool) [
 			add(name, "%q and %q are the same argument; keep one", givenAs[field.Name], name)
 		default:
 			givenAs[field.Name] = name
-			if templated(v) {
+			if list, ok := v.([]any); ok && field.Type == "list" {
+				v = slices.DeleteFunc(slices.Clone(list), templated)
+			} else if templated(v) {
 				continue
 			}
 			if _, err := field.convert(v); err != nil {
@@ -69,7 +71,7 @@ func (s *Spec) advice(name string) string {
 	return "; it takes " + strings.Join(names, ", ")
 }
 
-// Decode fills a task's fields. A null argument counts as absent.
+// Decode fills a task's fields. A null argument counts as absent, unless the field takes null.
 func Decode(task any, given *value.Map) error {
 	spec, err := Describe(task)
 	if err != nil {
@@ -87,7 +89,7 @@ func Decode(task any, given *value.Map) error {
 		if v == nil && field.Default != "" {
 			v = field.Default
 		}
-		if v == nil {
+		if _, named := given.Get(field.Name); v == nil && (!named || !field.takesNull()) {
 			continue
 		}
 		converted, err := field.convert(v)

@@ -134,6 +134,9 @@ func commaList(text string) []string {
 	return strings.Split(text, ",")
 }
 
+// takesNull reports whether the field tells a null argument from an absent one.
+func (f *Field) takesNull() bool { return f.ordered && f.goType == reflect.TypeFor[*any]() }
+
 func (f *Field) names() []string { return append([]string{f.Name}, f.Aliases...) }
 
 // Field returns the argument with a name or alias, or nil.

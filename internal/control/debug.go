@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,8 +14,8 @@ import (
 )
 
 type debug struct {
-	Msg       any    `arg:"msg,ordered" help:"What to print."`
-	Var       string `arg:"var,expression" help:"An expression whose value to print."`
+	Msg       *any   `arg:"msg,ordered" help:"What to print."`
+	Var       string `arg:"var,expression" help:"An expression whose value to print. It holds no template, unless it is one whole template that gives a variable's name."`
 	Verbosity int    `arg:"verbosity" help:"Print only with at least this many -v."`
 }
 
@@ -23,14 +24,15 @@ var variablePath = regexp.MustCompile(`^[A-Za-z_]\w*(\.\w+|\[-?\d+\]|\['[^'\\]*'
 func (d *debug) Plan(_ context.Context, host tasks.Host) (tasks.Plan, error) {
 	runtime := runtimeOf(host)
 	switch {
-	case d.Var != "" && d.Msg != nil:
+	case d.Var != "" && d.Msg != nil && *d.Msg != nil:
 		return tasks.Plan{}, errors.New("give either msg or var")
 	case d.Verbosity > runtime.Verbosity():
 		return tasks.Plan{Skip: "Verbosity threshold not met."}, nil
 	}
 	runtime.Show(true)
 	if d.Var == "" {
-		return tasks.Plan{Output: value.NewMap("msg", orDefault(d.Msg, "Hello world!"))}, nil
+		msg := cmp.Or(d.Msg, new(any("Hello world!")))
+		return tasks.Plan{Output: value.NewMap("msg", *msg)}, nil
 	}
 	expression := d.Var
 	if hostvars.IsLoneTemplate(expression) {

@@ -186,7 +186,7 @@ func TestBadInputIsRefused(t *testing.T) {
 		"setup: {gather_subset: networks}":                                   `"network"`,
 		"get_url: {url: 'ftp:///a', dest: '{{ d }}/f'}":                      "must start with http",
 		"get_url: {url: 'file:///dev/null', dest: f, checksum: 'sha256:ab'}": "64 hexadecimal",
-		"unarchive: {src: f, dest: '{{ d }}', extra_opts: [--to-command=x]}": "not supported",
+		"unarchive: {src: f, dest: '{{ d }}', extra_opts: [\"{{ '-k' }}\"]}": "not supported",
 		"wait_for: {port: 70000}":                                            "between 1 and 65535",
 	} {
 		bench.Fails(t, task, message)

@@ -15,7 +15,7 @@ import (
 
 // unpack sends the members to the host as a plain tar of our own making, so that the host's tar
 // reads only what has been checked, and needs no decompressor.
-func unpack(ctx context.Context, host tasks.Writer, source io.ReadSeeker, root string, members []placed) error {
+func unpack(ctx context.Context, host tasks.Writer, source io.ReadSeeker, root string, members []placed, noOwners bool) error {
 	spool, err := hostfile.NewSpool()
 	if err != nil {
 		return err
@@ -34,7 +34,7 @@ func unpack(ctx context.Context, host tasks.Writer, source io.ReadSeeker, root s
 	if err := host.WriteFile(ctx, tasks.File{Path: dir + "/members.tar", Content: spool}); err != nil {
 		return err
 	}
-	options := map[bool]string{true: "-xpf", false: "-xopf"}[owned]
+	options := map[bool]string{true: "-xpf", false: "-xopf"}[owned && !noOwners]
 	_, err = hostcmd.Check(ctx, host.Run, "unpacking into "+root, hostcmd.Script(`cd -- "$1" && TAR_OPTIONS= exec tar "$2" "$3"`, root, options, dir+"/members.tar"))
 	return err
 }

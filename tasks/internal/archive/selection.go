@@ -15,6 +15,8 @@ import (
 type selection struct {
 	include, exclude []glob
 	components       int
+	// noOwners gives what is unpacked to the user who unpacks it.
+	noOwners bool
 }
 
 type glob struct {
@@ -22,12 +24,8 @@ type glob struct {
 	*regexp.Regexp
 }
 
-func newSelection(include, exclude, options []string) (s selection, err error) {
-	for words := strings.Fields(strings.Join(options, " ")); len(words) > 0; words = words[1:] {
-		option, v, joined := strings.Cut(words[0], "=")
-		if !joined && len(words) > 1 && slices.Contains([]string{"--strip-components", "--strip", "--exclude"}, option) {
-			words, v = words[1:], words[1]
-		}
+func newSelection(include, exclude []string, options tarOptions) (s selection, err error) {
+	for option, v := range options.all() {
 		switch option {
 		case "--strip-components", "--strip":
 			if s.components, err = strconv.Atoi(v); err != nil || s.components < 0 {
@@ -35,8 +33,12 @@ func newSelection(include, exclude, options []string) (s selection, err error) {
 			}
 		case "--exclude":
 			exclude = append(exclude, v)
+		case "--no-same-owner":
+			s.noOwners = true
 		default:
-			return s, fmt.Errorf("extra_opts: %q is not supported; only --strip-components and --exclude are", option)
+			if !slices.Contains(needless, option) {
+				return s, fmt.Errorf("extra_opts %w", unsupported(option))
+			}
 		}
 	}
 	if s.include, err = compileGlobs(include, ""); err != nil {

@@ -25,17 +25,17 @@ func Modules() []tasks.Module {
 }
 
 type unarchiveTask struct {
-	Src       string   `arg:"src,required" help:"The archive, sought in files/. With remote_src, a path on the host or a URL."`
-	Dest      string   `arg:"dest,required" help:"The directory, which must exist."`
-	RemoteSrc bool     `arg:"remote_src" help:"src is on the host."`
-	Copy      *bool    `arg:"copy" help:"The opposite of remote_src."`
-	Creates   string   `arg:"creates" help:"Do nothing if this path exists."`
-	Include   []string `arg:"include" help:"Unpack only these members, or what is below them. They may be globs."`
-	Exclude   []string `arg:"exclude" help:"Leave out these members."`
-	ExtraOpts []string `arg:"extra_opts" help:"Only --strip-components=N and --exclude=GLOB."`
-	KeepNewer bool     `arg:"keep_newer" help:"Leave a file that is newer than the archive's."`
-	ListFiles bool     `arg:"list_files" help:"Return the members' names as files."`
-	Validate  bool     `arg:"validate_certs" default:"true" help:"For a URL, verify the server's certificate."`
+	Src       string     `arg:"src,required" help:"The archive, sought in files/. With remote_src, a path on the host or a URL."`
+	Dest      string     `arg:"dest,required" help:"The directory, which must exist."`
+	RemoteSrc bool       `arg:"remote_src" help:"src is on the host."`
+	Copy      *bool      `arg:"copy" help:"The opposite of remote_src."`
+	Creates   string     `arg:"creates" help:"Do nothing if this path exists."`
+	Include   []string   `arg:"include" help:"Unpack only these members, or what is below them. They may be globs."`
+	Exclude   []string   `arg:"exclude" help:"Leave out these members."`
+	ExtraOpts tarOptions `arg:"extra_opts" help:"Only --strip-components=N, --exclude=GLOB and --no-same-owner. These are accepted, and change nothing: -z, --gzip, --gunzip, --bzip2, -J, --xz, --zstd, --overwrite, --wildcards, -v, --verbose, --show-stored-names."`
+	KeepNewer bool       `arg:"keep_newer" help:"Leave a file that is newer than the archive's."`
+	ListFiles bool       `arg:"list_files" help:"Return the members' names as files."`
+	Validate  bool       `arg:"validate_certs" default:"true" help:"For a URL, verify the server's certificate."`
 	hostfile.AttributeArgs
 
 	manifests *manifests
@@ -79,7 +79,7 @@ func (t *unarchiveTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, 
 	if err != nil {
 		return tasks.Plan{}, err
 	}
-	return tasks.Plan{Output: out, Changes: t.changes(source, root, layout, attributes)}, nil
+	return tasks.Plan{Output: out, Changes: t.changes(source, root, layout, attributes, selection.noOwners)}, nil
 }
 
 func (t *unarchiveTask) root(ctx context.Context, host tasks.Host) (string, error) {
@@ -96,7 +96,7 @@ func (t *unarchiveTask) root(ctx context.Context, host tasks.Host) (string, erro
 	return found[0], nil
 }
 
-func (t *unarchiveTask) changes(source source, root string, layout []placed, attributes hostfile.Attributes) []tasks.Change {
+func (t *unarchiveTask) changes(source source, root string, layout []placed, attributes hostfile.Attributes, noOwners bool) []tasks.Change {
 	var stale []placed
 	var changes []tasks.Change
 	var states []hostfile.State
@@ -124,7 +124,7 @@ func (t *unarchiveTask) changes(source source, root string, layout []placed, att
 	if len(stale) > 0 {
 		summary := fmt.Sprintf("%s: unpack %d of the members of %s", root, len(stale), source.name)
 		changes = append(changes, tasks.Change{Summary: summary, Apply: func(ctx context.Context, host tasks.Writer) error {
-			return source.with(ctx, func(content io.ReadSeeker) error { return unpack(ctx, host, content, root, stale) })
+			return source.with(ctx, func(content io.ReadSeeker) error { return unpack(ctx, host, content, root, stale, noOwners) })
 		}})
 	}
 	changes = append(changes, attributes.Changes(states...)...)

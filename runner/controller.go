@@ -33,10 +33,13 @@ func (c controller) Find(folder, name string) (string, error) {
 func (c controller) Open(path string) (io.ReadSeekCloser, bool, error) { return c.Files().Open(path) }
 
 func (c controller) Render(name string, options tasks.TemplateOptions) (string, error) {
+	return c.RenderWith(name, jinja.FileOptions{TrimBlocks: options.TrimBlocks, LstripBlocks: options.LstripBlocks}, options.Dest)
+}
+
+func (c controller) RenderWith(name string, options jinja.FileOptions, dest string) (string, error) {
 	c.view.mu.Lock()
 	defer c.view.mu.Unlock()
-	settings := jinja.FileOptions{TrimBlocks: options.TrimBlocks, LstripBlocks: options.LstripBlocks}
-	return c.Scope().RenderFile(name, settings, value.NewMap("template_destpath", options.Dest))
+	return c.Scope().RenderFile(name, options, value.NewMap("template_destpath", dest))
 }
 
 func (c controller) PlaybookDir() string    { return c.Files().Abs(c.view.call.Dir) }

@@ -17,6 +17,8 @@ type Options struct {
 	Forks int
 	// Check plans changes and applies none. Diff keeps each change's diff in the results.
 	Check, Diff bool
+	// ForceHandlers is the default of a play's force_handlers.
+	ForceHandlers bool
 	// Timeout is how long each host may take over the whole playbook, not counting the time that it
 	// waits for a fork, for other hosts or in tasks.Host.Queue. Zero is no limit.
 	Timeout        time.Duration
@@ -37,8 +39,9 @@ type Options struct {
 type Connection struct {
 	User, PrivateKeyFile string
 	// Type is "ssh", the default, or "local".
-	Type           string
-	BecomePassword string
+	Type string
+	// BecomeUser is whom to become, where a task does. The default is root.
+	BecomeUser, BecomePassword string
 	// SSHConfigFile is read in place of ~/.ssh/config.
 	SSHConfigFile string
 	Become        bool

@@ -68,7 +68,7 @@ func (p *play) evaluate(limit map[*inventory.Host]bool) error {
 	p.name = cmp.Or(p.files.Secrets.Text(k.label(p.Name)), hosts)
 	p.serial = k.value("serial", p.Serial)
 	p.maxFailPercentage = keyword(&k, "max_fail_percentage", p.MaxFailPercentage, playbook.Percentage, 100)
-	p.forceHandlers = keyword(&k, "force_handlers", p.ForceHandlers, args.Bool, false)
+	p.forceHandlers = keyword(&k, "force_handlers", p.ForceHandlers, args.Bool, p.options.ForceHandlers)
 	p.gather = keyword(&k, "gather_facts", p.GatherFacts, args.Bool, true) && p.Gather != nil
 	if k.err != nil {
 		return k.err
@@ -167,7 +167,8 @@ func (r *run) loginRequest(name string, vars, taskScope *hostvars.Scope, keyword
 	return login.Request{
 		Name: name, Vars: vars, TaskScope: taskScope, Keywords: keywords, Secrets: &r.files.Secrets,
 		Defaults: login.Defaults{
-			Connection: c.Type, User: c.User, PrivateKeyFile: c.PrivateKeyFile, Become: c.Become, BecomePassword: c.BecomePassword,
+			Connection: c.Type, User: c.User, PrivateKeyFile: c.PrivateKeyFile,
+			Become: c.Become, BecomeUser: c.BecomeUser, BecomePassword: c.BecomePassword,
 		},
 	}
 }

@@ -79,13 +79,28 @@ func Run(ctx context.Context, book *Playbook, options Options) (*Result, error) 
 
 // Validate returns the error that Run would, and dials nothing.
 func Validate(ctx context.Context, book *Playbook, options Options) error {
+	_, err := PlayHosts(ctx, book, options)
+	return err
+}
+
+// PlayHosts returns the names of each play's hosts, or the error that Run would. It dials nothing.
+func PlayHosts(ctx context.Context, book *Playbook, options Options) ([][]string, error) {
 	r, err := newRun(ctx, book, options)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer r.close()
-	_, err = r.prepare()
-	return err
+	plays, err := r.prepare()
+	if err != nil {
+		return nil, err
+	}
+	names := make([][]string, len(plays))
+	for i, p := range plays {
+		for _, h := range p.targets {
+			names[i] = append(names[i], h.listed.Name())
+		}
+	}
+	return names, nil
 }
 
 func newRun(ctx context.Context, book *Playbook, options Options) (*run, error) {

@@ -30,10 +30,11 @@ func init() { commands = append(commands, (*app).runCommand) }
 // playbookRun is one call of the run command.
 type playbookRun struct {
 	*app
-	path                   string
-	tags, skipTags         []string
-	syntaxCheck, listTasks bool
-	logging                sync.Mutex
+	path, becomeUser               string
+	tags, skipTags                 []string
+	syntaxCheck, forceHandlers     bool
+	listTasks, listTags, listHosts bool
+	logging                        sync.Mutex
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -77,6 +78,10 @@ The cluster is contacted only if a task calls a node module, such as node_servin
 	flags.StringSliceVar(&r.skipTags, "skip-tags", nil, "leave out the tasks with one of these `TAGS`")
 	flags.BoolVar(&r.syntaxCheck, "syntax-check", false, "check the playbook, and run nothing")
 	flags.BoolVar(&r.listTasks, "list-tasks", false, "list the tasks that would run, and run nothing")
+	flags.BoolVar(&r.listTags, "list-tags", false, "list the tags of each play, and run nothing")
+	flags.BoolVar(&r.listHosts, "list-hosts", false, "list the hosts of each play, and run nothing")
+	flags.StringVar(&r.becomeUser, "become-user", "", "the `USER` to become, where a task does (default root)")
+	flags.BoolVar(&r.forceHandlers, "force-handlers", false, "run the notified handlers of a host that has failed")
 	return cmd
 }
 
@@ -92,8 +97,8 @@ func (r *playbookRun) start(ctx context.Context) error {
 	}
 	r.ownText = true
 	switch {
-	case r.listTasks:
-		(&recap.Printer{Out: r.textStream()}).Outline(r.path, book.Outline(r.tags, r.skipTags))
+	case r.listTasks || r.listTags || r.listHosts:
+		return r.list(ctx, book, s.inventory)
 	case r.syntaxCheck:
 		fmt.Fprintf(r.textStream(), "\nplaybook: %s\n", r.path)
 	default:
@@ -119,6 +124,9 @@ func (a *app) loadPlaybook(path string, s *sources, nodeModules []tasks.Module) 
 	})
 	if err == nil {
 		a.report.Warn(book.Warnings()...)
+	}
+	if config := ansibleConfig(); config != "" {
+		a.report.Warn(config + " is ignored; give its settings as flags or inventory variables")
 	}
 	return book, err
 }
@@ -171,6 +179,7 @@ func (r *playbookRun) options(ctx context.Context, inv *inventory.Inventory) (ru
 	}
 	options, err := r.runnerOptions(ctx, func(ask func()) { ask() })
 	options.Inventory, options.Hosts, options.Tags, options.SkipTags = inv, hosts, r.tags, r.skipTags
+	options.ForceHandlers, options.Connection.BecomeUser = r.forceHandlers, r.becomeUser
 	if r.source.limited { // roles check it, to refuse a partial run
 		variable, _ := json.Marshal(map[string]string{"ansible_limit": r.source.limit}) // text always encodes
 		options.ExtraVars = append(slices.Clip(options.ExtraVars), string(variable))

@@ -3,16 +3,19 @@ package control
 
 import (
 	"github.com/installer/installer/internal/hostvars"
+	"github.com/installer/installer/internal/jinja"
 	"github.com/installer/installer/internal/playfs"
 	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/tasks"
 )
 
-// Runtime is what the runner's tasks.Controller offers to these modules alone.
+// Runtime is what the runner's tasks.Controller offers to our own modules alone.
 type Runtime interface {
 	tasks.Controller
 	Scope() *hostvars.Scope
 	Files() *playfs.Files
+	// RenderWith is Render with all of Jinja2's options.
+	RenderWith(name string, options jinja.FileOptions, dest string) (string, error)
 	// Define gives the host variables, if the task succeeds.
 	Define(Variables)
 	// Show has the task's output shown without -v. If verbatim, secrets in it are not masked.

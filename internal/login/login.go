@@ -18,8 +18,8 @@ import (
 
 // Defaults are the command line's settings.
 type Defaults struct {
-	Connection, User, PrivateKeyFile, BecomePassword string
-	Become                                           bool
+	Connection, User, PrivateKeyFile, BecomeUser, BecomePassword string
+	Become                                                       bool
 }
 
 // Login is where to connect, and as whom to work.
@@ -172,7 +172,7 @@ func (r *reader) become() remote.Become {
 		}
 	}
 	user, source := r.get(r.Keywords.BecomeUser, "ansible_sudo_user", "ansible_become_user")
-	become := remote.Become{User: cmp.Or(user, "root"), Method: "sudo", Password: password}
+	become := remote.Become{User: cmp.Or(user, r.Defaults.BecomeUser, "root"), Method: "sudo", Password: password}
 	r.check(source, remote.CheckBecome(become))
 	return become
 }

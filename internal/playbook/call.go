@@ -55,6 +55,8 @@ func (p *parser) findCall(node *yamlfile.Node) (call, bool) {
 		}
 	case len(calls) > 1:
 		p.errorf(calls[1].at, `a task runs one module, but this has %s and %s; start the second with "- "`, calls[0].name, calls[1].name)
+	case IsTemplated(calls[0].name):
+		p.errorf(calls[0].at, "a module's name can't be a template; write a task for each module, with when, or use package")
 	case !p.isAction(calls[0].name):
 		p.unknownModule(calls[0].at, calls[0].name, nil)
 	default:

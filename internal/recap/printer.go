@@ -12,6 +12,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"github.com/installer/installer/internal/jinja"
 	"github.com/installer/installer/internal/report"
 	"github.com/installer/installer/runner"
 	"github.com/installer/installer/tasks"
@@ -196,13 +197,34 @@ func (p *Printer) output(e runner.Event) string {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "    ")
-	if err := encoder.Encode(shown); err != nil { // a number that JSON lacks
+	if err := encoder.Encode(withPoints(shown)); err != nil { // a number that JSON lacks
 		return fmt.Sprintf(" => %v", shown)
 	}
 	if e.Show {
 		return " => " + strings.TrimSpace(text.String())
 	}
 	return " => " + oneLine(text.String())
+}
+
+// withPoints writes floats as Python does: encoding/json would make 2.0 look like an integer.
+func withPoints(v any) any {
+	switch v := v.(type) {
+	case float64:
+		return json.Number(jinja.Str(v))
+	case []any:
+		list := make([]any, len(v))
+		for i, item := range v {
+			list[i] = withPoints(item)
+		}
+		return list
+	case map[string]any:
+		mapping := make(map[string]any, len(v))
+		for key, item := range v {
+			mapping[key] = withPoints(item)
+		}
+		return mapping
+	}
+	return v
 }
 
 // oneLine joins indented JSON with the spaces that Python puts after commas.

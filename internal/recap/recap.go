@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/runner"
@@ -60,15 +59,4 @@ func (p *Printer) Recap(result *runner.Result) {
 			host.Name, c.ok, c.changed, c.unreachable, c.failed, c.skipped, c.rescued, c.ignored))
 	}
 	p.line(plain, "")
-}
-
-// Outline writes what ansible-playbook --list-tasks does.
-func (p *Printer) Outline(path string, plays []runner.PlayOutline) {
-	p.line(plain, "\nplaybook: "+path)
-	for i, play := range plays {
-		p.line(plain, fmt.Sprintf("\n  play #%d (%s): %s\tTAGS: [%s]\n    tasks:", i+1, play.Hosts, cmp.Or(play.Name, play.Hosts), strings.Join(play.Tags, ",")))
-		for _, task := range play.Tasks {
-			p.line(plain, fmt.Sprintf("      %s\tTAGS: [%s]", task.Name, strings.Join(task.Tags, ", ")))
-		}
-	}
 }

@@ -6,6 +6,8 @@ import (
 	"path"
 	"strings"
 
+	"github.com/installer/installer/internal/control"
+	"github.com/installer/installer/internal/jinja"
 	"github.com/installer/installer/tasks"
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
@@ -15,6 +17,12 @@ type templateTask struct {
 	TrimBlocks      bool   `arg:"trim_blocks" default:"true" help:"Drop the newline after a block tag."`
 	LstripBlocks    bool   `arg:"lstrip_blocks" help:"Drop the indentation before a block tag."`
 	NewlineSequence string `arg:"newline_sequence" default:"\\n" help:"The line end to write: \\n, \\r\\n or \\r."`
+	VariableStart   string `arg:"variable_start_string" default:"{{" help:"What starts a variable."`
+	VariableEnd     string `arg:"variable_end_string" default:"}}" help:"What ends a variable."`
+	BlockStart      string `arg:"block_start_string" default:"{%" help:"What starts a block."`
+	BlockEnd        string `arg:"block_end_string" default:"%}" help:"What ends a block."`
+	CommentStart    string `arg:"comment_start_string" default:"{#" help:"What starts a comment."`
+	CommentEnd      string `arg:"comment_end_string" default:"#}" help:"What ends a comment."`
 	Destination
 }
 
@@ -27,8 +35,11 @@ func (t *templateTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, e
 	if err != nil {
 		return tasks.Plan{}, err
 	}
-	options := tasks.TemplateOptions{TrimBlocks: t.TrimBlocks, LstripBlocks: t.LstripBlocks, Dest: t.Dest}
-	text, err := host.Controller().Render(t.Src, options)
+	options := jinja.FileOptions{
+		TrimBlocks: t.TrimBlocks, LstripBlocks: t.LstripBlocks, VariableStart: t.VariableStart, VariableEnd: t.VariableEnd,
+		BlockStart: t.BlockStart, BlockEnd: t.BlockEnd, CommentStart: t.CommentStart, CommentEnd: t.CommentEnd,
+	}
+	text, err := host.Controller().(control.Runtime).RenderWith(t.Src, options, t.Dest)
 	if err != nil {
 		return tasks.Plan{}, err
 	}

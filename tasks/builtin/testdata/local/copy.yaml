@@ -54,3 +54,16 @@
 - name: fetch a missing file
   task: {fetch: {src: "{{ d }}/src", dest: "{{ d }}/to", fail_on_missing: false}}
   instead: {"check: skipped": "check: ok"}
+- name: a template with other delimiters
+  given: |
+    printf '<%% if true %%>\n[[ 1 + 1 ]] <# gone #>kept\n<%% endif %%>\n\173\173 .Go \175\175\n' >t.j2
+  task:
+    template:
+      src: "{{ d }}/t.j2"
+      dest: "{{ d }}/out"
+      variable_start_string: "[["
+      variable_end_string: "]]"
+      block_start_string: "<%"
+      block_end_string: "%>"
+      comment_start_string: "<#"
+      comment_end_string: "#>"

@@ -170,6 +170,7 @@ func testReboot(t *testing.T, host *labtest.Host, bench *moduletest.Bench) {
 		defer close(booted)
 		for t.Context().Err() == nil {
 			if _, err := host.TrySh("true"); err != nil {
+				host.PowerOff(t) // it may still be shutting down
 				host.Boot(t)
 				return
 			}

@@ -22,6 +22,7 @@ type dnfTask struct {
 	DisableExcludes string   `arg:"disable_excludes" help:"Ignore the excludes of this repository, of main, or of all."`
 	DisableGPGCheck bool     `arg:"disable_gpg_check" help:"Allow a package with no valid signature."`
 	AllowErasing    bool     `arg:"allowerasing" help:"Allow packages to be removed to settle a conflict."`
+	AllowDowngrade  bool     `arg:"allow_downgrade" help:"Changes nothing: NAME-VERSION goes to dnf install either way, which decides whether to downgrade."`
 	SkipBroken      bool     `arg:"skip_broken" help:"Leave out packages whose dependencies can't be met."`
 	NoBest          bool     `arg:"nobest" help:"Accept a version that is not the newest."`
 	InstallWeakDeps bool     `arg:"install_weak_deps" default:"true" help:"Install recommended packages."`

@@ -21,14 +21,18 @@ func Modules() []tasks.Module {
 		module.Builtin[packageTask]("package", "Install or remove packages with apt or dnf, whichever the host has."),
 		module.Builtin[aptTask]("apt", "Install, upgrade or remove Debian packages."),
 		module.Builtin[dnfTask]("dnf", "Install, upgrade or remove RPM packages, with dnf or else yum.", "yum", "dnf5"),
+		module.Builtin[repositoryTask]("apt_repository", "Add or remove a one-line source of Debian packages."),
+		module.Builtin[selectionTask]("dpkg_selections", "Hold a Debian package at its version, or release it."),
+		module.Builtin[factsTask]("package_facts", "Gather the fact packages: what dpkg or rpm has installed."),
 	}
 }
 
 type packageTask struct {
-	Name        []string `arg:"name,required" help:"The packages."`
-	State       string   `arg:"state" choices:"present,installed,latest,absent,removed" default:"present" help:"Whether they must be installed."`
-	UpdateCache bool     `arg:"update_cache" help:"Refresh the lists of packages first."`
-	Use         string   `arg:"use" choices:"auto,apt,dnf,dnf5,yum" default:"auto" help:"The package manager."`
+	Name           []string `arg:"name,required" help:"The packages."`
+	State          string   `arg:"state" choices:"present,installed,latest,absent,removed" default:"present" help:"Whether they must be installed."`
+	UpdateCache    bool     `arg:"update_cache" help:"Refresh the lists of packages first."`
+	AllowDowngrade bool     `arg:"allow_downgrade" help:"With apt, allow an older version. For dnf, see that module."`
+	Use            string   `arg:"use" choices:"auto,apt,dnf,dnf5,yum" default:"auto" help:"The package manager."`
 }
 
 const managerScript = `if [ -e /etc/debian_version ] && command -v apt-get >/dev/null; then printf apt
@@ -49,6 +53,7 @@ func (t *packageTask) Plan(ctx context.Context, host tasks.Host) (plan tasks.Pla
 		return tasks.Plan{}, err
 	}
 	apt.Name, apt.State, apt.UpdateCache = t.Name, plainState(t.State), t.UpdateCache
+	apt.AllowDowngrade = t.AllowDowngrade
 	return apt.Plan(ctx, host)
 }
 

@@ -1,4 +1,4 @@
-// Package system holds the modules for services, accounts, the kernel and reboots.
+// Package system holds the modules for services, accounts, mounts, the kernel and reboots.
 package system
 
 import (
@@ -16,5 +16,8 @@ func Modules() []tasks.Module {
 		module.From[sysctlTask]("ansible.posix", "sysctl", "Set a kernel parameter, in a file and in the running kernel."),
 		module.From[modprobeTask]("community.general", "modprobe", "Load or unload a kernel module."),
 		module.Builtin[rebootTask]("reboot", "Reboot the host and wait for it to come back."),
+		module.Builtin[connectionTask]("wait_for_connection", "Wait until the host can be reached and can run a command."),
+		module.Builtin[serviceFactsTask]("service_facts", "Gather the fact services, on a host that runs systemd."),
+		module.From[mountTask]("ansible.posix", "mount", "Mount or unmount a file system, and keep its line of fstab."),
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/installer/installer/internal/delay"
-	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/tasks"
 	"github.com/installer/installer/tasks/internal/hostcmd"
 )
@@ -82,7 +81,8 @@ func (t *rebootTask) reboot(ctx context.Context, host tasks.Writer, result *rebo
 	if err := delay.Sleep(ctx, host.Wait, delay.Seconds(t.PostRebootDelay)); err != nil {
 		return err
 	}
-	err = t.await(ctx, host, "the host to come back", func(ctx context.Context) error {
+	patience := patience{total: t.RebootTimeout, attempt: t.ConnectTimeout, pause: 0.5, argument: "reboot_timeout"}
+	err = patience.await(ctx, host, "the host to come back", func(ctx context.Context) error {
 		now, err := hostcmd.Check(ctx, host.Probe, "identifying the boot", identify)
 		if err == nil && (now == before || strings.TrimSpace(now) == "") {
 			return errors.New("it has not gone down")
@@ -93,7 +93,7 @@ func (t *rebootTask) reboot(ctx context.Context, host tasks.Writer, result *rebo
 		return err
 	}
 	result.Rebooted = true
-	return t.await(ctx, host, "test_command", func(ctx context.Context) error {
+	return patience.await(ctx, host, "test_command", func(ctx context.Context) error {
 		_, err := hostcmd.Check(ctx, host.Probe, "test_command", hostcmd.Script(t.TestCommand))
 		return err
 	})
@@ -109,26 +109,4 @@ func (t *rebootTask) shutDown(ctx context.Context, host tasks.Writer) error {
 		return errors.New("the reboot command failed: " + hostcmd.Cause(output))
 	}
 	return ctx.Err()
-}
-
-// await retries even a refused login, as a host that is booting turns users away.
-func (t *rebootTask) await(ctx context.Context, host tasks.Host, what string, try func(context.Context) error) error {
-	deadline, pause := time.Now().Add(delay.Seconds(t.RebootTimeout)), time.Second/2
-	for {
-		attempt, cancel := context.WithTimeout(ctx, delay.Seconds(max(t.ConnectTimeout, 1)))
-		err := try(attempt)
-		cancel()
-		if err == nil || failure.From(err, "").Code == failure.SSHHostKey {
-			return err
-		}
-		if time.Now().After(deadline) {
-			return failure.New(failure.Timeout, fmt.Sprintf("waited %g s for %s: %v", t.RebootTimeout, what, err), "Look at the host's console, or raise reboot_timeout.")
-		}
-		if failure.From(err, "").Code == failure.SSHAuth {
-			pause = 10 * time.Second // sshd penalises quick failures
-		}
-		if err := delay.Sleep(ctx, host.Wait, pause); err != nil {
-			return err
-		}
-	}
 }

@@ -5,7 +5,7 @@ mkdir -p /tmp/have
 cd /tmp/have || exit
 for last; do :; done
 case "${0##*/} $1" in
-'rpm -qa') grep -r . . ;;
+'rpm -qa') if [ "$2" = --qf ]; then printf 'socat\t1.7\tx86_64\t5.el9\t(none)\n'; else grep -r . .; fi ;;
 'rpm -q') [ -e "$last" ] ;;
 'lsmod ') for name in *; do echo "$name 4096 0"; done ;;
 'dnf check-update') [ "$(cat "$last")" = 2 ] || exit 100 ;;

@@ -1,0 +1,59 @@
+package system
+
+import (
+	"slices"
+	"strings"
+)
+
+// fstabEntry is a line of fstab, with its fields escaped as they are there.
+type fstabEntry struct{ src, path, fstype, opts, dump, passno string }
+
+// escapeField writes a field as fstab and /proc/self/mountinfo have it.
+var escapeField = strings.NewReplacer(`\`, `\134`, " ", `\040`, "\t", `\011`, "\n", `\012`).Replace
+
+func parseFstabLine(line string) (fstabEntry, bool) {
+	fields := strings.Fields(line)
+	if comment := slices.IndexFunc(fields, func(field string) bool { return field[0] == '#' }); comment >= 0 {
+		fields = fields[:comment]
+	}
+	if len(fields) < 3 || len(fields) > 6 {
+		return fstabEntry{}, false
+	}
+	fields = append(fields, []string{"defaults", "0", "0"}[len(fields)-3:]...)
+	return fstabEntry{fields[0], fields[1], fields[2], fields[3], fields[4], fields[5]}, true
+}
+
+func (e fstabEntry) line() string {
+	return strings.Join([]string{e.src, e.path, e.fstype, e.opts, e.dump, e.passno}, " ") + "\n"
+}
+
+// names reports whether e stands for the same mount as a line's entry. Swap areas share the path
+// "none", so there a src tells them apart.
+func (e fstabEntry) names(other fstabEntry) bool {
+	otherSwap := other.path == "none" && other.fstype == "swap" && e.src != "" && e.src != other.src
+	return strings.TrimRight(e.path, "/") == strings.TrimRight(other.path, "/") && !otherSwap
+}
+
+// editFstab puts in an entry or takes it out, and returns the last that it had for that mount.
+func editFstab(text string, entry fstabEntry, wanted bool) (edited string, old fstabEntry) {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		if have, ok := parseFstabLine(line); ok && entry.names(have) {
+			old, have.path = have, entry.path
+			if !wanted {
+				continue
+			}
+			if have != entry {
+				line = entry.line()
+			}
+		}
+		out.WriteString(line)
+	}
+	if wanted && old == (fstabEntry{}) {
+		if text != "" && !strings.HasSuffix(text, "\n") {
+			out.WriteString("\n")
+		}
+		out.WriteString(entry.line())
+	}
+	return out.String(), old
+}

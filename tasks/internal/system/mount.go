@@ -1,0 +1,133 @@
+package system
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/installer/installer/tasks"
+	"github.com/installer/installer/tasks/internal/hostcmd"
+	"github.com/installer/installer/tasks/internal/hostfile"
+)
+
+type mountTask struct {
+	Path   string `arg:"path,required" alias:"name" help:"The mount point. For swap, none or swap, as fstab has it."`
+	State  string `arg:"state,required" choices:"present,mounted,unmounted,absent,absent_from_fstab" help:"present and absent_from_fstab only edit fstab, and unmounted only unmounts. mounted and absent do both."`
+	Src    string `arg:"src" help:"The device or other source."`
+	FSType string `arg:"fstype" help:"The type of file system."`
+	Opts   string `arg:"opts" default:"defaults" help:"The mount options."`
+	Dump   int    `arg:"dump" help:"The fifth field of fstab."`
+	Passno int    `arg:"passno" help:"The sixth field of fstab."`
+	Boot   bool   `arg:"boot" default:"true" help:"If false, add noauto to the options."`
+	Fstab  string `arg:"fstab" default:"/etc/fstab" help:"The file to edit."`
+	Backup bool   `arg:"backup" help:"Keep the old file beside the new, with the time in its name."`
+}
+
+func (t *mountTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	if err := errors.Join(t.check(), hostcmd.Paths(ctx, host, &t.Path, &t.Fstab)); err != nil {
+		return tasks.Plan{}, err
+	}
+	edit, old, err := t.planFstab(ctx, host)
+	if err != nil {
+		return tasks.Plan{}, err
+	}
+	mounted, err := t.isMounted(ctx, host)
+	if err != nil {
+		return tasks.Plan{}, err
+	}
+	// fstab comes last: an entry that can't be mounted would stop the next boot, and one that is gone
+	// would keep the next run from trying again to unmount.
+	return tasks.Plan{
+		Changes: append(t.planMount(mounted, len(edit) > 0, old), edit...),
+		Output:  map[string]string{"name": t.Path, "src": t.Src, "fstype": t.FSType, "opts": t.Opts, "fstab": t.Fstab},
+	}, nil
+}
+
+func (t *mountTask) wanted() bool { return t.State == "present" || t.State == "mounted" }
+
+func (t *mountTask) check() error {
+	t.Opts = cmp.Or(t.Opts, "defaults")
+	if !t.Boot && !slices.Contains(strings.Split(t.Opts, ","), "noauto") {
+		t.Opts += ",noauto"
+	}
+	switch {
+	case t.Path == "":
+		return errors.New("path is empty")
+	case t.wanted() && (t.Src == "" || t.FSType == ""):
+		return fmt.Errorf("src and fstype are required with state=%s", t.State)
+	case t.State == "mounted" && (t.FSType == "swap" || !strings.ContainsAny(t.Path[:1], "/~$")):
+		return errors.New("state=mounted needs an absolute path; for swap, use state=present and swapon")
+	}
+	for _, field := range []string{t.Src, t.Path, t.FSType, t.Opts} {
+		if strings.HasPrefix(field, "#") || strings.ContainsAny(field, "\r\n\v\f") {
+			return fmt.Errorf("%q can't be a field of fstab", field)
+		}
+	}
+	return nil
+}
+
+func (t *mountTask) entry() fstabEntry {
+	return fstabEntry{escapeField(t.Src), escapeField(t.Path), escapeField(t.FSType), escapeField(t.Opts), strconv.Itoa(t.Dump), strconv.Itoa(t.Passno)}
+}
+
+func (t *mountTask) planFstab(ctx context.Context, host tasks.Host) (changes []tasks.Change, old fstabEntry, err error) {
+	if t.State == "unmounted" {
+		return nil, old, nil
+	}
+	file, err := hostfile.Look(ctx, host, hostfile.Query{Path: t.Fstab, Follow: true, Limit: hostfile.MaxText})
+	if err != nil {
+		return nil, old, err
+	}
+	before, err := file.Text()
+	if err != nil && file.Exists {
+		return nil, old, err
+	}
+	after, old := editFstab(before, t.entry(), t.wanted())
+	if after == before {
+		return nil, old, nil
+	}
+	changes, _, err = hostfile.Writer{MakeParents: true, Backup: t.Backup}.Replace(file, hostfile.Text(after))
+	return changes, old, err
+}
+
+// isMounted is false for the states that don't care.
+func (t *mountTask) isMounted(ctx context.Context, host tasks.Host) (bool, error) {
+	if t.State == "present" || t.State == "absent_from_fstab" || !path.IsAbs(t.Path) {
+		return false, nil
+	}
+	const script = `readlink -f -- "$1" 2>/dev/null; printf '\0'; cut -d' ' -f5 /proc/self/mountinfo`
+	output, err := hostcmd.Check(ctx, host.Probe, "listing mounts", hostcmd.Script(script, t.Path))
+	resolved, points, _ := strings.Cut(output, "\x00")
+	resolved = cmp.Or(strings.TrimSuffix(resolved, "\n"), path.Clean(t.Path))
+	return slices.Contains(hostcmd.Lines(points), escapeField(resolved)), err
+}
+
+func (t *mountTask) planMount(mounted, edited bool, old fstabEntry) (changes []tasks.Change) {
+	step := func(verb, script string) {
+		command := hostcmd.AdminScript(script, t.Src, t.Path, t.FSType, t.Opts)
+		command.Repeatable = false
+		changes = append(changes, hostcmd.Change(verb+" "+t.Path, command))
+	}
+	entry := t.entry()
+	replaced := old.src != "" && (old.src != entry.src || old.fstype != entry.fstype)
+	removed := t.State == "absent" && edited && path.IsAbs(t.Path)
+	if mounted && (t.State == "unmounted" || removed || t.State == "mounted" && replaced) {
+		step("unmount", `umount -- "$2"`)
+		mounted = false
+	}
+	switch {
+	case removed:
+		step("remove, if empty,", `rmdir -- "$2" 2>/dev/null || true`)
+	case t.State != "mounted":
+	case !mounted:
+		step("mount", `{ [ -e "$2" ] || mkdir -p -- "$2"; } && mount -t "$3" -o "$4" -- "$1" "$2"`)
+	case edited:
+		step("remount", `mount -t "$3" -o "remount,$4" -- "$1" "$2"`)
+	}
+	return changes
+}

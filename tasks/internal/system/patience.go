@@ -1,0 +1,40 @@
+package system
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/installer/installer/internal/delay"
+	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/tasks"
+)
+
+// patience is how many seconds to keep trying a host that may be down.
+type patience struct {
+	total, attempt, pause float64
+	// argument is the one that sets total.
+	argument string
+}
+
+// await retries even a refused login, as a host that is booting turns users away.
+func (p patience) await(ctx context.Context, host tasks.Host, what string, try func(context.Context) error) error {
+	deadline, pause := time.Now().Add(delay.Seconds(p.total)), delay.Seconds(p.pause)
+	for {
+		attempt, cancel := context.WithTimeout(ctx, delay.Seconds(max(p.attempt, 1)))
+		err := try(attempt)
+		cancel()
+		if err == nil || failure.From(err, "").Code == failure.SSHHostKey {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return failure.New(failure.Timeout, fmt.Sprintf("waited %g s for %s: %v", p.total, what, err), "Look at the host's console, or raise "+p.argument+".")
+		}
+		if failure.From(err, "").Code == failure.SSHAuth {
+			pause = max(pause, 10*time.Second) // sshd penalises quick failures
+		}
+		if err := delay.Sleep(ctx, host.Wait, pause); err != nil {
+			return err
+		}
+	}
+}

@@ -3,10 +3,12 @@ package network
 import (
 	"context"
 	"encoding/hex"
+	"net/http"
 	"strings"
 	"testing"
 )
 
+//nolint:bodyclose // parseHeaders gives a response no body
 func FuzzParseHeaders(f *testing.F) {
 	for _, seed := range []string{"", "HTTP/1.1 302 Found\r\nLocation: /a\r\n\r\n", "HTTP/2 200\nx:\n: y", "HTTP/", "HTTP/1.1 many", "A: b"} {
 		f.Add(seed)
@@ -19,7 +21,7 @@ func FuzzParseHeaders(f *testing.F) {
 		}
 		// Nothing of an earlier response may reach the last.
 		last, err := parseHeaders(text + "\nHTTP/1.1 204 No Content\nA: b\n")
-		if err != nil || last.StatusCode != 204 || len(last.Header) != 1 || last.Header.Get("A") != "b" {
+		if err != nil || last.StatusCode != http.StatusNoContent || len(last.Header) != 1 || last.Header.Get("A") != "b" {
 			t.Fatalf("got %+v, %v", last, err)
 		}
 	})

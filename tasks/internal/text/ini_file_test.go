@@ -6,7 +6,7 @@ import (
 )
 
 func FuzzIniEdit(f *testing.F) {
-	for _, seed := range []string{"", "[s]\nkey=1\n;key = 2\nkey\n\n[t]\nkey=3", "key = v\n[ s ]", "[s", "[s]\n#\nkeys=1\r\n"} {
+	for _, seed := range []string{"", "[s]\nkey=1\n;key = 2\nkey\n\n[t]\nkey=3", "key = v\n[ s ]", "[s", "key = v", "[s]\n#\nkeys=1\r\n"} {
 		f.Add(seed, true, true)
 		f.Add(seed, false, false)
 	}
@@ -20,7 +20,7 @@ func FuzzIniEdit(f *testing.F) {
 			if twice, _, _ := task.edit(once); twice != once {
 				t.Fatalf("%s: %q, and then %q", state, once, twice)
 			}
-			lines := splitLines(once)
+			lines := splitLines(endLine(once))
 			start, end, _ := task.findSection(lines)
 			if slices.Contains(lines[start:end], "key = v\n") != (state == "present") {
 				t.Fatalf("%s: got %q", state, once)

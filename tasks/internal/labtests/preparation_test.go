@@ -101,7 +101,7 @@ func testServiceFacts(t *testing.T, host *labtest.Host, bench *moduletest.Bench)
 	host.Sh(t, "systemctl daemon-reload; systemctl start ill || true")
 	wantTrue(t, bench, "service_facts: ", "ansible_facts.services['systemd-journald.service'].state == 'running'",
 		"services['idle.service'] == dict(name='idle.service', state='inactive', status='disabled', source='systemd')",
-		"services['ill.service'].state == 'stopped'", "services['ill.service'].status == 'failed'")
+		"services['sshd.service'].state == 'active'", "services['ill.service'].state == 'stopped'", "services['ill.service'].status == 'failed'")
 }
 
 func testBecomeUser(t *testing.T, _ *labtest.Host, bench *moduletest.Bench) {

@@ -17,9 +17,19 @@ type serviceFact struct {
 	Source string `json:"source"`
 }
 
+// servicesScript lists the loaded units, and then each unit file's name, status and state. An alias
+// has the state of its unit, which the first list has under another name.
 const servicesScript = `[ -d /run/systemd/system ] || { echo 'the host does not run systemd' >&2; exit 1; }
 list() { systemctl "$@" --type=service --all --full --plain --no-legend --no-pager; }
-list list-units && printf '\0' && list list-unit-files`
+list list-units && printf '\0' && files=$(list list-unit-files) || exit
+printf '%s\n' "$files" | while read -r name status _; do
+	case $name/$status in
+	*@.service/*) state=unknown ;;
+	*/alias) state=$(systemctl is-active -- "$name") ;;
+	*) state=inactive ;;
+	esac
+	printf '%s\n' "$name $status ${state:-unknown}"
+done`
 
 func (*serviceFactsTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 	output, err := hostcmd.Check(ctx, host.Probe, "listing services", hostcmd.AdminScript(servicesScript))
@@ -34,12 +44,8 @@ func (*serviceFactsTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan,
 func parseServices(units, files string) map[string]serviceFact {
 	services := map[string]serviceFact{}
 	for _, line := range hostcmd.Lines(files) {
-		if fields := strings.Fields(line); len(fields) >= 2 {
-			service := serviceFact{Name: fields[0], State: "inactive", Status: fields[1], Source: "systemd"}
-			if strings.HasSuffix(service.Name, "@.service") {
-				service.State = "unknown"
-			}
-			services[service.Name] = service
+		if fields := strings.Fields(line); len(fields) == 3 {
+			services[fields[0]] = serviceFact{Name: fields[0], Status: fields[1], State: fields[2], Source: "systemd"}
 		}
 	}
 	for _, line := range hostcmd.Lines(units) {

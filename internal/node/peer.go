@@ -93,12 +93,13 @@ func (m *member) openPeer(ctx context.Context, spec *nodespec.Spec, host tasks.H
 	if err := m.readPKI(ctx, host, p.pki); err != nil {
 		return p, err
 	}
-	const local = "127.0.0.1:2379"
-	endpoints := []string{"https://" + local}
+	var endpoints []string
 	var config *tls.Config
 	var err error
 	if external := m.info.Kubeadm.Etcd.External; external == nil {
-		config, err = p.pki.EtcdClient(m.client.Now())
+		if endpoints, err = machine.EtcdURLs(ctx, host); err == nil {
+			config, err = p.pki.EtcdClient(m.client.Now())
+		}
 	} else {
 		endpoints = external.Endpoints
 		config, err = p.pki.ExternalEtcdClient(external.CAFile, external.CertFile, external.KeyFile)
@@ -111,9 +112,7 @@ func (m *member) openPeer(ctx context.Context, spec *nodespec.Spec, host tasks.H
 		if !errors.Is(err, errors.ErrUnsupported) {
 			return connection, err
 		}
-		if address == local { // its sshd forbids forwarding, which leaves the controller's own way there
-			address = net.JoinHostPort(spec.Address, "2379")
-		}
+		// Its sshd forbids forwarding, which leaves the controller's own way there.
 		return new(net.Dialer).DialContext(ctx, "tcp", address)
 	})
 	if p.members, err = p.etcd.Members(ctx); err != nil {

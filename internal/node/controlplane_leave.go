@@ -12,7 +12,6 @@ import (
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/machine"
 	"github.com/installer/installer/internal/nodespec"
-	"github.com/installer/installer/internal/roster"
 	"github.com/installer/installer/tasks"
 )
 
@@ -23,7 +22,7 @@ func (m *member) inControlPlane() bool {
 
 // checkControlPlaneMayLeave judges all the hosts that are to leave together, so that each refuses
 // before any is touched.
-func (m *member) checkControlPlaneMayLeave(ctx context.Context) error {
+func (m *member) checkControlPlaneMayLeave(ctx context.Context, host tasks.Host) error {
 	if !m.inControlPlane() {
 		return nil
 	}
@@ -42,7 +41,7 @@ func (m *member) checkControlPlaneMayLeave(ctx context.Context) error {
 			return err
 		}
 	}
-	return m.checkIsNotTheEndpoint(ctx)
+	return m.checkIsNotTheEndpoint(ctx, host)
 }
 
 // checkAnAPIServerStays asks the hosts that stay. Only for one that the inventory lacks is its Node's word taken.
@@ -70,31 +69,6 @@ func (m *member) checkAnAPIServerStays(ctx context.Context) error {
 		refusal.Message += fmt.Sprintf("\nthe API server of %s is not seen to work: %v", name, err)
 	}
 	return refusal
-}
-
-// checkIsNotTheEndpoint refuses to remove the one host through which the nodes, or this run, reach the API.
-func (m *member) checkIsNotTheEndpoint(ctx context.Context) error {
-	if m.machine == nil || !m.machine.APIServer {
-		return nil
-	}
-	own := append(m.spec.Identity(), m.machine.AdvertiseAddress)
-	isOwn := func(endpoint string) bool {
-		addresses := []string{cluster.HostOf(endpoint)}
-		if resolved := roster.Resolve(ctx, addresses)[addresses[0]]; len(resolved) > 0 && !slices.Contains(own, addresses[0]) {
-			addresses = resolved
-		}
-		return endpoint != "" && !slices.ContainsFunc(addresses, func(address string) bool { return !slices.Contains(own, address) })
-	}
-	for _, endpoint := range []string{m.info.Kubeadm.ControlPlaneEndpoint, m.info.PublishedEndpoint, m.spec.Endpoint} {
-		if isOwn(endpoint) {
-			return failure.New(failure.TaskFailed, fmt.Sprintf("the cluster's endpoint, %s, is this host's own address: without it no node could reach the API", endpoint),
-				"first move controlPlaneEndpoint, cluster-info and the kubelets to a load balancer or another host")
-		}
-	}
-	if isOwn(m.client.Server()) {
-		return failure.New(failure.TaskFailed, "the kubeconfig reaches the API through this very host", "point it at a control-plane host that stays")
-	}
-	return nil
 }
 
 // checkOthersMayLeave follows the inspection of every host. This one was judged on the

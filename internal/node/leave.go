@@ -32,7 +32,7 @@ func (m *member) inspectToLeave(ctx context.Context, host tasks.Host) (_ tasks.P
 		return tasks.Plan{}, err
 	}
 	m.ownsName = true
-	if err := m.checkControlPlaneMayLeave(ctx); err != nil {
+	if err := m.checkControlPlaneMayLeave(ctx, host); err != nil {
 		return tasks.Plan{}, err
 	}
 	m.summary = "left"

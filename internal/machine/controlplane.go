@@ -46,6 +46,12 @@ func CheckUnused(ctx context.Context, host tasks.Host, layout Layout, keys []nod
 	} else if state.EtcdData {
 		return failure.New(failure.TaskFailed, "the host has etcd data in "+layout.DataDir, "restore the control plane that it belongs to; or, if it is not needed, move it away")
 	}
+	if remains, err := ReadRemains(ctx, host); err != nil {
+		return err
+	} else if remains.Containers {
+		return failure.New(failure.TaskFailed, "the host runs pods, of a standalone kubelet or another distribution; kubeadm needs the kubelet for itself",
+			"use another host; or, if the pods are not needed, stop their kubelet and their containers")
+	}
 	for _, key := range keys {
 		content, err := host.ReadFile(ctx, key.Path)
 		if errors.Is(err, fs.ErrNotExist) {

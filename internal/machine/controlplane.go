@@ -59,11 +59,20 @@ func CheckUnused(ctx context.Context, host tasks.Host, layout Layout, keys []nod
 		} else if err != nil {
 			return err
 		}
-		if !bytes.Equal(bytes.TrimSpace(content), bytes.TrimSpace(key.Content)) {
+		if !sameKey(content, key.Content) {
 			return failure.New(failure.OtherCluster, "the host has another "+key.Path+" than the one that it is to get", "if it is not needed, move it away")
 		}
 	}
 	return nil
+}
+
+// sameKey compares certificates by key: cluster-info, and so a rendered config, has the CA without
+// its file's chain or text. Only the first one found counts, as two CAs may share a root.
+func sameKey(found, wanted []byte) bool {
+	if certificates := Certificates(found); len(certificates) > 0 {
+		return ShareKey(certificates[:1], Certificates(wanted))
+	}
+	return bytes.Equal(bytes.TrimSpace(found), bytes.TrimSpace(wanted))
 }
 
 // BeginKubeadm marks the machine as one that kubeadm has not finished with, and then writes

@@ -3,6 +3,7 @@ package machine
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -75,10 +76,19 @@ func sameKey(found, wanted []byte) bool {
 	return bytes.Equal(bytes.TrimSpace(found), bytes.TrimSpace(wanted))
 }
 
+// copiedList names the files that BeginKubeadm created, for Dismantle. It is a stored format: "SHA256 PATH" lines.
+const copiedList = "/var/lib/installer/copied"
+
 // BeginKubeadm marks the machine as one that kubeadm has not finished with, and then writes
 // kubeadm's config and the files. The mark comes first, so that a later run knows those for ours to remove.
 func BeginKubeadm(ctx context.Context, host tasks.Writer, layout Layout, config []byte, files []nodeconfig.File) error {
-	if _, err := run(ctx, host, "make "+kubeadm.WorkDir, "begin-kubeadm", kubeadm.WorkDir, path.Clean(layout.PKIDir)); err != nil {
+	args := []string{kubeadm.WorkDir, path.Clean(layout.PKIDir), copiedList}
+	if layout.DataDir == "" { // an external etcd's client files may be anywhere, and may be another's
+		for _, file := range files {
+			args = append(args, fmt.Sprintf("%x", sha256.Sum256(file.Content)), file.Path)
+		}
+	}
+	if _, err := run(ctx, host, "make "+kubeadm.WorkDir, "begin-kubeadm", args...); err != nil {
 		return err
 	}
 	for _, file := range append([]nodeconfig.File{{Path: kubeadm.ConfigPath, Content: config, Mode: 0o600}}, files...) {
@@ -152,7 +162,7 @@ type Layout struct {
 
 // Dismantle removes a control plane whose containers are stopped.
 func Dismantle(ctx context.Context, host tasks.Writer, layout Layout) error {
-	_, err := run(ctx, host, "remove the control plane's files", "dismantle", kubeadm.WorkDir, layout.DataDir, path.Clean(layout.PKIDir))
+	_, err := run(ctx, host, "remove the control plane's files", "dismantle", kubeadm.WorkDir, layout.DataDir, path.Clean(layout.PKIDir), copiedList)
 	return err
 }
 

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/installer/installer/internal/nodeconfig"
 )
 
 func must[T any](value T, err error) T {
@@ -81,6 +83,29 @@ func TestReadPKI(t *testing.T) {
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+}
+
+func TestMarks(t *testing.T) {
+	const usual = "2 labels [node-role.kubernetes.io/control-plane:NoSchedule]"
+	for document, want := range map[string][2]string{ // for the founder, and for another host
+		"{kind: ClusterConfiguration}":                                                                   {usual, usual},
+		"{kind: InitConfiguration, nodeRegistration: {taints: []}}":                                      {"2 labels []", usual},
+		"{kind: InitConfiguration, nodeRegistration: {taints: null}}":                                    {usual, usual},
+		"{kind: JoinConfiguration, nodeRegistration: {taints: [{key: a, value: b, effect: NoExecute}]}}": {usual, "2 labels [a=b:NoExecute]"},
+		"{kind: InitConfiguration, skipPhases: [mark-control-plane]}":                                    {"0 labels []", usual},
+	} {
+		host := Host{Documents: []Document{must(nodeconfig.ParseSettings([]byte(document)))}}
+		for i, founder := range []bool{true, false} {
+			labels, taints, err := host.Marks(founder)
+			var texts []string
+			for _, taint := range taints {
+				texts = append(texts, taint.ToString())
+			}
+			if got := fmt.Sprint(len(labels), " labels ", texts); err != nil || got != want[i] {
+				t.Errorf("%s, founder %t: got %s, %v; want %s", document, founder, got, err, want[i])
+			}
 		}
 	}
 }

@@ -29,7 +29,11 @@ func (m *member) planMarks(_ context.Context, _ tasks.Host) (tasks.Plan, error) 
 	if node == nil && !m.startIsOnlyPlanned() {
 		return skip("there is no Node")
 	}
-	return plan(m.markChanges(node)...)
+	changes, err := m.controlPlaneMarkChanges(node)
+	if err != nil {
+		return tasks.Plan{}, err
+	}
+	return plan(append(changes, m.markChanges(node)...)...)
 }
 
 func (m *member) markChanges(node *corev1.Node) []tasks.Change {

@@ -200,12 +200,15 @@ func endpoint(spec *nodespec.Spec, state *machine.State) (string, error) {
 	if parsed, err := url.Parse(spec.Endpoint); err == nil && parsed.Host != "" {
 		return net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), "443")), nil
 	}
-	addresses := spec.IPs
-	if slices.Contains(state.Addresses, spec.Address) {
-		addresses = append(slices.Clone(addresses), spec.Address)
-	}
-	if addresses = slices.Concat(addresses, state.Addresses); len(addresses) == 0 {
+	address, port := spec.Kubeadm("", "", "").InitEndpoint()
+	switch {
+	case address != "":
+	case slices.Contains(state.Addresses, spec.Address):
+		address = spec.Address
+	case len(state.Addresses) > 0:
+		address = state.Addresses[0]
+	default:
 		return "", errors.New("the host has no address for the API; set cluster_endpoint")
 	}
-	return net.JoinHostPort(addresses[0], "6443"), nil
+	return net.JoinHostPort(address, port), nil
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -122,6 +123,18 @@ func (h Host) DataDir() string {
 	}
 	local, _ := etcd["local"].(map[string]any)
 	return cmp.Or(Document(local).Text("dataDir"), DefaultDataDir)
+}
+
+// InitEndpoint returns where a new cluster's first API server listens. The address is "" if kubeadm picks it.
+func (h Host) InitEndpoint() (address, port string) {
+	local, _ := h.overlay(Document{"kind": "InitConfiguration", "localAPIEndpoint": h.localEndpoint()})["localAPIEndpoint"].(map[string]any)
+	if ip, err := netip.ParseAddr(Document(local).Text("advertiseAddress")); err == nil && !ip.IsUnspecified() {
+		address = ip.String()
+	}
+	if port = Document(local).Text("bindPort"); port == "" || port == "0" {
+		port = "6443"
+	}
+	return address, port
 }
 
 func (h Host) registration() map[string]any {

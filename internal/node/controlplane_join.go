@@ -163,6 +163,16 @@ func (m *member) planKubeadmJoin() (tasks.Plan, error) {
 	}))
 }
 
+// planKubeadmUndo follows a join that was not seen to succeed. If only the connection was lost,
+// kubeadm may have gone on, so the mark on the host decides. Locking it again waits for kubeadm to end.
+func (m *member) planKubeadmUndo(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	m.aftermath = "nothing was undone, as kubeadm may have finished; the next run keeps or undoes the join"
+	if state, err := machine.Inspect(ctx, host); err != nil || state.KubeadmBegun.IsZero() {
+		return tasks.Plan{}, err
+	}
+	return plan(change("undo the unfinished kubeadm join", m.undoKubeadm))
+}
+
 // undoKubeadm takes the host back to blank. Its Node goes first, so that an undo which is cut short
 // can't pass for a finished join; then its member, as stopping a voter could cost etcd its quorum.
 func (m *member) undoKubeadm(ctx context.Context, host tasks.Writer) error {

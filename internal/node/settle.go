@@ -12,12 +12,12 @@ import (
 )
 
 // planSettle ends a host's run, however it went: it keeps the new config or restores the old one.
-func (m *member) planSettle(_ context.Context, _ tasks.Host) (tasks.Plan, error) {
+func (m *member) planSettle(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 	if !m.ownsName || m.hold.reason != "" {
 		return tasks.Plan{}, nil
 	}
 	if m.done.kubeadmBegun && !m.done.kubeadmDone {
-		return plan(change("undo the unfinished kubeadm join", m.undoKubeadm))
+		return m.planKubeadmUndo(ctx, host)
 	}
 	touched := m.done.begun || m.done.start != nil
 	saved := !m.work.blank && (m.done.begun || m.machine.Backup)

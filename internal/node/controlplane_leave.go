@@ -49,8 +49,13 @@ func (m *member) checkAnAPIServerStays(ctx context.Context) error {
 	refusal := lastControlPlane()
 	for _, name := range m.view.NodeNames() {
 		node, spec := m.view.Node(name), m.roster.Host(name)
-		if !cluster.IsControlPlane(node) || cluster.ReadyCondition(node).Status == corev1.ConditionUnknown ||
-			slices.Contains(m.Leaving, spec) || m.view.Record(name).HasLeft() {
+		if !cluster.IsControlPlane(node) || cluster.ReadyCondition(node).Status == corev1.ConditionUnknown || slices.Contains(m.Leaving, spec) {
+			continue
+		}
+		// Not from the view, which may not show yet what another run has just written.
+		if record, err := m.client.Record(ctx, name); record == nil && err != nil {
+			return err
+		} else if record.HasLeft() {
 			continue
 		}
 		if spec == nil {
@@ -80,6 +85,21 @@ func (m *member) checkOthersMayLeave() error {
 		}
 	}
 	return nil
+}
+
+// unlessLast makes the step that marks a host as left check again, under the Lease: two runs that
+// each remove one host have each counted on the other's.
+func (m *member) unlessLast(mark tasks.Change) tasks.Change {
+	return change(mark.Summary, func(ctx context.Context, host tasks.Writer) error {
+		defer m.endTurn()
+		if err := m.takeTurn(ctx, host, m.controlPlaneTurns, never); err != nil {
+			return err
+		}
+		if err := m.checkAnAPIServerStays(ctx); err != nil {
+			return err
+		}
+		return mark.Apply(ctx, host)
+	})
 }
 
 func (m *member) planDeadMemberRemoval(ctx context.Context, host tasks.Host) (tasks.Plan, error) {

@@ -84,6 +84,9 @@ func (m *member) planDeparture(_ context.Context, _ tasks.Host) (tasks.Plan, err
 		m.describeHost(record)
 		record.Left, record.Cordoned = true, record.Cordoned || cordon
 	})
+	if m.inControlPlane() && !m.record.HasLeft() {
+		changes[0] = m.unlessLast(changes[0])
+	}
 	if cordon {
 		changes = append(changes, change("cordon Node "+m.name, func(ctx context.Context, _ tasks.Writer) error {
 			return m.client.UpdateNode(ctx, m.name, func(node *corev1.Node) { node.Spec.Unschedulable = true })

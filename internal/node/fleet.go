@@ -83,6 +83,7 @@ type Fleet struct {
 	casualty atomic.Pointer[string]
 	// joiningControlPlane has a channel for each control-plane host that new workers wait for.
 	joiningControlPlane []chan struct{}
+	lineup              lineup
 
 	tokens       memo.Value[[]csr.Token]
 	hasBinding   memo.Value[bool]

@@ -31,7 +31,7 @@ func Modules(fleet Source) []tasks.Module {
 func BuiltinModules(fleet Source) []tasks.Module {
 	modules := Modules(fleet)
 	for name, do := range map[string]planner{
-		"node_inspect":     (*member).inspect,
+		"node_inspect":     inLine((*member).inspect),
 		"node_preflight":   unlessHeld((*member).preflight),
 		"node_record":      unlessHeld((*member).planRecord),
 		"node_turn":        unlessHeld((*member).awaitTurn),

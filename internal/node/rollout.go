@@ -57,9 +57,12 @@ func (m *member) awaitTurn(ctx context.Context, host tasks.Host) (tasks.Plan, er
 	case m.Check:
 		return tasks.Plan{}, nil
 	case m.work.kubeadm:
+		if err := m.lineup.await(ctx, host); err != nil {
+			return tasks.Plan{}, err
+		}
 		return tasks.Plan{}, m.takeTurn(ctx, host, m.controlPlaneTurns, never)
 	case m.work.blank:
-		return tasks.Plan{}, m.awaitControlPlane(ctx, host)
+		return tasks.Plan{}, queueFor(ctx, host, m.joiningControlPlane)
 	case m.work.restart == "" || !m.work.working:
 		return tasks.Plan{}, nil
 	}
@@ -89,23 +92,30 @@ func (m *member) awaitTurn(ctx context.Context, host tasks.Host) (tasks.Plan, er
 // rolloutStopped is false for a host that an earlier run left half-way, which has to be finished or restored.
 func (m *member) rolloutStopped() bool { return m.casualty.Load() != nil && !m.machine.Backup }
 
-// expectControlPlane has new workers wait for a control-plane host that has no Node yet.
+// expectControlPlane has other control-plane joins wait for a host that kubeadm has not finished
+// with, and new workers for one that has no Node yet.
 func (m *member) expectControlPlane() {
-	if m.Configure && m.spec.Role == nodespec.ControlPlane && m.view.Node(m.name) == nil {
+	node := m.view.Node(m.name)
+	if !m.Configure || m.spec.Role != nodespec.ControlPlane || cluster.IsControlPlane(node) {
+		return
+	}
+	m.done.endTurn = append(m.done.endTurn, m.lineup.add(m.spec))
+	if node == nil {
 		over := make(chan struct{})
 		m.joiningControlPlane = append(m.joiningControlPlane, over)
 		m.done.endTurn = append(m.done.endTurn, func() { close(over) })
 	}
 }
 
-func (m *member) awaitControlPlane(ctx context.Context, host tasks.Host) error {
-	if len(m.joiningControlPlane) == 0 {
+// queueFor waits until all the channels are closed.
+func queueFor(ctx context.Context, host tasks.Host, channels []chan struct{}) error {
+	if len(channels) == 0 {
 		return nil
 	}
 	return host.Queue(func() error {
-		for _, over := range m.joiningControlPlane {
+		for _, closed := range channels {
 			select {
-			case <-over:
+			case <-closed:
 			case <-ctx.Done():
 				return context.Cause(ctx)
 			}

@@ -123,6 +123,16 @@ func TestConvergesAndMends(t *testing.T) {
 	converge(t, dir, config, want)
 }
 
+func TestALinkToADirectoryStandsForOne(t *testing.T) {
+	dir := t.TempDir()
+	for _, err := range []error{os.Mkdir(dir+"/usr", 0o700), os.Symlink("usr", dir+"/lib"), os.Symlink("nowhere", dir+"/broken")} {
+		must[int](t)(0, err)
+	}
+	converge(t, dir, spec("3.3.0", `"storage": {"files": [{"path": "DIR/lib/new"}],
+		"directories": [{"path": "DIR/lib", "mode": 493, "overwrite": true}, {"path": "DIR/broken", "overwrite": true}]}`),
+		map[string]string{"usr": "drwx------ ", "usr/new": "-rw-r--r-- ", "lib": "-> usr", "broken": "drwxr-xr-x "})
+}
+
 func TestChangesNothingIfSomethingIsInTheWay(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir+"/mine", "mine")

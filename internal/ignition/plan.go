@@ -64,7 +64,8 @@ func (n Node) rank() int {
 // state is what is at a node's path.
 type state struct {
 	tasks.FileInfo
-	// same says that a file has the node's content, or that a hard link is its target.
+	// same says that a file has the node's content, that a hard link is its target, or that a
+	// link in a directory's place leads to one.
 	same bool
 	// content is read only where it is to be appended to.
 	content []byte
@@ -105,6 +106,8 @@ func lookAtBatch(ctx context.Context, host tasks.Host, nodes []Node) ([]state, e
 	for i, node := range nodes {
 		states[i].FileInfo = infos[i]
 		switch isFile := infos[i].Exists && infos[i].Mode.IsRegular(); {
+		case node.Kind == Directory && infos[i].Mode&fs.ModeSymlink != 0:
+			compared, pairs = append(compared, i), append(pairs, node.Path, node.Path+"/.")
 		case !isFile:
 		case node.Kind == File && node.Keep && len(node.Appended) > 0:
 			if states[i].content, err = host.ReadFile(ctx, node.Path); err != nil {
@@ -135,6 +138,10 @@ func (p *Plan) add(node Node, found state) error {
 		p.create(node, found, "create")
 	case node.Kind == File && node.Keep && found.Mode.IsRegular():
 		p.appendTo(node, found)
+	case node.Kind == Directory && found.same: // such as /lib, without which the host would run nothing
+		if node.Mode != nil || node.Owner+node.Group != "" {
+			p.Warnings = append(p.Warnings, node.Path+" is a link to a directory, whose mode and owner are left as they are")
+		}
 	case found.same, node.Kind == Directory && found.Mode.IsDir(), node.Kind == Symlink && isLink && found.LinkTarget == node.Target:
 		p.setAttributes(node, found)
 	case found.Mode.IsDir():

@@ -3,11 +3,13 @@
 package manifests
 
 import (
+	"cmp"
 	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"text/template"
 
@@ -88,6 +90,8 @@ func (o Options) validate() error {
 		return fmt.Errorf(`--schedule takes cron's five fields, such as "*/15 * * * *", not %q`, o.Schedule)
 	case slices.ContainsFunc(o.Args, func(arg string) bool { return strings.HasPrefix(arg, "--node-config") }):
 		return errors.New("give --node-config before the --, so that the role may read it")
+	case slices.ContainsFunc(o.Args, func(arg string) bool { return arg == "--listen" || strings.HasPrefix(arg, "--listen=") }):
+		return errors.New("leave out --listen: the pod's probes expect the port that is set for it")
 	}
 	return badNodeConfig
 }
@@ -134,7 +138,7 @@ func (o Options) addBootstrapping(out *stream) {
 			comment = ""
 		}
 	}
-	if o.Command == "join" {
+	if o.Command == "join" && !o.RBACOnly { // the CronJob's hosts use neither
 		return
 	}
 	out.add("So may the account that hosts share.", serviceAccount(cluster.Namespace, cluster.BootstrapAccount), account)
@@ -151,6 +155,17 @@ type workload struct {
 	Options
 	Account, Lease string
 	User           int
+}
+
+// TLS is false if serve is given --plain-http.
+func (w workload) TLS() bool {
+	plain := false
+	for _, arg := range w.Args {
+		if flag, value, _ := strings.Cut(arg, "="); flag == "--plain-http" {
+			plain, _ = strconv.ParseBool(cmp.Or(value, "true")) // serve itself reports a bad value
+		}
+	}
+	return !plain
 }
 
 //go:embed templates/*.yaml

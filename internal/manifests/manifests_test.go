@@ -101,3 +101,36 @@ func TestNodesReadOnlyTheNodeConfig(t *testing.T) {
 		t.Errorf("got %q, want %q", granted, want)
 	}
 }
+
+func TestServeWithAndWithoutTLS(t *testing.T) {
+	for arg, wantTLS := range map[string]bool{"-v": true, "--plain-http": false, "--plain-http=true": false, "--plain-http=false": true} {
+		all := objects(t, Options{Command: "serve", Image: "i", Args: []string{arg}})
+		pod, service := all[len(all)-2].(*appsv1.Deployment).Spec.Template.Spec, all[len(all)-1].(*corev1.Service)
+		container := pod.Containers[0]
+		for what, has := range map[string]bool{
+			"flags":  strings.Contains(strings.Join(container.Args, " "), "--tls-"),
+			"volume": len(pod.Volumes) == 3, "mount": len(container.VolumeMounts) == 3,
+			"liveness probe":  container.LivenessProbe.HTTPGet.Scheme == corev1.URISchemeHTTPS,
+			"readiness probe": container.ReadinessProbe.HTTPGet.Scheme == corev1.URISchemeHTTPS,
+		} {
+			if has != wantTLS {
+				t.Errorf("%s: TLS in the %s is %t", arg, what, has)
+			}
+		}
+		if port := container.Ports[0].Name; service.Spec.Ports[0].TargetPort.StrVal != port || container.ReadinessProbe.HTTPGet.Port.StrVal != port {
+			t.Errorf("%s: the Service or a probe misses the port %s", arg, port)
+		}
+	}
+	if _, err := Render(Options{Command: "serve", Namespace: "n", Image: "i", Schedule: "@daily", Args: []string{"--listen=:80"}}); err == nil {
+		t.Error("--listen moved the port away from the probes")
+	}
+}
+
+func TestRBACForJoinLetsHostsBootstrap(t *testing.T) {
+	text, err := Render(Options{Command: "join", RBACOnly: true, Namespace: "n"})
+	for _, want := range []string{"  name: node-bootstrapper\n", "  name: installer:node-config\n"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q; error %v", want, err)
+		}
+	}
+}

@@ -1,6 +1,9 @@
-# The pods wait for the inventory, their TLS certificate and the bearer secrets:
+{{$port := "http"}}{{$scheme := "HTTP"}}{{if .TLS}}{{$port = "https"}}{{$scheme = "HTTPS"}}{{end -}}
+# The pods wait for the inventory{{if .TLS}}, their TLS certificate{{end}} and the bearer secrets:
 {{template "needs-inventory" .}}
+{{- if .TLS}}
 #   kubectl -n {{.Namespace}} create secret tls installer-serve-tls --cert=tls.crt --key=tls.key
+{{- end}}
 #   kubectl -n {{.Namespace}} create secret generic installer-serve-secrets --from-file=role-worker
 apiVersion: apps/v1
 kind: Deployment
@@ -26,8 +29,10 @@ spec:
             - serve
             - --inventory=/etc/installer/inventory
             - --listen=:22623
+            {{- if .TLS}}
             - --tls-cert=/etc/installer/tls/tls.crt
             - --tls-key=/etc/installer/tls/tls.key
+            {{- end}}
             - --secrets=/etc/installer/secrets
             {{- with .NodeConfig}}
             - --node-config={{.}}
@@ -35,20 +40,24 @@ spec:
             {{- range .Args}}
             - {{argument .}}
             {{- end}}
-          ports: [{name: https, containerPort: 22623}]
-          livenessProbe: {httpGet: {path: /healthz, port: https, scheme: HTTPS}, timeoutSeconds: 5}
-          readinessProbe: {httpGet: {path: /readyz, port: https, scheme: HTTPS}, timeoutSeconds: 5, periodSeconds: 5}
+          ports: [{name: {{$port}}, containerPort: 22623}]
+          livenessProbe: {httpGet: {path: /healthz, port: {{$port}}, scheme: {{$scheme -}} }, timeoutSeconds: 5}
+          readinessProbe: {httpGet: {path: /readyz, port: {{$port}}, scheme: {{$scheme -}} }, timeoutSeconds: 5, periodSeconds: 5}
           resources: {{template "resources"}}
           securityContext: {{template "container-security"}}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: inventory, mountPath: /etc/installer/inventory, readOnly: true}
+            {{- if .TLS}}
             - {name: tls, mountPath: /etc/installer/tls, readOnly: true}
+            {{- end}}
             - {name: secrets, mountPath: /etc/installer/secrets, readOnly: true}
       volumes:
         - {name: inventory, configMap: {name: installer-inventory}}
         # Mode 0440: the files are root's, and the pod reads them through its fsGroup.
+        {{- if .TLS}}
         - {name: tls, secret: {secretName: installer-serve-tls, defaultMode: 288}}
+        {{- end}}
         - {name: secrets, secret: {secretName: installer-serve-secrets, defaultMode: 288}}
 ---
 # Hosts that have not joined can't reach a cluster IP: give this a type or a route that they can.
@@ -59,4 +68,4 @@ metadata:
   namespace: {{quote .Namespace}}
 spec:
   selector: {app.kubernetes.io/name: installer, app.kubernetes.io/component: serve}
-  ports: [{name: https, port: 22623, targetPort: https}]
+  ports: [{name: {{$port}}, port: 22623, targetPort: {{$port -}} }]

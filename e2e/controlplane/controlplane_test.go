@@ -37,6 +37,11 @@ const labVariables = `  vars:
         evictionHard: {nodefs.available: 0%, imagefs.available: 0%, nodefs.inodesFree: 0%}
 `
 
+const (
+	pki     = "/etc/kubernetes/pki/"
+	roleKey = "node-role.kubernetes.io/control-plane"
+)
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -122,7 +127,9 @@ func TestGrowAndShrink(t *testing.T) {
 	})
 
 	step("a failed kubeadm is undone", func(t *testing.T) {
-		cp2.Sh(t, "mkdir -p /etc/kubernetes; touch /etc/kubernetes/bootstrap-kubelet.conf")
+		// The cluster's own CA, written another way, is no obstacle.
+		cp2.WriteFile(t, pki+"ca.crt", "The cluster's CA\n"+cp1.Sh(t, "cat "+pki+"ca.crt")+"\n")
+		cp2.Sh(t, "touch /etc/kubernetes/bootstrap-kubelet.conf")
 		labtest.WantFailure(t, labtest.Report(t, 2, append(join, "-l", "cp2")...), "cp2", "task-failed", "bootstrap-kubelet.conf", "kubeadm_ignore_preflight_errors")
 		if keys := cp2.Sh(t, "grep -rl 'PRIVATE KEY' /etc/kubernetes /var/lib/installer 2>/dev/null || true"); keys != "" {
 			t.Errorf("keys are left: %s", keys)
@@ -130,7 +137,7 @@ func TestGrowAndShrink(t *testing.T) {
 		labtest.WantNoToken(t, "cp2")
 	})
 
-	step("killed half-way, then one join grows it to three", func(t *testing.T) {
+	step("killed half-way, then one join grows it to three, though it loses SSH", func(t *testing.T) {
 		killed := labtest.Start(t, append(join, "-l", "cp2")...)
 		labtest.Eventually(t, 2*time.Minute, func() error {
 			if len(members(t)) < 2 {
@@ -141,10 +148,12 @@ func TestGrowAndShrink(t *testing.T) {
 		killed.Kill()
 		cp2.Sh(t, "pkill -KILL -x kubeadm || true")
 
+		restoreSSH := loseSSHAsKubeadmEnds(t, cp3)
 		run := labtest.Installer(t, append(join, "-v", "--diff", "-o", "json")...)
-		run.Report(t, 0)
+		restoreSSH()
+		labtest.WantFailure(t, run.Report(t, 2), "cp3", "ssh-unreachable", "nothing was undone")
 		wantMembers(t, "cp1", "cp2", "cp3")
-		labtest.WantWorking(t, "cp1", "cp2", "cp3", "worker")
+		labtest.WantWorking(t, "cp1", "cp2", "worker")
 		if strings.Contains(run.Stdout+run.Stderr, "PRIVATE KEY") {
 			t.Error("a key was printed")
 		}
@@ -152,9 +161,21 @@ func TestGrowAndShrink(t *testing.T) {
 			t.Error("the worker did not wait for the control plane")
 		}
 		worker.Sh(t, "test ! -e /etc/kubernetes/pki/ca.key")
+	})
+
+	step("the next join keeps that host, and marks a Node that was deleted", func(t *testing.T) {
+		labtest.Kubectl(t, "delete node cp2")
+		if summary := labtest.HostIn(t, labtest.Report(t, 0, join...), "cp3").Summary; strings.Contains(summary, "joined") {
+			t.Errorf("cp3 was joined anew: %s", summary)
+		}
+		labtest.WantWorking(t, "cp1", "cp2", "cp3", "worker")
 		for _, h := range []*labtest.Host{cp1, cp2, cp3} {
 			labtest.Kubectl(t, "--server https://"+h.IP+":6443 get --raw /readyz")
 		}
+		if got, want := labtest.Node(t, "cp2").Labels, labtest.Node(t, "cp3").Labels; len(got) != len(want) {
+			t.Errorf("cp2 has the labels %v, and kubeadm gave cp3 %v", got, want)
+		}
+		labtest.Kubectl(t, "taint node cp2 "+roleKey+":NoSchedule-") // fails unless it is there; and it stays off
 		labtest.WantIdle(t, join...)
 	})
 
@@ -178,7 +199,11 @@ func TestGrowAndShrink(t *testing.T) {
 	})
 
 	step("three become two, and no fewer", func(t *testing.T) {
-		labtest.Report(t, 0, append(leave, "cp3")...)
+		// The others reach the API at a second address of cp3's, and then at one that only floats there.
+		cp3.Sh(t, "ip addr add 10.78.0.1/24 dev eth0; ip addr add 10.78.0.100/32 dev eth0")
+		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "cp3", "-e", "cluster_endpoint=10.78.0.1")...), "cp3", "task-failed", "cluster_endpoint of cp1")
+		labtest.Report(t, 0, append(leave, "cp3", "-e", "cluster_endpoint=10.78.0.100")...)
+		cp3.Sh(t, "ip addr flush dev eth0 to 10.78.0.0/24")
 		wantMembers(t, "cp1", "cp2")
 		if left := cp3.Sh(t, "find /etc/kubernetes /var/lib/etcd -type f; pgrep -l 'etcd|kube' || true"); left != "" {
 			t.Errorf("left on cp3:\n%s", left)
@@ -203,16 +228,60 @@ func TestGrowAndShrink(t *testing.T) {
 		wantMembers(t, "cp1", "cp2")
 	})
 
-	step("with etcd external, its members and data are left alone", func(t *testing.T) {
+	const etcdFiles = "/etc/etcd-client/"
+	step("with etcd external, a host joins once the other is inspected, and one that runs pods is refused", func(t *testing.T) {
 		labtest.Report(t, 0, append(leave, "cp2")...)
-		const pki = "/etc/kubernetes/pki/"
-		editKubeadmConfig(t, fmt.Sprintf(`s|local:$|external: {endpoints: ["https://%s:2379"], caFile: %[2]setcd/ca.crt, certFile: %[2]sapiserver-etcd-client.crt, keyFile: %[2]sapiserver-etcd-client.key}|; /dataDir:/d`, cp1.IP, pki))
+		cp1.Sh(t, fmt.Sprintf("mkdir %[1]s; cd %[2]s; cp etcd/ca.crt apiserver-etcd-client.* %[1]s", etcdFiles, pki))
+		editKubeadmConfig(t, fmt.Sprintf(`s|local:$|external: {endpoints: ["https://%s:2379"], caFile: %[2]sca.crt, certFile: %[2]sapiserver-etcd-client.crt, keyFile: %[2]sapiserver-etcd-client.key}|; /dataDir:/d`, cp1.IP, etcdFiles))
+		cp3.WriteFile(t, etcdFiles+"ca.crt", cp1.Sh(t, "cat "+etcdFiles+"ca.crt"))
 		cp3.WriteFile(t, "/var/lib/etcd/member/data", "another etcd's")
-		labtest.Report(t, 0, append(join, "--rejoin", "-l", "cp3")...)
+		runStandalonePod(t, cp2)
+		before2, before3 := cp2.Fingerprint(t), cp3.Fingerprint(t)
+
+		cp2.Sh(t, "systemd-run --unit leftover flock /root sleep 600") // as a killed run's kubeadm holds it
+		run := labtest.Start(t, append(join, "--rejoin", "-l", "cp2,cp3", "-o", "json")...)
+		run.AwaitLog(t, "another run holds the host")
+		time.Sleep(3 * time.Second)
+		if cp3.Fingerprint(t) != before3 {
+			t.Error("cp3 did not wait for cp2's inspection")
+		}
+		cp2.Sh(t, "systemctl stop leftover")
+
+		labtest.WantFailure(t, run.Wait(t).Report(t, 2), "cp2", "task-failed", "runs pods")
+		if cp2.Sh(t, podRuns); cp2.Fingerprint(t) != before2 {
+			t.Error("cp2 was touched")
+		}
 		labtest.Kubectl(t, "--server https://"+cp3.IP+":6443 get --raw /readyz")
 		cp3.Sh(t, "test ! -e "+pki+"etcd/ca.key")
+	})
+
+	step("of two runs that each remove a host, the second is refused", func(t *testing.T) {
+		// The test plays the first, which has the Lease and marks cp1 as left.
+		setHolder := func(holder string) {
+			labtest.Kubectl(t, `-n kube-system patch lease installer-etcd -p '{"spec": {"holderIdentity": "`+holder+`", "leaseDurationSeconds": 600}}'`)
+		}
+		setLeft := func(left bool) {
+			labtest.Kubectl(t, fmt.Sprintf(`-n kube-system patch configmap installer-node-cp1 -p '{"data": {"record.json": "{\"version\": 1, \"node\": \"cp1\", \"left\": %t}"}}'`, left))
+		}
+		setHolder("the first")
+		second := labtest.Start(t, append(leave, "cp3", "-v", "-o", "json")...)
+		second.AwaitLog(t, "inspect host")
+		setLeft(true)
+		setHolder("")
+		r := second.Wait(t).Report(t, 2)
+		setLeft(false)
+		labtest.WantFailure(t, r, "cp3", "etcd-quorum", "last")
+		if task := labtest.HostIn(t, r, "cp3").Failure.Task; task != "mark record and cordon" || labtest.Node(t, "cp3").Spec.Unschedulable {
+			t.Errorf("it failed at %q, or cp3 was cordoned", task)
+		}
+	})
+
+	step("leave removes our copies of the external etcd's files, and nothing else of it", func(t *testing.T) {
 		labtest.Report(t, 0, append(leave, "cp3")...)
-		cp3.Sh(t, "test -e /var/lib/etcd/member/data; test ! -e "+pki+"ca.key")
+		cp3.Sh(t, "test -e /var/lib/etcd/member/data; test ! -e "+pki+"ca.key; test ! -e /var/lib/installer")
+		if left := cp3.Sh(t, "ls "+etcdFiles); left != "ca.crt" {
+			t.Errorf("%s holds %q, want only the ca.crt that was there before", etcdFiles, left)
+		}
 		wantMembers(t, "cp1")
 	})
 }

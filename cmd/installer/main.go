@@ -12,12 +12,7 @@ import (
 // version is set by the Makefile.
 var version string
 
-// ballast is never touched, so it takes no memory; but it counts as live, which spares a short run
-// the dozen collections that a heap growing from 4 MiB would need.
-var ballast []byte
-
 func main() {
-	ballast = make([]byte, 16<<20)
 	// A closed pipe, as in "installer join | head", must not end a run half-way.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	os.Exit(newApp(os.Stdin, os.Stdout, os.Stderr).execute(untilSignal(), os.Args[1:]))

@@ -194,7 +194,7 @@ func (c *call) converge(ctx context.Context, view *view, o *outcome) (plan tasks
 // value, and any encoding of the new one.
 func (c *call) showable(diff tasks.Diff) tasks.Diff {
 	diff.Path = c.files.Secrets.Text(diff.Path)
-	if c.scope.UsedSecret() || c.secretItems || c.files.Secrets.In([]any{diff.Before, diff.After}) {
+	if c.scope.UsedSecret() || c.frame.secretItems || c.files.Secrets.In([]any{diff.Before, diff.After}) {
 		diff.Before, diff.After = "", "(hidden, as it involves a secret)\n"
 	}
 	return diff

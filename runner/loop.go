@@ -16,11 +16,11 @@ import (
 func (j *job) loop() *outcome {
 	loop, scope := j.task.Loop, j.scope()
 	k := keywords{scope: scope}
-	if j.options.Diff || j.task.Diff != nil {
+	if j.options.Diff || j.task.Diff != nil || j.task.Module == nil { // what it includes may ask for a diff
 		scope.WatchSecrets()
 	}
 	items, err := j.loopItems(scope)
-	j.secretItems = scope.UsedSecret()
+	j.frame.secretItems = j.frame.secretItems || scope.UsedSecret()
 	k.check("loop", err)
 	pause := keyword(&k, "pause", loop.Pause, args.Float, 0)
 	extended, allItems := k.flag("extended", loop.Extended, false), k.flag("extended_allitems", loop.ExtendedAllItems, true)

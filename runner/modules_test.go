@@ -136,12 +136,14 @@ func TestSecretsStayOutOfTheOutput(t *testing.T) {
 		}
 		f.write(name, string(text))
 	}
+	f.write("included.yaml", `- leak: "{{ item }}"`)
 	result := f.run(play(`
 vars_files: [vault.yaml, inline.yaml]
 vars: {all: "{{ [file_secret, inline_secret, ansible_password, ansible_become_password] }}"}
 tasks:
 - {name: "use {{ inline_secret }}", leak: "{{ item }}", loop: "{{ all }}"}
 - leak: "{{ file_secret | b64encode }}"
+- {include_tasks: included.yaml, loop: "{{ [file_secret] | map('b64encode') | list }}"}
 - {leak: "{{ item }}", loop: [unlogged], no_log: true}
 - {leak: {text: unlogged, fail: true}, no_log: true, ignore_errors: true}
 - debug: {msg: "printed {{ inline_secret }}"}

@@ -18,8 +18,6 @@ type job struct {
 	frame  frame
 	title  string
 	cohort *cohort // nil unless the host is in step with others
-	// secretItems says that the loop's items were made from a secret.
-	secretItems bool
 }
 
 // step runs one task that is not a block, and whatever it includes.

@@ -31,6 +31,8 @@ type frame struct {
 	route forks.Place
 	// locals are the loop variables of the includes around the task.
 	locals []*value.Map
+	// secretItems says that the items of its loop, or of one around it, were made from a secret.
+	secretItems bool
 	// rescuable says that a failure here leads to a rescue section.
 	rescuable bool
 	// cleanup marks an always section, whose ctx outlives the host's.

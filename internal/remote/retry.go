@@ -29,6 +29,19 @@ func isFinal(err error) bool {
 	return errors.As(err, &known) || errors.Is(err, errClosed)
 }
 
+type afreshKey struct{}
+
+// Afresh has calls under the context log in again, even if that has been refused or given up on.
+func Afresh(ctx context.Context) context.Context { return context.WithValue(ctx, afreshKey{}, true) }
+
+// forget drops the failures that Afresh overrides. The caller has the shell's turn.
+func (s *Shell) forget() {
+	s.refused = nil
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	s.conn.failed = nil
+}
+
 // persist calls attempt until it succeeds, fails for good, or the time to connect is used up.
 func (c *Conn) persist(ctx context.Context, attempt func(context.Context) error) error {
 	if err := c.failedForGood(); err != nil {

@@ -142,6 +142,9 @@ func (s *Shell) withSession(ctx context.Context, use func(*hostshell.Session) er
 	if session != nil {
 		session.Close()
 	}
+	if ctx.Value(afreshKey{}) != nil {
+		s.forget()
+	}
 	if s.refused != nil {
 		return s.refused
 	}

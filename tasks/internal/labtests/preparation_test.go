@@ -85,7 +85,7 @@ func testMount(t *testing.T, host *labtest.Host, bench *moduletest.Bench) {
 	bench.Converges(t, mount+"src: one, opts: size=2m, state: mounted}")
 	wantOutput(t, host, state+"; ls '/srv/a b'", "# kept", `one /srv/a\040b tmpfs size=2m 0 0`, "one 2M", "survives")
 	bench.Converges(t, mount+"src: two, opts: size=2m, state: mounted}")
-	wantOutput(t, host, state, "# kept", `two /srv/a\040b tmpfs size=2m 0 0`, "two 2M")
+	wantOutput(t, host, state+"; ls '/srv/a b'", "# kept", `two /srv/a\040b tmpfs size=2m 0 0`, "one 2M", "survives")
 	bench.Converges(t, mount+"state: unmounted}")
 	bench.Fails(t, mount+"src: two, opts: nonsense, state: mounted}", "mount /srv/a b")
 	wantOutput(t, host, state, "# kept", `two /srv/a\040b tmpfs size=2m 0 0`)
@@ -131,4 +131,7 @@ func testWaitForConnection(t *testing.T, host *labtest.Host, bench *moduletest.B
 	for range 2 {
 		bench.Want(t, runner.OK, "wait_for_connection: {timeout: 30, connect_timeout: 1, sleep: 0.1}")
 	}
+	// As when cloud-init has yet to install the key.
+	host.Sh(t, "cd /etc/ssh; mv lab_authorized_keys late; systemd-run --quiet sh -c 'sleep 2; mv /etc/ssh/late /etc/ssh/lab_authorized_keys'")
+	bench.Want(t, runner.OK, "wait_for_connection: {timeout: 30}")
 }

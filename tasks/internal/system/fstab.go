@@ -1,15 +1,26 @@
 package system
 
 import (
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
-// fstabEntry is a line of fstab, with its fields escaped as they are there.
+// fstabEntry is a line of fstab.
 type fstabEntry struct{ src, path, fstype, opts, dump, passno string }
 
 // escapeField writes a field as fstab and /proc/self/mountinfo have it.
 var escapeField = strings.NewReplacer(`\`, `\134`, " ", `\040`, "\t", `\011`, "\n", `\012`).Replace
+
+var octalEscape = regexp.MustCompile(`\\[0-3][0-7]{2}`)
+
+func unescapeField(field string) string {
+	return octalEscape.ReplaceAllStringFunc(field, func(escape string) string {
+		code, _ := strconv.ParseUint(escape[1:], 8, 8)
+		return string([]byte{byte(code)})
+	})
+}
 
 func parseFstabLine(line string) (fstabEntry, bool) {
 	fields := strings.Fields(line)
@@ -20,17 +31,20 @@ func parseFstabLine(line string) (fstabEntry, bool) {
 		return fstabEntry{}, false
 	}
 	fields = append(fields, []string{"defaults", "0", "0"}[len(fields)-3:]...)
+	for i, field := range fields {
+		fields[i] = unescapeField(field)
+	}
 	return fstabEntry{fields[0], fields[1], fields[2], fields[3], fields[4], fields[5]}, true
 }
 
 func (e fstabEntry) line() string {
-	return strings.Join([]string{e.src, e.path, e.fstype, e.opts, e.dump, e.passno}, " ") + "\n"
+	return strings.Join([]string{escapeField(e.src), escapeField(e.path), escapeField(e.fstype), escapeField(e.opts), e.dump, e.passno}, " ") + "\n"
 }
 
 // names reports whether e stands for the same mount as a line's entry. Swap areas share the path
-// "none", so there a src tells them apart.
+// "none" or "swap", so there a src tells them apart.
 func (e fstabEntry) names(other fstabEntry) bool {
-	otherSwap := other.path == "none" && other.fstype == "swap" && e.src != "" && e.src != other.src
+	otherSwap := other.fstype == "swap" && e.src != "" && e.src != other.src
 	return strings.TrimRight(e.path, "/") == strings.TrimRight(other.path, "/") && !otherSwap
 }
 

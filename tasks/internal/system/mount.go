@@ -29,7 +29,7 @@ type mountTask struct {
 }
 
 func (t *mountTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-	if err := errors.Join(t.check(), hostcmd.Paths(ctx, host, &t.Path, &t.Fstab)); err != nil {
+	if err := errors.Join(hostcmd.Paths(ctx, host, &t.Path, &t.Fstab), t.check()); err != nil {
 		return tasks.Plan{}, err
 	}
 	edit, old, err := t.planFstab(ctx, host)
@@ -42,10 +42,15 @@ func (t *mountTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, erro
 	}
 	// fstab comes last: an entry that can't be mounted would stop the next boot, and one that is gone
 	// would keep the next run from trying again to unmount.
-	return tasks.Plan{
-		Changes: append(t.planMount(mounted, len(edit) > 0, old), edit...),
+	plan := tasks.Plan{
+		Changes: append(t.planMount(mounted, len(edit) > 0), edit...),
 		Output:  map[string]string{"name": t.Path, "src": t.Src, "fstype": t.FSType, "opts": t.Opts, "fstab": t.Fstab},
-	}, nil
+	}
+	// It may be the same device by another name, and to unmount would lose a tmpfs.
+	if mounted && t.State == "mounted" && old.src != "" && (old.src != t.Src || old.fstype != t.FSType) {
+		plan.Warnings = []string{fmt.Sprintf("%s stays mounted from %s; if %s is another source, first use state=unmounted", t.Path, old.src, t.Src)}
+	}
+	return plan, nil
 }
 
 func (t *mountTask) wanted() bool { return t.State == "present" || t.State == "mounted" }
@@ -60,7 +65,7 @@ func (t *mountTask) check() error {
 		return errors.New("path is empty")
 	case t.wanted() && (t.Src == "" || t.FSType == ""):
 		return fmt.Errorf("src and fstype are required with state=%s", t.State)
-	case t.State == "mounted" && (t.FSType == "swap" || !strings.ContainsAny(t.Path[:1], "/~$")):
+	case t.State == "mounted" && (t.FSType == "swap" || !path.IsAbs(t.Path)):
 		return errors.New("state=mounted needs an absolute path; for swap, use state=present and swapon")
 	}
 	for _, field := range []string{t.Src, t.Path, t.FSType, t.Opts} {
@@ -72,7 +77,7 @@ func (t *mountTask) check() error {
 }
 
 func (t *mountTask) entry() fstabEntry {
-	return fstabEntry{escapeField(t.Src), escapeField(t.Path), escapeField(t.FSType), escapeField(t.Opts), strconv.Itoa(t.Dump), strconv.Itoa(t.Passno)}
+	return fstabEntry{t.Src, t.Path, t.FSType, t.Opts, strconv.Itoa(t.Dump), strconv.Itoa(t.Passno)}
 }
 
 func (t *mountTask) planFstab(ctx context.Context, host tasks.Host) (changes []tasks.Change, old fstabEntry, err error) {
@@ -107,18 +112,15 @@ func (t *mountTask) isMounted(ctx context.Context, host tasks.Host) (bool, error
 	return slices.Contains(hostcmd.Lines(points), escapeField(resolved)), err
 }
 
-func (t *mountTask) planMount(mounted, edited bool, old fstabEntry) (changes []tasks.Change) {
+func (t *mountTask) planMount(mounted, edited bool) (changes []tasks.Change) {
 	step := func(verb, script string) {
 		command := hostcmd.AdminScript(script, t.Src, t.Path, t.FSType, t.Opts)
 		command.Repeatable = false
 		changes = append(changes, hostcmd.Change(verb+" "+t.Path, command))
 	}
-	entry := t.entry()
-	replaced := old.src != "" && (old.src != entry.src || old.fstype != entry.fstype)
 	removed := t.State == "absent" && edited && path.IsAbs(t.Path)
-	if mounted && (t.State == "unmounted" || removed || t.State == "mounted" && replaced) {
+	if mounted && (t.State == "unmounted" || removed) {
 		step("unmount", `umount -- "$2"`)
-		mounted = false
 	}
 	switch {
 	case removed:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/installer/installer/internal/delay"
 	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/remote"
 	"github.com/installer/installer/tasks"
 )
 
@@ -21,7 +22,7 @@ type patience struct {
 func (p patience) await(ctx context.Context, host tasks.Host, what string, try func(context.Context) error) error {
 	deadline, pause := time.Now().Add(delay.Seconds(p.total)), delay.Seconds(p.pause)
 	for {
-		attempt, cancel := context.WithTimeout(ctx, delay.Seconds(max(p.attempt, 1)))
+		attempt, cancel := context.WithTimeout(remote.Afresh(ctx), delay.Seconds(max(p.attempt, 1)))
 		err := try(attempt)
 		cancel()
 		if err == nil || failure.From(err, "").Code == failure.SSHHostKey {

@@ -11,7 +11,7 @@ import (
 
 type connectionTask struct {
 	Timeout        float64 `arg:"timeout" default:"600" help:"Seconds to keep trying."`
-	ConnectTimeout float64 `arg:"connect_timeout" default:"5" help:"Seconds for each attempt."`
+	ConnectTimeout float64 `arg:"connect_timeout" default:"20" help:"Seconds for each attempt."`
 	Delay          float64 `arg:"delay" help:"Seconds to wait first."`
 	Sleep          float64 `arg:"sleep" default:"1" help:"Seconds between attempts."`
 }

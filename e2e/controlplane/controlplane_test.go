@@ -105,8 +105,8 @@ func TestGrowAndShrink(t *testing.T) {
 	cp2.ImportImages(t)
 	cp3.ImportImages(t)
 	all := inventory(t, worker, cp1, cp2, cp3)
-	join := []string{"join", "-i", all, "--connect-timeout", "3s"}
-	leave := []string{"leave", "-i", all, "--yes", "--connect-timeout", "3s", "--limit"}
+	join := []string{"join", "-i", all, "--connect-timeout", "6s"}
+	leave := []string{"leave", "-i", all, "--yes", "--connect-timeout", "6s", "--limit"}
 	step := func(name string, do func(t *testing.T)) {
 		if !t.Run(name, do) {
 			t.FailNow()

@@ -73,7 +73,7 @@ func TestEveryKindOfNameJoinsBesideAnUnreachableHost(t *testing.T) {
     %s:
     gone: {ansible_host: %s}
 `, hosts[0].IP, hosts[1].IP, hosts[2].IP, labtest.UnusedIP(t)))
-	r := join(t, 2, inventory, "--connect-timeout", "8s")
+	r := join(t, 2, inventory, "--connect-timeout", "15s")
 	labtest.WantFailure(t, r, "gone", "ssh-unreachable")
 	var got []string
 	for _, host := range r.Hosts {

@@ -137,7 +137,7 @@ func TestNodeWithNoCNI(t *testing.T) {
 func TestCloudProviderThatNeverComes(t *testing.T) {
 	t.Parallel()
 	h := labtest.Blank(t, "cloudy")
-	r := join(t, 2, h.Inventory(t, "node_ip: "+h.IP, "kubelet_extra_args: {cloud-provider: external}"), "--timeout", "20s")
+	r := join(t, 2, h.Inventory(t, "node_ip: "+h.IP, "kubelet_extra_args: {cloud-provider: external}"))
 	labtest.WantFailure(t, r, "cloudy", "node-not-ready", "cloud provider")
 }
 
@@ -145,12 +145,24 @@ func TestFirewalledKubelet(t *testing.T) {
 	t.Parallel()
 	h, inventory := joined(t, "walled")
 	h.Sh(t, "iptables -A INPUT -p tcp --dport 10250 -j REJECT --reject-with tcp-reset")
-	labtest.WantFailure(t, join(t, 2, inventory, "--timeout", "8s"), "walled", "not-serving", "10250")
+	labtest.WantFailure(t, join(t, 2, inventory), "walled", "not-serving", "10250")
 	labtest.WantFailure(t, labtest.Report(t, 2, "status", "-i", inventory), "walled", "not-serving")
 
 	// The fault was there before, so it is no reason to undo a new config.
-	labtest.WantFailure(t, join(t, 2, h.Inventory(t, "kubelet_config: {maxPods: 44}"), "--timeout", "15s"), "walled", "not-serving")
+	labtest.WantFailure(t, join(t, 2, h.Inventory(t, "kubelet_config: {maxPods: 44}")), "walled", "not-serving")
 	h.Sh(t, "grep 'maxPods: 44' /etc/kubernetes/kubelet.conf.d/20-installer.conf")
+}
+
+func TestHostThatIsStillBooting(t *testing.T) {
+	t.Parallel()
+	h := labtest.Blank(t, "booting")
+	inventory := h.Inventory(t)
+	h.WriteFile(t, "/run/systemd/system/containerd.service.d/slow.conf", "[Unit]\nBefore=kubelet.service\n[Service]\nExecStartPre=/bin/sleep 4\n")
+	h.Sh(t, "systemctl daemon-reload; systemctl stop containerd; systemctl start --no-block containerd")
+	join(t, 0, inventory)
+
+	h.Sh(t, "systemctl stop kubelet containerd; systemctl start --no-block containerd kubelet")
+	labtest.WantIdle(t, "join", "-i", inventory)
 }
 
 func TestHostThatAnotherRunHolds(t *testing.T) {
@@ -161,5 +173,5 @@ func TestHostThatAnotherRunHolds(t *testing.T) {
 		_, err := h.TrySh("! flock -n /root true")
 		return err
 	})
-	labtest.WantFailure(t, join(t, 2, h.Inventory(t), "--timeout", "6s"), "held", "locked")
+	labtest.WantFailure(t, join(t, 2, h.Inventory(t), "--timeout", "15s"), "held", "locked")
 }

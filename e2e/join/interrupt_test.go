@@ -132,7 +132,14 @@ func TestThrottlingExpiredWatchesAndADroppedConnection(t *testing.T) {
 	h := labtest.Blank(t, "rough")
 	var seen sync.Map
 	var faults atomic.Int32
+	dropped := make(chan struct{})
 	proxy := labtest.NewProxy(t, func(w http.ResponseWriter, r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "/approval") { // or the join might be over first
+			select {
+			case <-dropped:
+			case <-r.Context().Done():
+			}
+		}
 		watch := r.URL.Query().Has("watch")
 		if _, again := seen.LoadOrStore(fmt.Sprint(r.Method, r.URL.Path, watch), true); again {
 			return false
@@ -149,6 +156,7 @@ func TestThrottlingExpiredWatchesAndADroppedConnection(t *testing.T) {
 	run := labtest.Start(t, "join", "-i", h.Inventory(t), "--kubeconfig", proxy.Kubeconfig, "-o", "json", "-v")
 	run.AwaitLog(t, "start the kubelet")
 	h.Sh(t, "pkill -KILL -f '^sshd: ops'")
+	close(dropped)
 	result := run.Wait(t)
 	result.Report(t, 0)
 	if connections := strings.Count(result.Stderr, "connected to"); connections != 2 || faults.Load() < 10 {

@@ -32,7 +32,7 @@ func TestLeave(t *testing.T) {
 	// With a replica missing the budget might yet allow it, so the drain waits; and can be called off.
 	labtest.Kubectl(t, "run replica --image none --labels app=guarded --overrides '{\"spec\": {\"nodeSelector\": {\"no\": \"node\"}}}'")
 	labtest.Eventually(t, time.Minute, func() error { return mentions(labtest.Kubectl(t, "get pdb guard -o yaml"), "expectedPods: 2") })
-	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--yes", "--timeout", "8s")...), "leaver", "drain-blocked", "default/guarded", "guard")
+	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--yes", "--timeout", "15s")...), "leaver", "drain-blocked", "default/guarded", "guard")
 	join(t, 0, inventory, "--rejoin", "--limit", "leaver")
 	if labtest.Node(t, "leaver").Spec.Unschedulable {
 		t.Error("the Node stayed cordoned")
@@ -85,7 +85,7 @@ func TestLeaveStopsContainersThatNoDrainEvicts(t *testing.T) {
 func TestLeaveByForceIsOnlyForADeadHost(t *testing.T) {
 	t.Parallel()
 	h, inventory := joined(t, "dying")
-	leave := []string{"leave", "-i", inventory, "--limit", "dying", "--yes", "--connect-timeout", "1s"}
+	leave := []string{"leave", "-i", inventory, "--limit", "dying", "--yes", "--connect-timeout", "4s"}
 	h.Sh(t, "systemctl stop ssh")
 	labtest.WantFailure(t, labtest.Report(t, 2, leave...), "dying", "ssh-unreachable", "--force")
 	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--force")...), "dying", "ssh-unreachable", "kubelet is running")

@@ -152,11 +152,11 @@ EOF`)
 
 	inventory := labtest.Inventory(t, listed)
 	labtest.Report(t, 0, "approve", "-i", inventory, "--check")
-	labtest.Report(t, 2, "approve", "-i", inventory, "--node", "fresh", "--require-bound-token", "--timeout", "1s")
+	labtest.Report(t, 2, "approve", "-i", inventory, "--node", "fresh", "--require-bound-token", "--timeout", "4s")
 	if approved(t, "renewal") || approved(t, "shared") {
 		t.Fatal("--check or --require-bound-token approved")
 	}
-	r := labtest.Report(t, 2, "approve", "-i", inventory, "--timeout", "3s")
+	r := labtest.Report(t, 2, "approve", "-i", inventory, "--timeout", "12s")
 	reported := map[string]string{}
 	for _, host := range r.Hosts {
 		for _, entry := range host.CSRs {
@@ -176,7 +176,7 @@ EOF`)
 	labtest.WantFailure(t, r, "twice", "csr-refused", "two requesters")
 	labtest.WantFailure(t, r, "nat2", "csr-missing")
 
-	labtest.Report(t, 2, "approve", "--node", "existing", "--rejoin", "--timeout", "2s")
+	labtest.Report(t, 2, "approve", "--node", "existing", "--rejoin", "--timeout", "4s")
 	if !approved(t, "shared-over-node") {
 		t.Error("--rejoin did not approve for a Node that is not Ready")
 	}

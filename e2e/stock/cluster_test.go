@@ -60,7 +60,7 @@ func TestSignerThatIsDownAndAPIThatRestarts(t *testing.T) {
 	cp, h := labtest.ControlPlane(), labtest.Blank(t, "unlucky")
 	inventory := h.Inventory(t)
 	cp.Sh(t, "pkill -STOP kube-controller")
-	r := labtest.Report(t, 2, "join", "-i", inventory, "--timeout", "6s")
+	r := labtest.Report(t, 2, "join", "-i", inventory)
 	labtest.WantFailure(t, r, "unlucky", "csr-not-issued", "kube-controller-manager")
 	labtest.WantNoToken(t, "unlucky")
 

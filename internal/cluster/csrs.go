@@ -15,6 +15,8 @@ import (
 type CSR struct {
 	*csr.Request
 	UID types.UID
+	// JustIssued says that the View saw it signed.
+	JustIssued bool
 	// object is kept only while the request is pending.
 	object *certsv1.CertificateSigningRequest
 }

@@ -248,7 +248,7 @@ func (v *View) putCSR(object runtime.Object) {
 		request.object = full
 	}
 	if request.State == csr.Issued && old != nil && old.State != csr.Issued {
-		v.lastIssued = time.Now()
+		v.lastIssued, request.JustIssued = time.Now(), true
 	}
 	if v.csrs[request.Node] == nil {
 		v.csrs[request.Node] = map[string]*CSR{}

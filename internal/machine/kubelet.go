@@ -21,6 +21,8 @@ type Unit struct {
 	Invocation string
 	// PID is its main process, or "0".
 	PID, ExitStatus string
+	// Job is what systemd has queued for it: "" or "0" for nothing.
+	Job string
 	// Started is when Start began that invocation, by the machine's clock, in whole seconds.
 	Started time.Time
 }
@@ -30,7 +32,7 @@ func parseUnit(text string) Unit {
 	var started string
 	fields := map[string]*string{
 		"LoadState": &unit.Load, "ActiveState": &unit.Active, "SubState": &unit.Sub, "UnitFileState": &unit.File,
-		"InvocationID": &unit.Invocation, "ExecMainStatus": &unit.ExitStatus, "MainPID": &unit.PID, "Started": &started,
+		"InvocationID": &unit.Invocation, "ExecMainStatus": &unit.ExitStatus, "MainPID": &unit.PID, "Job": &unit.Job, "Started": &started,
 	}
 	for line := range strings.Lines(text) {
 		if name, value, _ := strings.Cut(strings.TrimSpace(line), "="); fields[name] != nil {
@@ -45,7 +47,8 @@ func parseUnit(text string) Unit {
 
 // Running reports whether the kubelet's process is up, or on its way up.
 func (u Unit) Running() bool {
-	return u.Active == "active" || u.Active == "reloading" || u.Active == "activating" && !strings.HasPrefix(u.Sub, "auto-restart")
+	queued := u.Active == "inactive" && u.Job != "" && u.Job != "0" // as at boot, behind its runtime
+	return queued || u.Active == "active" || u.Active == "reloading" || u.Active == "activating" && !strings.HasPrefix(u.Sub, "auto-restart")
 }
 
 // Disabled reports whether the unit could start at boot, and will not.
@@ -61,7 +64,7 @@ func (u Unit) String() string {
 
 // KubeletUnit reads the unit's state.
 func KubeletUnit(ctx context.Context, host tasks.Host) (Unit, error) {
-	output, err := host.Probe(ctx, tasks.Command{Args: []string{"systemctl", "show", "kubelet", "-p", "LoadState,ActiveState,SubState,InvocationID,MainPID,ExecMainStatus"}})
+	output, err := host.Probe(ctx, tasks.Command{Args: []string{"systemctl", "show", "kubelet", "-p", "LoadState,ActiveState,SubState,InvocationID,MainPID,Job,ExecMainStatus"}})
 	if err == nil && output.ExitCode != 0 {
 		err = fmt.Errorf("cannot read the kubelet's state: %s", complaint(output))
 	}
@@ -74,7 +77,7 @@ func StillRuns(ctx context.Context, host tasks.Host, unit Unit) (bool, error) {
 	if unit.PID == "" || unit.PID == "0" {
 		return false, nil
 	}
-	output, err := host.Probe(hostshell.Direct(ctx), tasks.Command{Args: []string{"test", "-d", "/proc/" + unit.PID}})
+	output, err := host.Probe(hostshell.Direct(ctx), tasks.Command{Args: []string{"grep", "-qsx", "kubelet", "/proc/" + unit.PID + "/comm"}})
 	return err == nil && output.ExitCode == 0, err
 }
 

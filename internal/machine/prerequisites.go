@@ -43,6 +43,12 @@ func ReadPrerequisites(ctx context.Context, host tasks.Host, kubeletPath, runtim
 	return parsePrerequisites(found), nil
 }
 
+// AwaitRuntime waits while the machine is starting a container runtime, as at boot.
+func AwaitRuntime(ctx context.Context, host tasks.Host) error {
+	_, err := host.Probe(ctx, script("await-runtime"))
+	return err
+}
+
 var kubeletVersion = regexp.MustCompile(`Kubernetes (v\S+)`)
 
 func parsePrerequisites(found sections) *Prerequisites {

@@ -104,7 +104,7 @@ func (m *member) stuck(kind csr.Kind) *obstacle {
 		}
 		found.Failure = failure.New(failure.CSRRefused, fmt.Sprintf("%s was refused: %s", what, decisions[i].Reason), m.refusalHint(decisions[i]))
 		if m.isOutdated(request) {
-			found.Hint += "\nif the node had that address before, have the kubelet ask again: kubectl delete csr " + request.Name
+			found.Hint += "\nif the node had that address before, restart its kubelet, and: kubectl delete csr " + request.Name
 		}
 		if err := decisions[i].Err; err != nil {
 			found.Failure = new(*failure.From(err, failure.CSRRefused))

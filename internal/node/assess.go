@@ -171,7 +171,7 @@ func (m *member) servingCertificateOnItsWay() bool {
 	decisions, _ := m.approver.Decisions(m.name)
 	return slices.ContainsFunc(decisions, func(d approver.Decision) bool { return d.CSR.Kind == csr.Serving && d.Approve }) ||
 		slices.ContainsFunc(m.view.CSRs(m.name), func(request *cluster.CSR) bool {
-			return request.Kind == csr.Serving && request.FromNode() && (request.State == csr.Pending || request.State == csr.Approved) && !m.isOutdated(request)
+			return request.Kind == csr.Serving && request.FromNode() && (request.State == csr.Pending || request.State == csr.Approved || request.JustIssued) && !m.isOutdated(request)
 		})
 }
 

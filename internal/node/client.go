@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,6 +75,9 @@ func (m *member) lookForHeartbeat(ctx context.Context) (*obstacle, error) {
 	note(silent, "Ready", describeReady(node))
 	if m.done.start == nil && m.machine != nil {
 		patience, silent.Hint = 30*time.Second, hint+"; if it hangs: systemctl restart kubelet"
+	}
+	if slices.Contains([]string{"v1.32.0", "v1.32.1", "v1.32.2"}, node.Status.NodeInfo.KubeletVersion) && m.done.start != nil {
+		silent.Hint = "this kubelet may report nothing after a restart; upgrade it to 1.32.3 or later"
 	}
 	return &obstacle{Failure: silent, patience: patience, key: "silent"}, nil
 }

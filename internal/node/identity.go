@@ -83,6 +83,10 @@ func (m *member) checkNameIsItsOwn(ctx context.Context, host tasks.Host) error {
 	if here && (state.Kubelet.Running() || holdsName) || holdsName && sameID && (entitled || m.record == nil) && state.Kubelet.Running() && state.Client.ValidAt(m.client.Now()) {
 		return nil
 	}
+	// A run that did not finish has settled this, and started the very kubelet that would now answer.
+	if state.Unverified && state.Kubelet.Running() && m.recordedHere(m.record) {
+		return nil
+	}
 	belongs := here || m.recordedHere(m.record) || entitled && holdsName && (sameID || state.Client.ValidAt(m.client.Now()))
 	if !belongs && !m.Rejoin {
 		return m.nameTaken("", "give this host another node_name; or, if that machine is gone for good: "+m.command("join --rejoin"))

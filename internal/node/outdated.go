@@ -12,8 +12,8 @@ import (
 )
 
 // A kubelet that starts with no serving certificate, on a Node whose addresses it is about to
-// replace, may ask for the old ones first. It then waits a quarter of an hour for that request,
-// unless the request is deleted or the kubelet restarted.
+// replace, may ask for the old ones first. It then waits a quarter of an hour for that request, even
+// if it is deleted, should that happen before the kubelet watches it. So it needs another restart.
 
 // awaitPastOutdated is await, for a wait that such a request would hold up.
 func (m *member) awaitPastOutdated(ctx context.Context, host tasks.Host, look look) (tasks.Plan, error) {
@@ -27,10 +27,10 @@ func (m *member) awaitPastOutdated(ctx context.Context, host tasks.Host, look lo
 	if outdated == nil || err != nil {
 		return waited, err
 	}
-	return plan(change("withdraw serving CSR "+outdated.Name+", which is for addresses that the Node had before", func(ctx context.Context, host tasks.Writer) error {
-		m.done.start.oldCSRs = append(m.done.start.oldCSRs, outdated)
+	return plan(change("restart the kubelet: its serving CSR "+outdated.Name+" is for addresses that the Node had before", func(ctx context.Context, host tasks.Writer) error {
+		// Left pending, it would be reported as refused for a day. A node itself may not delete it.
 		err := m.client.DeleteCSR(ctx, outdated.Name)
-		if apierrors.IsForbidden(err) { // as for a node itself
+		if err == nil || apierrors.IsForbidden(err) {
 			err = m.startKubelet(ctx, host)
 		}
 		if err == nil {

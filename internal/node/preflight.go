@@ -67,7 +67,7 @@ func (m *member) checkHost(ctx context.Context, host tasks.Host) ([]*tasks.Failu
 	if csr.IsAddress(apiName) {
 		apiName = ""
 	}
-	if m.needs, err = machine.ReadPrerequisites(ctx, host, m.machine.KubeletPath, m.runtimeEndpoint(), apiName); err != nil {
+	if err := m.readNeeds(ctx, host, apiName); err != nil {
 		return nil, err
 	}
 	reach, err := m.checkReach(ctx, host, endpoint)
@@ -89,6 +89,26 @@ func (m *member) checkHost(ctx context.Context, host tasks.Host) ([]*tasks.Failu
 		found = append(found, more...)
 	}
 	return slices.DeleteFunc(found, func(f *tasks.Failure) bool { return f == nil }), nil
+}
+
+// readNeeds reads the prerequisites. sshd may be up before the runtime is, so that gets a second look.
+func (m *member) readNeeds(ctx context.Context, host tasks.Host, apiName string) error {
+	read := func() (err error) {
+		m.needs, err = machine.ReadPrerequisites(ctx, host, m.machine.KubeletPath, m.runtimeEndpoint(), apiName)
+		return err
+	}
+	if err := read(); err != nil || m.checkRuntime() == nil {
+		return err
+	}
+	if err := host.Wait(func() error { return machine.AwaitRuntime(ctx, host) }); err != nil {
+		return err
+	}
+	later, err := machine.Inspect(ctx, host)
+	if err != nil {
+		return err
+	}
+	m.machine.Sockets = later.Sockets
+	return read()
 }
 
 // together makes one failure of several. The first gives the code, and the evidence lists them all.

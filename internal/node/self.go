@@ -100,7 +100,7 @@ func (s *Self) inspect(ctx context.Context, host tasks.Host) (_ tasks.Plan, err 
 	}
 	// What is sure to fail is found before anyone is asked to approve it.
 	s.work = work{managed: true, token: true}
-	if s.needs, err = machine.ReadPrerequisites(ctx, host, s.machine.KubeletPath, s.runtimeEndpoint(), ""); err != nil {
+	if err := s.readNeeds(ctx, host, ""); err != nil {
 		return tasks.Plan{}, err
 	}
 	found := []*tasks.Failure{s.checkKubelet(), s.checkVersion(), s.checkClock(), s.checkNodeIP()}

@@ -84,10 +84,13 @@ func (w *waiting) run(ctx context.Context, changed <-chan struct{}) error {
 		case <-ctx.Done():
 			return w.timedOut(ctx, nil)
 		}
-		changed = w.view.Changed(w.name)
-		found, err := w.look(ctx)
-		if found != nil && err == nil && time.Since(unitSeen) >= longestPause {
-			err, unitSeen = w.checkKubeletRuns(ctx, w.host), time.Now()
+		var found *obstacle
+		var err error
+		if time.Since(unitSeen) >= longestPause { // first: it takes as long as a reboot, if there is one
+			err, unitSeen = w.followKubelet(ctx), time.Now()
+		}
+		if changed = w.view.Changed(w.name); err == nil {
+			found, err = w.look(ctx)
 		}
 		switch {
 		case err != nil && ctx.Err() != nil:
@@ -99,6 +102,19 @@ func (w *waiting) run(ctx context.Context, changed <-chan struct{}) error {
 		}
 		w.last = found
 	}
+}
+
+// followKubelet fails if the kubelet has exited, and starts patience afresh for one that is new.
+func (w *waiting) followKubelet(ctx context.Context) error {
+	if w.machine == nil {
+		return nil
+	}
+	before := w.watchedUnit().Invocation
+	err := w.checkKubeletRuns(ctx, w.host)
+	if w.watchedUnit().Invocation != before {
+		w.since = time.Now()
+	}
+	return err
 }
 
 // giveUp returns the obstacle's failure once it is clear that waiting will not help.

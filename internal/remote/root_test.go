@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/internal/sshtest"
 	"github.com/installer/installer/tasks"
 )
@@ -89,6 +90,9 @@ func TestSudo(t *testing.T) {
 			got := output(t, shell, `id -un; echo $HOME; command -v chpasswd; cat; (: </dev/tty) 2>/dev/null || echo no terminal`)
 			if got != "root\n/root\n/usr/sbin/chpasswd\nno terminal" {
 				t.Errorf("got %q", got)
+			}
+			if seen, err := shell.Probe(hostshell.Direct(t.Context()), tasks.Script("test -t 1")); err != nil || seen.ExitCode != 1 {
+				t.Errorf("a direct command's output is a terminal: %v", err)
 			}
 			exercise(t, shell, "/home/"+user)
 			if c.sftp && shell.noSFTP {

@@ -23,7 +23,7 @@ exists apiserver /etc/kubernetes/manifests/kube-apiserver.yaml &&
   grep -oE -e '--(advertise-address|secure-port)=[0-9A-Fa-f.:]+' /etc/kubernetes/manifests/kube-apiserver.yaml
 
 section unit
-unit=$(systemctl show kubelet -p LoadState,ActiveState,SubState,UnitFileState,InvocationID,MainPID,ExecMainStatus,ExecStart 2>/dev/null)
+unit=$(systemctl show kubelet -p LoadState,ActiveState,SubState,UnitFileState,InvocationID,MainPID,Job,ExecMainStatus,ExecStart 2>/dev/null)
 echo "$unit"
 pid=${unit#*MainPID=}
 exists command "/proc/${pid%%[!0-9]*}/stat" && [ -n "$unit" ] && cat "/proc/${pid%%[!0-9]*}/cmdline"

@@ -134,8 +134,13 @@ _command() {
   { _supervise "$@" | _relay >&3; } 2>&1 | _relay >&4
 }
 
-# _direct is _command without the relays or a session, for a command that needs neither.
+# _direct is _command without the relays or a session, for a command that needs neither. A terminal
+# does need them: programs that see one start pagers and print colours.
 _direct() {
+  [ -z "$_terminal" ] || {
+    _command "$@"
+    return
+  }
   _setsid=''
   _supervise "$@"
   exec 2>&7

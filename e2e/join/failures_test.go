@@ -153,9 +153,9 @@ func TestFirewalledKubelet(t *testing.T) {
 	h.Sh(t, "grep 'maxPods: 44' /etc/kubernetes/kubelet.conf.d/20-installer.conf")
 }
 
-func TestHostThatIsStillBooting(t *testing.T) {
+func TestRuntimeAndKubeletThatAreStillStarting(t *testing.T) {
 	t.Parallel()
-	h := labtest.Blank(t, "booting")
+	h := labtest.Blank(t, "slowstart")
 	inventory := h.Inventory(t)
 	h.WriteFile(t, "/run/systemd/system/containerd.service.d/slow.conf", "[Unit]\nBefore=kubelet.service\n[Service]\nExecStartPre=/bin/sleep 4\n")
 	h.Sh(t, "systemctl daemon-reload; systemctl stop containerd; systemctl start --no-block containerd")

@@ -70,16 +70,50 @@ func TestKilledWhileRollingOutABadConfig(t *testing.T) {
 	labtest.WantIdle(t, "join", "-i", inventory)
 }
 
+// The kubelet that the first run started answers for the name, and must not pass for the old machine's.
+func TestKilledWhileTakingOverAName(t *testing.T) {
+	t.Parallel()
+	dead, _ := joined(t, "inherited")
+	inventory := labtest.Blank(t, "heir").Inventory(t, "node_name: inherited")
+	dead.PowerOff(t)
+	run := labtest.Start(t, "join", "-i", inventory, "--rejoin")
+	run.AwaitLog(t, "start the kubelet")
+	run.Kill()
+	run.Wait(t)
+	wantRepair(t, "inherited", inventory, "--rejoin")
+}
+
+func TestHostThatRebootsDuringItsJoin(t *testing.T) {
+	t.Parallel()
+	h := labtest.Blank(t, "rebooted")
+	back := make(chan struct{})
+	run := labtest.Start(t, "join", "-i", h.Inventory(t), "--kubeconfig", labtest.NewProxy(t, holdApprovals(back)).Kubeconfig, "-o", "json")
+	run.AwaitLog(t, "start the kubelet")
+	h.PowerOff(t)
+	h.Boot(t)
+	close(back)
+	run.Wait(t).Report(t, 0)
+	labtest.WantWorking(t, "rebooted")
+}
+
+// holdApprovals is a proxy's handler that keeps a join from getting on until a channel is closed.
+func holdApprovals(until <-chan struct{}) func(http.ResponseWriter, *http.Request) bool {
+	return func(_ http.ResponseWriter, r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "/approval") {
+			select {
+			case <-until:
+			case <-r.Context().Done():
+			}
+		}
+		return r.Context().Err() != nil
+	}
+}
+
 func TestSignalsRevokeTheTokenAndWriteTheReport(t *testing.T) {
 	t.Parallel()
 	h := labtest.Blank(t, "signalled")
 	inventory := h.Inventory(t)
-	stall := labtest.NewProxy(t, func(_ http.ResponseWriter, r *http.Request) bool {
-		if strings.HasSuffix(r.URL.Path, "/approval") {
-			<-r.Context().Done()
-		}
-		return r.Context().Err() != nil
-	})
+	stall := labtest.NewProxy(t, holdApprovals(nil))
 	for signal, status := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143} {
 		file := filepath.Join(t.TempDir(), "report.json")
 		run := labtest.Start(t, "join", "-i", inventory, "--report", file, "--kubeconfig", stall.Kubeconfig)
@@ -134,11 +168,8 @@ func TestThrottlingExpiredWatchesAndADroppedConnection(t *testing.T) {
 	var faults atomic.Int32
 	dropped := make(chan struct{})
 	proxy := labtest.NewProxy(t, func(w http.ResponseWriter, r *http.Request) bool {
-		if strings.HasSuffix(r.URL.Path, "/approval") { // or the join might be over first
-			select {
-			case <-dropped:
-			case <-r.Context().Done():
-			}
+		if holdApprovals(dropped)(w, r) { // or the join might be over first
+			return true
 		}
 		watch := r.URL.Query().Has("watch")
 		if _, again := seen.LoadOrStore(fmt.Sprint(r.Method, r.URL.Path, watch), true); again {

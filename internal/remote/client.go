@@ -56,14 +56,16 @@ func (c *client) alive() bool {
 	}
 }
 
+func (c *client) ping() error {
+	_, _, err := c.SendRequest("keepalive@openssh.com", true, nil)
+	return err
+}
+
 // answers reports whether the server replies, and closes the connection if it stays silent for the
 // timeout. Other traffic counts: on a slow link the question may wait behind an upload.
 func (c *client) answers(timeout time.Duration) bool {
 	replied := make(chan bool, 1)
-	go func() {
-		_, _, err := c.SendRequest("keepalive@openssh.com", true, nil)
-		replied <- err == nil
-	}()
+	go func() { replied <- c.ping() == nil }()
 	for {
 		reads := c.transport.reads.Load()
 		select {
@@ -106,9 +108,20 @@ func (d *Dialer) connect(ctx context.Context, r *route, log func(string)) (*clie
 		return nil, fmt.Errorf("waiting for a turn to connect: %w", err)
 	}
 	leave := sync.OnceFunc(startups.leave)
-	defer leave()
-	defer time.AfterFunc(gateTime, leave).Stop()
+	overdue := time.AfterFunc(gateTime, leave)
+	c, err := d.logIn(ctx, via, r, log)
+	go func() {
+		if err == nil { // sshd counts a login as unfinished for a moment after accepting it, but not once it answers
+			_ = c.ping()
+		}
+		overdue.Stop()
+		leave()
+	}()
+	return c, err
+}
 
+// logIn connects again for as long as the server has only tired of the keys offered.
+func (d *Dialer) logIn(ctx context.Context, via *client, r *route, log func(string)) (*client, error) {
 	l := newLogin(&d.keys, r)
 	for round := 1; ; round++ {
 		c, err := d.attempt(ctx, via, l, log)

@@ -19,7 +19,9 @@ func (a *app) leaveCommand() *cobra.Command {
 		Short: "Drain, clean and remove nodes",
 		Long: `Remove the hosts that --limit names from the cluster: cordon and drain each, stop its kubelet and
 containers, remove its credentials and the kubelet's files, and delete its Node. Nothing is deleted
-through a mount. Later runs of join skip the host, until: installer join --rejoin --limit HOST -i FILE.`,
+through a mount. Later runs of join skip the host, until: installer join --rejoin --limit HOST -i FILE.
+
+If a pod or its data would be lost, nothing is changed. Each kind of loss has a flag that allows it.`,
 		Example: `  installer leave -i hosts.yaml --limit node3 --check
   installer leave -i hosts.yaml --limit node3 --yes
   installer leave -i hosts.yaml --limit node4 --force --connect-timeout 10s   # a host that is gone`,
@@ -35,6 +37,10 @@ through a mount. Later runs of join skip the host, until: installer join --rejoi
 	a.addOutputFlags(cmd)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
 	cmd.Flags().BoolVar(&r.options.Force, "force", false, "remove the Node of a host that is dead")
+	consent := &r.options.Consent
+	cmd.Flags().BoolVar(&consent.EmptyDirData, "delete-emptydir-data", false, "evict pods even though their emptyDir data is lost")
+	cmd.Flags().BoolVar(&consent.UnmanagedPods, "delete-unmanaged-pods", false, "evict pods that no controller will replace")
+	cmd.Flags().BoolVar(&consent.LocalVolumes, "abandon-local-volumes", false, "remove a node that holds the data of bound volumes")
 	return cmd
 }
 

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -25,13 +26,13 @@ type api struct {
 	http       *http.Client
 	parameters runtime.ParameterCodec
 
-	core, authorization, certificates, coordination, policy, rbac *rest.RESTClient
+	core, authorization, certificates, coordination, policy, rbac, storage *rest.RESTClient
 }
 
 func newAPI(config *rest.Config) (*api, error) {
 	scheme := runtime.NewScheme()
 	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, authenticationv1.AddToScheme, authorizationv1.AddToScheme,
-		certsv1.AddToScheme, coordinationv1.AddToScheme, policyv1.AddToScheme, rbacv1.AddToScheme)
+		certsv1.AddToScheme, coordinationv1.AddToScheme, policyv1.AddToScheme, rbacv1.AddToScheme, storagev1.AddToScheme)
 	if err := groups.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
@@ -44,6 +45,7 @@ func newAPI(config *rest.Config) (*api, error) {
 	for client, group := range map[**rest.RESTClient]schema.GroupVersion{
 		&a.core: corev1.SchemeGroupVersion, &a.authorization: authorizationv1.SchemeGroupVersion, &a.certificates: certsv1.SchemeGroupVersion,
 		&a.coordination: coordinationv1.SchemeGroupVersion, &a.policy: policyv1.SchemeGroupVersion, &a.rbac: rbacv1.SchemeGroupVersion,
+		&a.storage: storagev1.SchemeGroupVersion,
 	} {
 		own := *config
 		own.GroupVersion, own.APIPath, own.NegotiatedSerializer = &group, apiPath(group), codecs
@@ -98,6 +100,14 @@ func (a *api) services(namespace string) *gentype.ClientWithList[*corev1.Service
 
 func (a *api) serviceAccounts(namespace string) *gentype.ClientWithList[*corev1.ServiceAccount, *corev1.ServiceAccountList] {
 	return kind[corev1.ServiceAccount, corev1.ServiceAccountList](a, a.core, namespace, "serviceaccounts")
+}
+
+func (a *api) volumes() *gentype.ClientWithList[*corev1.PersistentVolume, *corev1.PersistentVolumeList] {
+	return kind[corev1.PersistentVolume, corev1.PersistentVolumeList](a, a.core, "", "persistentvolumes")
+}
+
+func (a *api) attachments() *gentype.ClientWithList[*storagev1.VolumeAttachment, *storagev1.VolumeAttachmentList] {
+	return kind[storagev1.VolumeAttachment, storagev1.VolumeAttachmentList](a, a.storage, "", "volumeattachments")
 }
 
 func (a *api) csrs() *gentype.ClientWithList[*certsv1.CertificateSigningRequest, *certsv1.CertificateSigningRequestList] {

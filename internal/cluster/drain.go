@@ -16,31 +16,47 @@ import (
 	"github.com/installer/installer/internal/failure"
 )
 
-// This file evicts as `kubectl drain --force --ignore-daemonsets --delete-emptydir-data` does. That
-// command's library would add kustomize and every informer to the binary, and to each start of it.
+// This file evicts as `kubectl drain --ignore-daemonsets` does. That command's library would add
+// kustomize and every informer to the binary, and to each start of it.
 
 const drainPause = 500 * time.Millisecond
 
 // PodsToDrain lists the pods that draining a node would evict: all but those that belong to the node itself.
 func (c *Client) PodsToDrain(ctx context.Context, node string) ([]corev1.Pod, error) {
 	pods, err := c.Pods(ctx, node)
-	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-		owner := metav1.GetControllerOf(&pod)
-		return metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) || owner != nil && owner.Kind == "DaemonSet"
-	}), err
+	return slices.DeleteFunc(pods, belongsToNode), err
 }
 
-// Drain evicts a node's pods, as their disruption budgets allow, and waits until they are gone.
-// A dead kubelet never confirms that, so with one it waits only for the evictions.
-func (c *Client) Drain(ctx context.Context, node string, kubeletAlive bool) error {
-	// Only those that are there now: the successor of one that tolerates the cordon may land here again.
-	first, err := c.PodsToDrain(ctx, node)
-	if err != nil {
+func belongsToNode(pod corev1.Pod) bool {
+	owner := metav1.GetControllerOf(&pod)
+	return metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) || owner != nil && owner.Kind == "DaemonSet"
+}
+
+// Drain evicts these pods of a node, as their disruption budgets allow, and waits until they are gone
+// and their volumes detached. A dead kubelet never confirms either, so with one it waits only for the
+// evictions. No other pod is touched: the successor of one that tolerates the cordon may land here again.
+func (c *Client) Drain(ctx context.Context, node string, pods []corev1.Pod, kubeletAlive bool) error {
+	err := untilClear(ctx, "make room for the pod elsewhere or relax its budget", func() ([]string, error) {
+		return c.evictAll(ctx, node, pods, kubeletAlive)
+	})
+	if err != nil || !kubeletAlive {
 		return err
 	}
+	// Detaching waits for the kubelet to unmount. Stop it sooner, and the pod's successor waits six minutes.
+	return untilClear(ctx, "see why the volume's CSI driver does not detach it", func() ([]string, error) {
+		attached, err := c.Attached(ctx, node)
+		for i := range attached {
+			attached[i] += " is still attached"
+		}
+		return attached, err
+	})
+}
+
+// untilClear tries until nothing is in the way. When time is up, it fails with what last was.
+func untilClear(ctx context.Context, remedy string, try func() (obstacles []string, err error)) error {
 	var obstacles []string
 	for {
-		found, err := c.evictAll(ctx, node, first, kubeletAlive)
+		found, err := try()
 		switch {
 		case err == nil && len(found) == 0:
 			return nil
@@ -52,8 +68,7 @@ func (c *Client) Drain(ctx context.Context, node string, kubeletAlive bool) erro
 		select {
 		case <-time.After(drainPause):
 		case <-ctx.Done():
-			return failure.New(failure.DrainBlocked, strings.Join(obstacles, "\n"),
-				"make room for the pod elsewhere or relax its budget, then run leave again; or keep the node with: installer join --rejoin --limit HOST -i FILE")
+			return failure.New(failure.DrainBlocked, strings.Join(obstacles, "\n"), remedy+", then run leave again")
 		}
 	}
 }

@@ -52,6 +52,7 @@ var (
 	RightsToRemove      = []Right{
 		{Verb: "patch", Resource: "nodes"}, {Verb: "delete", Resource: "nodes"},
 		{Verb: "list", Resource: "pods"}, {Verb: "create", Resource: "pods/eviction"},
+		{Verb: "list", Resource: "persistentvolumes"}, {Verb: "list", Group: "storage.k8s.io", Resource: "volumeattachments"},
 	}
 )
 

@@ -36,6 +36,7 @@ const (
 	NodeNotReady           = "node-not-ready"
 	NotServing             = "not-serving"
 	DrainBlocked           = "drain-blocked"
+	LocalVolumes           = "local-volumes"
 	EtcdQuorum             = "etcd-quorum"
 	EtcdStaleMember        = "etcd-stale-member"
 	TaskFailed             = "task-failed"

@@ -32,7 +32,7 @@ var roles = []role{
 	{
 		name: "join", purpose: "installer join", commands: []string{"join"}, readsNodeConfig: true,
 		rights: slices.Concat(toWatch, toReview, toVerify, toConfigure, toMark, toRevoke, cluster.RightsToMint,
-			cluster.RightsToReadBinding, toCheckTokens, toHold("installer-rollout"), toJoinControlPlane),
+			cluster.RightsToReadBinding, toCheckTokens, toHold("installer-rollout"), toJoinControlPlane, toReplace),
 	},
 	{
 		name: "approve", purpose: "installer approve", commands: []string{"approve"},
@@ -95,6 +95,8 @@ var (
 	toRevoke = slices.Concat(inSystem("", "secrets", "list", "delete"), everywhere(certificates, "certificatesigningrequests", "delete"))
 	// A control-plane join deletes the Node that a wiped host, or a failed try, has left.
 	toJoinControlPlane = slices.Concat(toHold("installer-etcd"), toRead(cluster.ControlPlaneBindings), everywhere("", "nodes", "delete"))
+	// A new machine may not take the name of one that holds local volumes.
+	toReplace = everywhere("", "persistentvolumes", "list")
 	// This asks whether the cluster would approve any name for our tokens.
 	toCheckTokens = everywhere("authorization.k8s.io", "subjectaccessreviews", "create")
 	toHandOut     = slices.Concat(cluster.RightsToReadBinding,

@@ -77,10 +77,15 @@ func (m *member) checkAnAPIServerStays(ctx context.Context) error {
 }
 
 // checkOthersMayLeave follows the inspection of every host. This one was judged on the
-// understanding that the other control-plane hosts go too.
+// understanding that the other control-plane hosts go too. And its pods are not to be moved to a
+// host that will leave as soon as the user has agreed to the loss.
 func (m *member) checkOthersMayLeave() error {
 	for _, spec := range m.Leaving {
-		if other := m.members[spec.Host.Name()]; m.inControlPlane() && other.inControlPlane() && !other.mayLeave {
+		other := m.members[spec.Host.Name()]
+		if other.wouldLose {
+			return failure.New(failure.DrainBlocked, "nothing was removed, because "+other.host()+" can't leave without a loss", "deal with that host first, or take it out of --limit")
+		}
+		if m.inControlPlane() && other.inControlPlane() && !other.mayLeave {
 			return failure.New(failure.EtcdQuorum, "nothing was removed, because the control-plane host "+other.host()+" can't leave", "deal with that host first, or take it out of --limit")
 		}
 	}

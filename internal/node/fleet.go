@@ -50,7 +50,8 @@ type Options struct {
 	// TellRenewals is for --fail-on-change, and Forever for --watch.
 	TellRenewals, Forever bool
 	// Force has leave remove the Node of a dead host.
-	Force bool
+	Force   bool
+	Consent Consent
 	// Founder is the host on which install has just created the cluster, which counts as having just joined.
 	Founder *nodespec.Spec
 	// Leaving lists the hosts that leave is to remove.

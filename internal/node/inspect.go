@@ -38,7 +38,10 @@ func (m *member) inspect(ctx context.Context, host tasks.Host) (tasks.Plan, erro
 		m.warnf("the kubelet of %s will not start at boot; on the host: systemctl enable kubelet", m.host())
 	}
 	m.summary = m.work.summary()
-	return tasks.Plan{}, m.checkRole()
+	if err := m.checkRole(); err != nil {
+		return tasks.Plan{}, err
+	}
+	return tasks.Plan{}, m.checkReplacement(ctx)
 }
 
 // identify locks and reads the host, and settles which node it is.

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/failure"
@@ -36,14 +35,18 @@ func (m *member) inspectToLeave(ctx context.Context, host tasks.Host) (_ tasks.P
 		return tasks.Plan{}, err
 	}
 	m.summary = "left"
-	if m.node == nil {
+	if m.node == nil && m.record.HasLeft() {
 		return tasks.Plan{}, nil
 	}
-	if err := m.client.CheckRights(ctx, slices.Concat(cluster.RightsToRemove, cluster.RightsToRecord)); err != nil || m.machine == nil {
+	if err := m.client.CheckRights(ctx, slices.Concat(cluster.RightsToRemove, cluster.RightsToRecord)); err != nil {
 		return tasks.Plan{}, err
 	}
 	pods, err := m.client.PodsToDrain(ctx, m.name)
 	if err != nil {
+		return tasks.Plan{}, err
+	}
+	// A host that is out of reach may come back, with its data.
+	if err := m.checkLosses(ctx, pods); err != nil || m.machine == nil || m.node == nil {
 		return tasks.Plan{}, err
 	}
 	return tasks.Plan{}, m.client.CheckDrainable(ctx, pods)
@@ -103,22 +106,39 @@ func (m *member) planDrain(ctx context.Context, _ tasks.Host) (tasks.Plan, error
 		return tasks.Plan{}, nil
 	}
 	pods, err := m.client.PodsToDrain(ctx, m.name)
-	if len(pods) == 0 {
+	if err != nil {
 		return tasks.Plan{}, err
 	}
+	// Again, for a pod that has landed between the inspection and the cordon.
+	if err := m.checkLosses(ctx, pods); err != nil {
+		return tasks.Plan{}, m.orKeep(err)
+	}
+	state := m.machine
+	alive := state.Kubelet.Running() && state.Client.ValidAt(m.client.Now()) && state.Listens(m.runtimeEndpoint()) &&
+		cluster.ReadyCondition(m.node).Status != corev1.ConditionUnknown
 	var names []string
 	for _, pod := range pods {
 		names = append(names, pod.Namespace+"/"+pod.Name)
-		if metav1.GetControllerOf(&pod) == nil {
-			m.warnf("%s: pod %s/%s has no controller, so nothing starts it elsewhere", m.host(), pod.Namespace, pod.Name)
-		}
 	}
-	return plan(change("evict "+strings.Join(names, ", "), func(ctx context.Context, host tasks.Writer) error {
-		state := m.machine
-		alive := state.Kubelet.Running() && state.Client.ValidAt(m.client.Now()) && state.Listens(m.runtimeEndpoint()) &&
-			cluster.ReadyCondition(m.node).Status != corev1.ConditionUnknown
-		return host.Wait(func() error { return m.client.Drain(ctx, m.name, alive) })
+	summary := "evict " + strings.Join(names, ", ")
+	if len(pods) == 0 { // as after a run that ran out of time
+		attached, err := m.client.Attached(ctx, m.name)
+		if len(attached) == 0 || !alive {
+			return tasks.Plan{}, err
+		}
+		summary = "wait for the detachment of " + strings.Join(attached, ", ")
+	}
+	return plan(change(summary, func(ctx context.Context, host tasks.Writer) error {
+		return m.orKeep(host.Wait(func() error { return m.client.Drain(ctx, m.name, pods, alive) }))
 	}))
+}
+
+// orKeep adds the way back to a failure that leaves the node cordoned.
+func (m *member) orKeep(err error) error {
+	if blocked, ok := errors.AsType[*tasks.Failure](err); ok && (blocked.Code == failure.DrainBlocked || blocked.Code == failure.LocalVolumes) {
+		blocked.Hint += "; or keep the node with: " + m.command("join --rejoin")
+	}
+	return err
 }
 
 func (m *member) planStop(ctx context.Context, host tasks.Host) (tasks.Plan, error) {

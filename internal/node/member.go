@@ -38,8 +38,8 @@ type member struct {
 	needs               *machine.Prerequisites
 	// etcdMember is that of a host that is to leave.
 	etcdMember *etcd.Member
-	// mayLeave says that it has passed every check.
-	mayLeave bool
+	// mayLeave says that it has passed every check, and wouldLose that it failed the one for data.
+	mayLeave, wouldLose bool
 	// firstHeartbeat is the earliest that this run has read, and heardAt when it last read a fresh one.
 	firstHeartbeat, heardAt time.Time
 

@@ -70,7 +70,7 @@ func (inv *Inventory) Unmatched(pattern string) []string {
 		if term[0] == '!' || term[0] == '&' {
 			term = term[1:]
 		}
-		if _, found, err := inv.matchTerm(term); found || err != nil {
+		if _, found, err := inv.matchTerm(term); found || err != nil || term == "localhost" || term == "127.0.0.1" { // which always exists
 			continue
 		}
 		advice := ""

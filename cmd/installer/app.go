@@ -28,6 +28,8 @@ type app struct {
 	report *report.Report
 	// ownText is set by a command that has printed its result as text, in place of the report's.
 	ownText bool
+	// onlyLooks marks a command that changes no host.
+	onlyLooks bool
 }
 
 // commands holds the constructor of each command; a command's file adds its own.

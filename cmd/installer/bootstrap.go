@@ -13,7 +13,6 @@ import (
 
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/manifests"
 	"github.com/installer/installer/internal/node"
 	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/internal/recap"
@@ -58,7 +57,7 @@ Someone else approves the two CSRs: installer approve. On a healthy node it chan
 	flags := cmd.Flags()
 	flags.StringVar(&a.cluster.Kubeconfig, "kubeconfig", "", "the bootstrap kubeconfig `FILE`, or - for standard input")
 	flags.StringVar(&name, "node", "", "the node's `NAME` (default the hostname)")
-	flags.StringVar(&r.options.NodeConfig, "node-config", "", "add the kubelet settings in the ConfigMap `NAMESPACE/NAME`")
+	r.addNodeConfigFlag(cmd)
 	flags.StringArrayVarP(&a.source.extraVars, "extra-vars", "e", nil, "set node `VARIABLES` as key=value, YAML, JSON or @file (repeatable)")
 	flags.BoolVarP(&a.play.check, "check", "C", false, "show what would change, and change nothing")
 	flags.BoolVarP(&a.play.diff, "diff", "D", false, "show how files change; secrets are left out")
@@ -68,9 +67,6 @@ Someone else approves the two CSRs: installer approve. On a healthy node it chan
 func (r *fleetRun) bootstrap(ctx context.Context, name string) error {
 	if r.cluster.Kubeconfig == "" {
 		return errors.New("name the bootstrap kubeconfig with --kubeconfig FILE; installer kubeconfig makes one")
-	}
-	if _, _, err := manifests.SplitNodeConfig(r.options.NodeConfig); err != nil {
-		return err
 	}
 	inv, spec, err := r.readOwnSpec(ctx, name)
 	if err != nil {

@@ -27,8 +27,9 @@ func init() { commands = append(commands, (*app).installCommand) }
 // installRun is one call of the install command.
 type installRun struct {
 	*fleetRun
-	pkiDir        string
-	manifestFiles []string
+	pkiDir         string
+	manifestFiles  []string
+	forceConflicts bool
 
 	founding  founding.Founding
 	manifests []*unstructured.Unstructured
@@ -52,6 +53,7 @@ A kubeconfig that has content is never replaced. On a cluster that exists, insta
 	}
 	r.addJoinFlags(cmd)
 	cmd.Flags().StringArrayVar(&r.manifestFiles, "apply", nil, "apply the manifests in `FILE`, such as a CNI's, before the other hosts join (repeatable)")
+	cmd.Flags().BoolVar(&r.forceConflicts, "force-conflicts", false, "with --apply, take over fields that another manager has set")
 	cmd.Flags().StringVar(&r.pkiDir, "pki-dir", "", "create the cluster with the key pairs in `DIR`, named as kubeadm names them")
 	return cmd
 }
@@ -182,7 +184,7 @@ func (r *installRun) apply(ctx context.Context) (ok bool) {
 	ctx, cancel := context.WithTimeout(ctx, r.play.timeout)
 	defer cancel()
 	began := time.Now()
-	changes, err := r.client.Apply(ctx, r.manifests, r.play.check)
+	changes, err := r.client.Apply(ctx, r.manifests, cluster.ApplyOptions{Check: r.play.check, ForceConflicts: r.forceConflicts})
 	task := report.Task{Name: "apply manifests", Status: report.OK, Attempts: 1, Seconds: time.Since(began).Round(time.Millisecond).Seconds(), Changes: changes}
 	host := report.Host{Host: r.founding.Hosts[0].Host.Name()}
 	if len(changes) > 0 {

@@ -67,6 +67,7 @@ func (a *app) showInventory(ctx context.Context, view inventoryView) error {
 	if err != nil {
 		return err
 	}
+	a.onlyLooks = true
 	hosts, err := a.limitHosts(s.inventory)
 	if err != nil {
 		return err

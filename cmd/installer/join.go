@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/installer/installer/internal/manifests"
 	"github.com/installer/installer/internal/phase"
 )
 
@@ -43,13 +44,22 @@ func (r *fleetRun) addJoinFlags(cmd *cobra.Command) {
 	r.addTrustFlag(cmd)
 	r.addNoWaitReadyFlag(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&r.options.NodeConfig, "node-config", "", "add the kubelet settings in the ConfigMap `NAMESPACE/NAME`")
+	r.addNodeConfigFlag(cmd)
 	flags.BoolVar(&r.options.Adopt, "adopt", false, "take over the kubelet config of nodes that another tool joined")
 	flags.BoolVar(&r.options.Rejoin, "rejoin", false, "take over the name of a dead Node; with --limit, bring back a host that has left")
 	flags.BoolVar(&r.options.Consent.LocalVolumes, "abandon-local-volumes", false, "let a new machine take the name of one that holds the data of bound volumes")
 	flags.IntVar(&r.options.MaxUnavailable, "max-unavailable", 1, "restart at most `N` working kubelets at a time")
 	r.addIgnitionFlag(cmd)
 	r.phases.addFlags(cmd)
+}
+
+// addNodeConfigFlag tells an empty value, which removes the settings, from no flag, which keeps them.
+func (r *fleetRun) addNodeConfigFlag(cmd *cobra.Command) {
+	cmd.Flags().Func("node-config", "add the kubelet settings in the ConfigMap `NAMESPACE/NAME`; '' removes them", func(name string) error {
+		r.options.NodeConfig = &name
+		_, _, err := manifests.SplitNodeConfig(name)
+		return err
+	})
 }
 
 func (r *fleetRun) join(ctx context.Context) error {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/node"
+	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/internal/phase"
 	"github.com/installer/installer/internal/prepare"
 	"github.com/installer/installer/inventory"
@@ -63,7 +64,13 @@ func (r *fleetRun) loadPhases(ctx context.Context) (err error) {
 	if p.options, err = r.hostOptions(ctx, r.targets.chosen); err != nil {
 		return err
 	}
-	if err := phase.New(ctx, slices.Concat(p.before, p.after), p.options).Validate(); err != nil {
+	var nodes []string
+	for _, spec := range r.targets.all {
+		if spec.Role != nodespec.NoRole {
+			nodes = append(nodes, spec.Host.Name())
+		}
+	}
+	if err := phase.New(ctx, slices.Concat(p.before, p.after), p.options).Validate(nodes); err != nil {
 		return failure.From(err, failure.InventoryInvalid)
 	}
 	return nil

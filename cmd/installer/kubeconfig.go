@@ -39,7 +39,7 @@ read the request back, and do nothing else; installer approve decides on the req
 With --node it is good for that name alone. With --service-account it is shared, and good for any
 listed name that has no Node yet; the account is created if it is missing. Keep either one secret.`,
 		Example: `  installer kubeconfig --node node7 | ssh node7 sudo installer bootstrap --kubeconfig -
-  (umask 077; installer kubeconfig --service-account node-bootstrapper --ttl 24h >bootstrap.kubeconfig)`,
+  installer kubeconfig --service-account node-bootstrapper --ttl 24h >bootstrap.kubeconfig`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return k.print(cmd.Context()) },
 	}
@@ -100,7 +100,7 @@ func (k *kubeconfigRun) print(ctx context.Context) error {
 		endpoint = client.Server()
 		k.report.Warn("the cluster publishes no address, so the kubeconfig has this machine's: " + endpoint + "; hosts must reach it too")
 	}
-	if _, err := k.stdout.Write(nodeconfig.BootstrapKubeconfig(endpoint, info.CA, minted.Token).Content); err != nil {
+	if err := k.printSecret(nodeconfig.BootstrapKubeconfig(endpoint, info.ServerCA(), minted.Token).Content); err != nil {
 		return fmt.Errorf("cannot write the kubeconfig: %w", err)
 	}
 	fmt.Fprintf(k.stderr, "this kubeconfig is a secret, and expires at %s\n", minted.Expires.UTC().Format(time.RFC3339))
@@ -116,12 +116,8 @@ func (k *kubeconfigRun) mint(ctx context.Context, client *cluster.Client) (crede
 		return credential.Shared(ctx, client, namespace, name, k.ttl)
 	}
 	if !k.force {
-		if alive, err := provision.IsAlive(ctx, client, k.node); err != nil {
+		if err := checkNotAlive(ctx, client, k.node); err != nil {
 			return credential.Credential{}, err
-		} else if alive {
-			return credential.Credential{}, failure.New(failure.NameTaken,
-				fmt.Sprintf("Node %s is alive, and a token for its name would let the holder take it over", k.node),
-				"if it is for that very machine, or one that replaces it, pass --force")
 		}
 	}
 	if unbound, err := client.TokensAutoApproved(ctx); err != nil {
@@ -131,4 +127,14 @@ func (k *kubeconfigRun) mint(ctx context.Context, client *cluster.Client) (crede
 			"; take system:bootstrappers out of the binding that grants certificatesigningrequests/nodeclient")
 	}
 	return credential.ForNode(ctx, client, k.node, k.ttl)
+}
+
+// checkNotAlive comes before a token for a node's name is handed out.
+func checkNotAlive(ctx context.Context, client *cluster.Client, node string) error {
+	alive, err := provision.IsAlive(ctx, client, node)
+	if err != nil || !alive {
+		return err
+	}
+	return failure.New(failure.NameTaken, fmt.Sprintf("Node %s is alive, and a token for its name would let the holder take it over", node),
+		"if it is for that very machine, or one that replaces it, pass --force")
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -53,10 +52,6 @@ func (r *fleetRun) leave(ctx context.Context, ask bool) error {
 	}
 	if err := r.readTargets(ctx); err != nil {
 		return err
-	}
-	// A misspelt exclusion, as in workers:!nod1, would remove the very host that it was meant to spare.
-	if unmatched := r.targets.inventory.Unmatched(r.source.limit); len(unmatched) > 0 {
-		return fmt.Errorf("every part of --limit must match a host: %s", strings.Join(unmatched, "; "))
 	}
 	r.options.Leaving = r.targets.chosen
 	if err := r.open(ctx); err != nil {

@@ -23,7 +23,7 @@ type outputFlags struct {
 
 func (a *app) addOutputFlags(cmd *cobra.Command) {
 	a.output.addDestinations(cmd.Flags())
-	cmd.Flags().BoolVarP(&a.output.quiet, "quiet", "q", false, "print nothing unless something changed, failed or was refused")
+	cmd.Flags().BoolVarP(&a.output.quiet, "quiet", "q", false, "print only warnings, unless something changed, failed or was refused")
 	cmd.Flags().BoolVar(&a.output.failOnChange, "fail-on-change", false, "exit with 3 if anything but a renewal changed, or would")
 	cmd.Flags().CountVarP(&a.output.verbose, "verbose", "v", "log every task, not only changes and failures")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
@@ -31,8 +31,8 @@ func (a *app) addOutputFlags(cmd *cobra.Command) {
 
 func (o *outputFlags) addDestinations(flags *pflag.FlagSet) {
 	flags.StringVarP(&o.format, "output", "o", "text", "print the result as `text|json`")
-	flags.StringVar(&o.reportFile, "report", "", "write the JSON report to `FILE`")
-	flags.StringVar(&o.junitFile, "junit", "", "write a JUnit report to `FILE`")
+	flags.StringVar(&o.reportFile, "report", "", "write the JSON report to `FILE`, with mode 0600")
+	flags.StringVar(&o.junitFile, "junit", "", "write a JUnit report to `FILE`, with mode 0600")
 	flags.StringVar(&o.metricsFile, "metrics", "", "write Prometheus metrics to `FILE`, for node_exporter's text file collector")
 }
 
@@ -67,9 +67,8 @@ func (o *outputFlags) validate() error {
 func (a *app) finish() int {
 	r := a.report
 	r.Finish()
-	var errs []error
+	errs := []error{r.WriteProblems(a.stderr)}
 	if !a.output.quiet || r.Noteworthy() {
-		errs = append(errs, r.WriteProblems(a.stderr))
 		switch {
 		case r.Command == "":
 		case a.output.format == "json":
@@ -80,9 +79,10 @@ func (a *app) finish() int {
 	}
 	if r.Command != "" {
 		errs = append(errs,
-			save(a.output.reportFile, r.WriteJSON),
-			save(a.output.junitFile, r.WriteJUnit),
-			save(a.output.metricsFile, func(w io.Writer) error { return r.WriteMetrics(w, readIfRegular(a.output.metricsFile)) }))
+			// These two hold diffs and variables. The metrics are for another user to collect.
+			save(atomicfile.WritePrivate, a.output.reportFile, r.WriteJSON),
+			save(atomicfile.WritePrivate, a.output.junitFile, r.WriteJUnit),
+			save(atomicfile.Write, a.output.metricsFile, func(w io.Writer) error { return r.WriteMetrics(w, readIfRegular(a.output.metricsFile)) }))
 	}
 	status := r.ExitStatus(a.output.failOnChange)
 	if err := errors.Join(errs...); err != nil {
@@ -94,7 +94,7 @@ func (a *app) finish() int {
 	return status
 }
 
-func save(path string, write func(io.Writer) error) error {
+func save(store func(path string, content []byte) error, path string, write func(io.Writer) error) error {
 	if path == "" {
 		return nil
 	}
@@ -102,7 +102,20 @@ func save(path string, write func(io.Writer) error) error {
 	if err := write(&content); err != nil {
 		return err
 	}
-	return atomicfile.Write(path, content.Bytes(), 0o644)
+	return store(path, content.Bytes())
+}
+
+// printSecret prints a credential. If stdout is a file, as the shell makes one, it first closes that to other users.
+func (a *app) printSecret(text []byte) error {
+	if file, ok := a.stdout.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Mode().Perm()&^atomicfile.Private != 0 {
+			if err := file.Chmod(atomicfile.Private); err != nil {
+				return fmt.Errorf("other users can read the file on stdout, so nothing was written; redirect to a file of your own: %w", err)
+			}
+		}
+	}
+	_, err := a.stdout.Write(text)
+	return err
 }
 
 func readIfRegular(path string) []byte {

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,6 +26,7 @@ type rendering struct {
 	provisioning
 	role, host, format, file string
 	pointer, caFile          string
+	force                    bool
 }
 
 func (a *app) renderCommand() *cobra.Command {
@@ -55,6 +54,7 @@ small config that fetches the rest from installer serve, and does not expire.`,
 	flags.StringVar(&r.file, "output-file", "", "write to `FILE`, with mode 0600, in place of stdout")
 	flags.StringVar(&r.pointer, "pointer", "", "only point at installer serve, at `URL`")
 	flags.StringVar(&r.caFile, "tls-ca", "", "with --pointer, trust the CA in `FILE` (default the host's own CAs)")
+	flags.BoolVar(&r.force, "force", false, "with --host, render for a Node that is alive, which lets the config's holder take that node over")
 	cmd.MarkFlagsOneRequired("role", "host")
 	cmd.MarkFlagsMutuallyExclusive("role", "host")
 	cmd.MarkFlagsRequiredTogether("pointer", "secrets")
@@ -87,7 +87,10 @@ func (r *rendering) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	return r.write(text)
+	if r.file != "" {
+		return atomicfile.WritePrivate(r.file, text)
+	}
+	return r.printSecret(text)
 }
 
 func (r *rendering) checkFlags(subject provision.Subject, isPointer bool) error {
@@ -100,6 +103,8 @@ func (r *rendering) checkFlags(subject provision.Subject, isPointer bool) error 
 		return errors.New("--tls-ca needs --pointer")
 	case !isPointer && subject.Kind == provision.Host && len(r.source.inventories) == 0:
 		return errors.New("--host needs --inventory")
+	case r.force && (isPointer || subject.Kind != provision.Host):
+		return errors.New("--force is for --host, without --pointer")
 	case r.file != "":
 		return atomicfile.Check(r.file)
 	}
@@ -184,11 +189,9 @@ func (r *rendering) makeConfig(ctx context.Context, profile *provision.Profile) 
 		r.report.Warn("a master's config holds no credential and no CA key; once the host has booted, installer join completes it")
 		return text, nil
 	}
-	if name := profile.Spec.Name; name != "" {
-		if alive, err := provision.IsAlive(ctx, client, name); err != nil {
+	if name := profile.Spec.Name; name != "" && !r.force {
+		if err := checkNotAlive(ctx, client, name); err != nil {
 			return nil, err
-		} else if alive {
-			r.report.Warn("Node " + name + " is alive, and whoever holds this config can take it over")
 		}
 	}
 	minted, err := profile.Mint(ctx, client, r.ttl)
@@ -209,25 +212,4 @@ func (r *rendering) encode(config provision.Config) ([]byte, error) {
 		return config.CloudInit()
 	}
 	return config.Ignition(provision.NewestSpec)
-}
-
-// write keeps the config from other users, even in a file that was there or that the shell made.
-func (r *rendering) write(text []byte) error {
-	const private = 0o600
-	isShared := func(info fs.FileInfo, err error) bool {
-		return err == nil && info.Mode().IsRegular() && info.Mode().Perm() != private
-	}
-	if r.file != "" {
-		if isShared(os.Stat(r.file)) {
-			if err := os.Chmod(r.file, private); err != nil {
-				return err
-			}
-		}
-		return atomicfile.Write(r.file, text, private)
-	}
-	if file, ok := r.stdout.(*os.File); ok && isShared(file.Stat()) && file.Chmod(private) != nil {
-		r.report.Warn("other users may be able to read the file on stdout")
-	}
-	_, err := r.stdout.Write(text)
-	return err
 }

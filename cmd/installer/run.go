@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -98,6 +99,7 @@ func (r *playbookRun) start(ctx context.Context) error {
 	r.ownText = true
 	switch {
 	case r.listTasks || r.listTags || r.listHosts:
+		r.onlyLooks = true
 		return r.list(ctx, book, s.inventory)
 	case r.syntaxCheck:
 		fmt.Fprintf(r.textStream(), "\nplaybook: %s\n", r.path)
@@ -197,7 +199,7 @@ func (r *playbookRun) limit(inv *inventory.Inventory) ([]*inventory.Host, error)
 		return nil, nil
 	case hostvars.NamesLocalhost(r.source.limit):
 		hosts, err := inv.Match(r.source.limit)
-		return append(slices.Clip(hosts), inv.Localhost()), err
+		return append(slices.Clip(hosts), inv.Localhost()), cmp.Or(err, r.checkLimit(inv.Unmatched(r.source.limit)))
 	}
 	return r.limitHosts(inv)
 }

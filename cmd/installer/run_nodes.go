@@ -57,7 +57,7 @@ func (t *limitedTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, er
 }
 
 func (n *runNodes) openFleet(ctx context.Context, s *sources) (*node.Fleet, error) {
-	specs, warnings, err := nodespec.Load(s.inventory, hostvars.New(s.inventory, s.extra))
+	specs, warnings, err := nodespec.Load(s.inventory, hostvars.New(s.inventory, s.extra), s.extra)
 	if n.warnings = warnings; err != nil {
 		return nil, failure.From(err, failure.InventoryInvalid)
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/hostvars"
@@ -57,9 +58,19 @@ func (a *app) limitHosts(inv *inventory.Inventory) ([]*inventory.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.report.Warn(inv.Unmatched(a.source.limit)...)
 	if len(hosts) == 0 {
+		a.report.Warn(inv.Unmatched(a.source.limit)...)
 		return nil, fmt.Errorf("no host matches --limit %q", a.source.limit)
 	}
-	return hosts, nil
+	return hosts, a.checkLimit(inv.Unmatched(a.source.limit))
+}
+
+// checkLimit refuses the parts of --limit that match nothing, in a command that changes hosts: a
+// misspelt exclusion, as in workers:!nod1, would change the very host that it was meant to spare.
+func (a *app) checkLimit(unmatched []string) error {
+	if a.onlyLooks || len(unmatched) == 0 {
+		a.report.Warn(unmatched...)
+		return nil
+	}
+	return fmt.Errorf("every part of --limit must match a host: %s", strings.Join(unmatched, "; "))
 }

@@ -33,6 +33,7 @@ It reads only the API, and exits with 2 if a node is unhealthy. With no inventor
 }
 
 func (r *fleetRun) status(ctx context.Context) error {
+	r.onlyLooks = true
 	ctx, cancel := context.WithTimeout(ctx, r.play.timeout)
 	defer cancel()
 	if len(r.source.inventories)+len(r.nodes) == 0 {

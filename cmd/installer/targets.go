@@ -53,7 +53,7 @@ func (t *targets) choose(hosts []*inventory.Host) {
 }
 
 func (a *app) readSpecs(s *sources) ([]*nodespec.Spec, error) {
-	specs, warnings, err := nodespec.Load(s.inventory, hostvars.New(s.inventory, s.extra))
+	specs, warnings, err := nodespec.Load(s.inventory, hostvars.New(s.inventory, s.extra), s.extra)
 	a.report.Warn(warnings...)
 	if err != nil {
 		return nil, failure.From(err, failure.InventoryInvalid)

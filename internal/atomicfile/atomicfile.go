@@ -2,6 +2,7 @@
 package atomicfile
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,22 +10,39 @@ import (
 	"path/filepath"
 )
 
-// Write replaces the file at path. A new file gets mode; one that exists keeps its own.
-func Write(path string, content []byte, mode fs.FileMode) error {
+// Private is the mode of a file that may hold a secret.
+const Private fs.FileMode = 0o600
+
+// Write replaces the file at path. As with a shell's >, one that exists keeps its mode, and a new one follows the umask.
+func Write(path string, content []byte) error {
 	if info, err := os.Stat(path); err == nil {
-		if !info.Mode().IsRegular() { // a pipe or /dev/stdout can't be replaced
-			return os.WriteFile(path, content, mode)
-		}
-		mode = info.Mode().Perm()
+		return replace(path, content, new(info.Mode().Perm()))
+	}
+	return replace(path, content, nil)
+}
+
+// WritePrivate replaces the file at path with one that only its owner can read, whatever mode it had.
+func WritePrivate(path string, content []byte) error { return replace(path, content, new(Private)) }
+
+// replace leaves the mode to the umask if it is nil.
+func replace(path string, content []byte, mode *fs.FileMode) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a pipe or /dev/stdout can't be replaced
+		return os.WriteFile(path, content, Private)
 	}
 	path = followLinks(path)
-	temp, err := createBeside(path)
+	initial := fs.FileMode(0o666)
+	if mode != nil {
+		initial = Private
+	}
+	temp, err := createBeside(path, initial)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(temp.Name())
-	_, err = temp.Write(content)
-	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+	if _, err = temp.Write(content); err == nil && mode != nil {
+		err = temp.Chmod(*mode)
+	}
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
 	return os.Rename(temp.Name(), path)
@@ -37,7 +55,7 @@ func Check(path string) error {
 	} else if err == nil && !info.Mode().IsRegular() {
 		return nil
 	}
-	temp, err := createBeside(followLinks(path))
+	temp, err := createBeside(followLinks(path), Private)
 	if err != nil {
 		return err
 	}
@@ -51,9 +69,10 @@ func followLinks(path string) string {
 	return path
 }
 
-// createBeside ends the name in digits, so that a collector of *.prom or *.xml passes it over.
-func createBeside(path string) (*os.File, error) {
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+// createBeside gives the name a random ending, so that a collector of *.prom or *.xml passes it over.
+func createBeside(path string, mode fs.FileMode) (*os.File, error) {
+	name := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"."+rand.Text())
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	var cause *fs.PathError
 	if errors.As(err, &cause) {
 		return nil, fmt.Errorf("cannot create a file in %s: %w", filepath.Dir(path), cause.Err)

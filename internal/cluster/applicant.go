@@ -154,14 +154,9 @@ func (c *Client) NodeConfigAsNode(ctx context.Context, info *Info, extra string)
 	if err != nil || extra == "" {
 		return config, err
 	}
-	namespace, name, _ := strings.Cut(extra, "/")
-	config.NodeConfig, err = c.kubeletSettings(ctx, namespace, name)
-	switch {
-	case apierrors.IsForbidden(err):
+	if config.NodeConfig, err = c.NodeSettings(ctx, extra); apierrors.IsForbidden(err) {
 		err = failure.New(failure.APIForbidden, "--node-config: nodes may not read the ConfigMap "+extra,
 			"have an administrator run: installer manifests bootstrap --rbac-only --node-config "+extra+" | kubectl apply -f -")
-	case err == nil && config.NodeConfig == nil:
-		err = failure.New(failure.Usage, "--node-config: there is no ConfigMap "+extra, "create it, or leave the flag out")
 	}
 	return config, err
 }

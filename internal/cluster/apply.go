@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
+	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/problem"
 	"github.com/installer/installer/internal/textfile"
 )
@@ -68,16 +69,35 @@ func parseManifest(document []byte) (objects []*unstructured.Unstructured, err e
 	return objects, err
 }
 
-// Apply applies objects in order, server-side, and says which it changed, or with check would.
-// An object that is already as it should be is not written.
-func (c *Client) Apply(ctx context.Context, objects []*unstructured.Unstructured, check bool) (changes []string, err error) {
+// ApplyOptions say how Apply goes about it.
+type ApplyOptions struct {
+	Check bool
+	// ForceConflicts takes over the fields that another manager has set to other values.
+	ForceConflicts bool
+}
+
+// Apply applies objects in order, server-side, and says which it changed, or under Check would.
+// An object that is already as it should be is not written, and none is if any has a conflict.
+func (c *Client) Apply(ctx context.Context, objects []*unstructured.Unstructured, options ApplyOptions) (changes []string, err error) {
 	client, err := dynamic.NewForConfigAndClient(dynamic.ConfigFor(c.config), c.api.http)
 	if err != nil {
 		return nil, err
 	}
-	a := applier{Client: c, dynamic: client, check: check}
+	trial := applier{Client: c, dynamic: client, check: true, force: options.ForceConflicts}
+	var conflicts []string
 	for _, object := range objects {
-		what := strings.ToLower(object.GetKind()) + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
+		// Any other error may be mended by an object before this one, or else comes again below.
+		if _, err := trial.apply(ctx, object.DeepCopy(), describe(object)); apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict) {
+			conflicts = append(conflicts, err.Error())
+		}
+	}
+	if len(conflicts) > 0 {
+		return nil, failure.New(failure.TaskFailed, strings.Join(conflicts, "\n"),
+			"nothing was applied; take those fields out of the manifests, or take them over with --force-conflicts")
+	}
+	a := applier{Client: c, dynamic: client, check: options.Check, force: options.ForceConflicts}
+	for _, object := range objects {
+		what := describe(object)
 		changed, err := a.apply(ctx, object, what)
 		if err != nil {
 			return changes, err
@@ -89,10 +109,14 @@ func (c *Client) Apply(ctx context.Context, objects []*unstructured.Unstructured
 	return changes, nil
 }
 
+func describe(object *unstructured.Unstructured) string {
+	return strings.ToLower(object.GetKind()) + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
+}
+
 type applier struct {
 	*Client
-	dynamic dynamic.Interface
-	check   bool
+	dynamic      dynamic.Interface
+	check, force bool
 }
 
 func (a applier) apply(ctx context.Context, object *unstructured.Unstructured, what string) (changed bool, err error) {
@@ -105,7 +129,7 @@ func (a applier) apply(ctx context.Context, object *unstructured.Unstructured, w
 	}
 	send := func(dryRun ...string) (*unstructured.Unstructured, error) {
 		return fetch(ctx, a.Client, "apply "+what, func(ctx context.Context) (*unstructured.Unstructured, error) {
-			return resource.Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "installer", Force: true, DryRun: dryRun})
+			return resource.Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "installer", Force: a.force, DryRun: dryRun})
 		})
 	}
 	live, err := find(ctx, a.Client, "read "+what, func(ctx context.Context) (*unstructured.Unstructured, error) {

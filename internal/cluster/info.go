@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"os"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -16,9 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 	versioninfo "k8s.io/apimachinery/pkg/version"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/util/cert"
-	tokenapi "k8s.io/cluster-bootstrap/token/api"
 	"sigs.k8s.io/yaml"
 
 	"github.com/installer/installer/internal/csr"
@@ -30,9 +26,9 @@ import (
 // Info is what a cluster says about itself.
 type Info struct {
 	Version *version.Version
-	// CA is the bundle that nodes trust, as PEM and parsed.
-	CA      []byte
-	CACerts []*x509.Certificate
+	// CA is the bundle that the cluster publishes for its nodes. CACerts has those, and rootCAs, which pods trust.
+	CA               []byte
+	CACerts, rootCAs []*x509.Certificate
 	// PublishedEndpoint is the API's URL in cluster-info; "" if there is none.
 	PublishedEndpoint string
 	// ServerSANs are those of the certificate that the API showed us.
@@ -105,37 +101,6 @@ func (c *Client) Version(ctx context.Context) (*version.Version, error) {
 	return parsed, nil
 }
 
-// readCA prefers what the cluster publishes: the kubeconfig may lead through a proxy with a CA of its own.
-func (c *Client) readCA(ctx context.Context, info *Info) error {
-	published, err := c.optionalKey(ctx, metav1.NamespacePublic, tokenapi.ConfigMapClusterInfo, tokenapi.KubeConfigKey)
-	if err != nil {
-		return err
-	}
-	if config, err := clientcmd.Load([]byte(published)); err == nil && len(config.Clusters) == 1 {
-		for _, cluster := range config.Clusters {
-			info.CA, info.PublishedEndpoint = cluster.CertificateAuthorityData, cluster.Server
-		}
-	}
-	if len(info.CA) == 0 {
-		bundle, err := c.optionalKey(ctx, Namespace, "kube-root-ca.crt", "ca.crt")
-		if err != nil {
-			return err
-		}
-		info.CA = []byte(bundle)
-	}
-	if len(info.CA) == 0 {
-		info.CA = c.config.CAData
-	}
-	if len(info.CA) == 0 {
-		info.CA, _ = os.ReadFile(c.config.CAFile) // an unreadable one was refused with the kubeconfig
-	}
-	if info.CACerts, err = cert.ParseCertsPEM(info.CA); err != nil {
-		return failure.New(failure.Usage, "neither the cluster nor the kubeconfig gives the cluster's CA certificate",
-			"put certificate-authority-data in the kubeconfig")
-	}
-	return nil
-}
-
 // optionalKey returns a ConfigMap's value, or "" if it is not there or not ours to read.
 func (c *Client) optionalKey(ctx context.Context, namespace, name, key string) (string, error) {
 	configMap, err := c.configMap(ctx, namespace, name)
@@ -192,18 +157,31 @@ func (c *Client) NodeConfig(ctx context.Context, info *Info, extra string) (node
 			return config, err
 		}
 	}
-	if extra == "" {
-		return config, nil
-	}
-	namespace, name, ok := strings.Cut(extra, "/")
-	if !ok || namespace == "" || name == "" {
-		return config, failure.New(failure.Usage, fmt.Sprintf("--node-config takes NAMESPACE/NAME, not %q", extra), "")
-	}
-	if config.NodeConfig, err = c.kubeletSettings(ctx, namespace, name); err == nil && config.NodeConfig == nil {
-		err = failure.New(failure.Usage, "--node-config: there is no ConfigMap "+extra,
-			fmt.Sprintf("create it: kubectl -n %s create configmap %s --from-file=kubelet=FILE", namespace, name))
+	if extra != "" {
+		config.NodeConfig, err = c.NodeSettings(ctx, extra)
 	}
 	return config, err
+}
+
+// NodeSettings reads the ConfigMap of --node-config.
+func (c *Client) NodeSettings(ctx context.Context, configMap string) (nodeconfig.Settings, error) {
+	namespace, name, ok := strings.Cut(configMap, "/")
+	if !ok || namespace == "" || name == "" {
+		return nil, failure.New(failure.Usage, fmt.Sprintf("--node-config takes NAMESPACE/NAME, not %q", configMap), "")
+	}
+	settings, err := c.kubeletSettings(ctx, namespace, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case settings == nil:
+		return nil, failure.New(failure.Usage, "--node-config: there is no ConfigMap "+configMap,
+			fmt.Sprintf("create it: kubectl -n %s create configmap %s --from-file=kubelet=FILE", namespace, name))
+	}
+	if errs := settings.Errors(); len(errs) > 0 {
+		return nil, failure.New(failure.Usage, fmt.Sprintf("--node-config %s: %s", configMap, strings.Join(errs, "; ")),
+			fmt.Sprintf("mend it: kubectl -n %s edit configmap %s", namespace, name))
+	}
+	return settings, nil
 }
 
 // kubeletSettings reads a ConfigMap's key "kubelet", or its only key. It returns nil if there is no such ConfigMap.

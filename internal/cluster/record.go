@@ -22,7 +22,8 @@ const (
 )
 
 // Record is what we remember about a node, in a ConfigMap that nodes can't write. It is a stored
-// format: docs/nodes.md describes it, and a change needs a new version and a migration.
+// format: docs/nodes.md describes it. A change needs a new version and a migration, unless it adds a
+// field that is safe to lose: an older release drops it when it writes the record.
 type Record struct {
 	Version int    `json:"version"`
 	Node    string `json:"node"`
@@ -40,6 +41,8 @@ type Record struct {
 	Cordoned bool `json:"cordoned,omitempty"`
 	// PostPending says that the node joined with --post, and those playbooks have yet to succeed.
 	PostPending bool `json:"postPending,omitempty"`
+	// NodeConfig is the last --node-config: "" for none, and nil if that is not known.
+	NodeConfig *string `json:"nodeConfig,omitempty"`
 
 	// Unreadable says why nothing but Node can be relied on.
 	Unreadable error `json:"-"`

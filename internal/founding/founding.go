@@ -116,9 +116,13 @@ func (f *Founding) checkNoCluster() error {
 				"run again when every control-plane host can be reached, or take it out of the inventory")
 		case i == 0 && !state.KubeadmBegun.IsZero(): // an earlier run's, which is undone
 		case state.APIServer || state.EtcdData || state.Client.Exists || state.Kubeconfig.Exists || !state.KubeadmBegun.IsZero():
-			return failure.New(failure.TaskFailed, fmt.Sprintf("no cluster was created: %s runs no control plane, but holds what is left of a cluster", name),
-				"restore that cluster; or, if nothing on the host is needed, run `kubeadm reset` there and remove "+kubeadm.WorkDir)
+			return leftOver(name)
 		}
 	}
 	return nil
+}
+
+func leftOver(host string) error {
+	return failure.New(failure.TaskFailed, fmt.Sprintf("no cluster was created: %s runs no control plane, but holds what is left of a cluster", host),
+		"restore that cluster; or, if nothing on the host is needed, run `kubeadm reset` there and remove "+kubeadm.WorkDir)
 }

@@ -23,19 +23,18 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-// undoWithin bounds how old an unfinished init may be and still be wiped unasked: someone may have
-// finished it by hand since, and put the cluster to use.
+// undoWithin bounds how old an unfinished init may be and still be wiped unasked: the host may have
+// been put to some use since that we can't see.
 const undoWithin = 24 * time.Hour
 
 const createSummary = "create the cluster with kubeadm init"
 
 // attempt is one kubeadm init.
 type attempt struct {
-	config   []byte
-	files    []nodeconfig.File
-	runtime  string
-	layout   machine.Layout
-	warnings []string
+	config  []byte
+	files   []nodeconfig.File
+	runtime string
+	layout  machine.Layout
 }
 
 func (a *attempt) undo(ctx context.Context, host tasks.Writer) error {
@@ -48,6 +47,9 @@ func (f *Founding) planInit(ctx context.Context, host tasks.Host) (tasks.Plan, e
 	}
 	if err := f.checkNoCluster(); err != nil {
 		return tasks.Plan{}, err
+	}
+	if plan, err := f.planTakeAsFinished(ctx, host); err != nil || len(plan.Changes) > 0 {
+		return plan, err
 	}
 	if f.refusal = f.checkMayCreate(); f.refusal != nil {
 		return tasks.Plan{}, f.refusal
@@ -63,7 +65,7 @@ func (f *Founding) planInit(ctx context.Context, host tasks.Host) (tasks.Plan, e
 	} else if err != nil {
 		return tasks.Plan{}, err
 	}
-	plan := tasks.Plan{Warnings: a.warnings}
+	var plan tasks.Plan
 	if begun := state.KubeadmBegun; !begun.IsZero() {
 		if state.Now().Sub(begun) > undoWithin {
 			return tasks.Plan{}, failure.New(failure.TaskFailed, "a kubeadm init that began on "+begun.UTC().Format(time.DateOnly)+" did not finish",
@@ -79,6 +81,28 @@ func (f *Founding) planInit(ctx context.Context, host tasks.Host) (tasks.Plan, e
 		Apply:   func(ctx context.Context, host tasks.Writer) error { return f.create(ctx, host, a) },
 	})
 	return plan, nil
+}
+
+// planTakeAsFinished is for an init that we left unfinished, and someone has finished by hand. That is
+// a cluster like any other.
+func (f *Founding) planTakeAsFinished(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	state := f.states[host.Name()]
+	if state.KubeadmBegun.IsZero() {
+		return tasks.Plan{}, nil
+	}
+	if finished, err := machine.InitWasFinished(ctx, host, state, f.Hosts[0].Kubeadm("", "", "").DataDir()); err != nil || !finished {
+		return tasks.Plan{}, err
+	}
+	if !state.APIServer {
+		return tasks.Plan{}, leftOver(host.Name())
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	state.KubeadmBegun = time.Time{}
+	return tasks.Plan{
+		Changes:  []tasks.Change{{Summary: "keep the cluster of an earlier kubeadm init, which has been finished since", Apply: machine.EndKubeadm}},
+		Warnings: []string{"this run did not see that kubeadm init end; if the cluster lacks CoreDNS or kube-proxy: kubeadm init phase addon all"},
+	}, nil
 }
 
 // Needs says what --prepare must provide on the first host. Its version is "" unless kubeadm_config gives one.
@@ -123,6 +147,10 @@ func (f *Founding) checkMayCreate() error {
 	case first.CAHash != "" && !slices.Contains(kubeadm.CAHashes(machine.Certificates(f.PKI[kubeadm.ClusterCA.Public])), first.CAHash):
 		return failure.New(failure.OtherCluster, first.Where("cluster_ca_hash")+": cluster_ca_hash names a cluster that these blank hosts don't run",
 			"remove it to create a new cluster, or give that cluster's CA with --pki-dir")
+	case len(f.Hosts) > 1 && first.Endpoint == "" && first.Kubeadm("", "", "").Setting("ClusterConfiguration", "controlPlaneEndpoint") == "":
+		return failure.New(failure.InventoryInvalid,
+			fmt.Sprintf("%s: there are %d control-plane hosts and no cluster_endpoint, so the cluster would depend on %s for good", first.Where(""), len(f.Hosts), first.Host.Name()),
+			"set cluster_endpoint to a load balancer, a virtual address or a DNS name for them all")
 	}
 	return nil
 }
@@ -181,9 +209,6 @@ func (f *Founding) newAttempt(ctx context.Context, host tasks.Host, spec *nodesp
 	}
 	if csr.IsAddress(spec.Address) && !csr.IsLoopback(spec.Address) && !spec.SharedAddress {
 		cluster.SANs = []string{spec.Address}
-	}
-	if len(f.Hosts) > 1 && spec.Endpoint == "" && config.Setting("ClusterConfiguration", "controlPlaneEndpoint") == "" {
-		a.warnings = []string{"the cluster's endpoint is " + cluster.Endpoint + ", so it is lost with this host; for high availability set cluster_endpoint to a load balancer first"}
 	}
 	if a.config, err = config.InitConfig(cluster); err != nil {
 		return nil, failure.Wrap(failure.InventoryInvalid, spec.Where("kubeadm_config"), err, "correct it")

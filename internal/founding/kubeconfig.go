@@ -79,9 +79,6 @@ func (f *Founding) planKubeconfig(_ context.Context, host tasks.Host) (tasks.Pla
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return err
 		}
-		if err := os.Chmod(path, 0o600); err != nil && !errors.Is(err, fs.ErrNotExist) { // an empty one, as from mktemp
-			return err
-		}
-		return atomicfile.Write(path, content, 0o600)
+		return atomicfile.WritePrivate(path, content)
 	}}}}, nil
 }

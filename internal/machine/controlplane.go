@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -36,6 +37,15 @@ func (s *State) LookForEtcdData(ctx context.Context, host tasks.Host, dir string
 	found, err := host.Stat(ctx, dir+"/member")
 	s.EtcdData = err == nil && found[0].Exists
 	return err
+}
+
+// InitWasFinished reports whether a kubeadm init got to its last steps, or its cluster was put to use.
+func InitWasFinished(ctx context.Context, host tasks.Host, state *State, dataDir string) (bool, error) {
+	if state.Kubeconfig.Rotates() { // until then it has the certificate that kubeadm made inside it
+		return true, nil
+	}
+	found, err := probe(ctx, host, "in-use", kubeadm.DefaultDataDir, cmp.Or(dataDir, kubeadm.DefaultDataDir))
+	return found.has("used"), err
 }
 
 // CheckUnused fails if running kubeadm with these key files, or undoing that, would destroy

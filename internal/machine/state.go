@@ -47,6 +47,14 @@ type State struct {
 	EtcdData, CAKey bool
 	// KubeadmBegun is when a run began a kubeadm command that has not succeeded; zero if there is none.
 	KubeadmBegun time.Time
+	// Ignited says that its config came from --ignition.
+	Ignited bool
+
+	Distributions []Distribution
+	// KubeletData says that the kubelet's directory is not empty, and PodData that pods have files there.
+	KubeletData, PodData bool
+	// RunsPods is known only for a machine with no client certificate.
+	RunsPods bool
 
 	config nodeconfig.Settings
 }
@@ -108,7 +116,10 @@ func parseState(found sections, keyInClientFile bool, now time.Time) (state *Sta
 
 		Unverified: found.has("unverified"), Backup: found.has("backup"),
 		APIServer: found.has("apiserver"), AdvertiseAddress: csr.Canonical(apiFlags["advertise-address"]), APIPort: cmp.Or(apiFlags["secure-port"], "6443"),
-		EtcdData: found.has("etcd"), CAKey: found.has("ca-key"),
+		EtcdData: found.has("etcd"), CAKey: found.has("ca-key"), Ignited: found.has("ignited"),
+
+		Distributions: parseDistributions(found["distributions"]),
+		KubeletData:   found.has("kubelet-data"), PodData: found.has("pod-data"), RunsPods: found.has("pods"),
 	}
 	if !state.Client.Exists {
 		state.Client = state.Kubeconfig.embedded

@@ -107,7 +107,7 @@ func (m *member) differingFiles(w work) (files []nodeconfig.File, live bool) {
 	}
 	if m.kubeconfigDiffers(w) {
 		endpoint, _ := m.endpoint()
-		files, live = append(files, nodeconfig.Kubeconfig(endpoint, m.info.CA)), true
+		files, live = append(files, nodeconfig.Kubeconfig(endpoint, m.info.ServerCA())), true
 	}
 	return files, live
 }

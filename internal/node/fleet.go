@@ -35,9 +35,10 @@ type Options struct {
 	Timeout, StartTimeout time.Duration
 	Check                 bool
 
-	// Configure is set by join, which needs the cluster's kubelet config and NodeConfig, a ConfigMap's name.
-	Configure  bool
-	NodeConfig string
+	// Configure is set by join, which needs the cluster's kubelet config.
+	Configure bool
+	// NodeConfig is a ConfigMap's name, or "" for none. It is nil without the flag.
+	NodeConfig *string
 	Adopt      bool
 	Ignition   Ignition
 	// Rejoin takes over a dead node's name, and BringBack readmits a node that has left.
@@ -72,12 +73,14 @@ type Fleet struct {
 	Options
 	client   *cluster.Client
 	info     *cluster.Info
-	config   nodeconfig.Cluster
 	view     *cluster.View
 	roster   *roster.Roster
 	facts    *approver.Facts
 	approver *approver.Approver
 	members  map[string]*member // by inventory name
+
+	// clusterConfig is what every host's config starts from.
+	clusterConfig nodeconfig.Cluster
 
 	restartTurns, controlPlaneTurns *turns
 	// casualty is the first host that did not come back from a restart, which stops the rollout.
@@ -86,6 +89,7 @@ type Fleet struct {
 	joiningControlPlane []chan struct{}
 	lineup              lineup
 
+	settings     memo.Map[string, nodeconfig.Settings]
 	tokens       memo.Value[[]csr.Token]
 	hasBinding   memo.Value[bool]
 	madeBinding  memo.Value[struct{}]
@@ -134,15 +138,16 @@ func (f *Fleet) read(ctx context.Context) (err error) {
 	})
 	group.Go(func() (err error) {
 		if f.info, err = f.client.Info(ctx, version); err == nil && f.Configure {
-			f.config, err = f.client.NodeConfig(ctx, f.info, f.NodeConfig)
+			f.clusterConfig, err = f.client.NodeConfig(ctx, f.info, "")
 		}
+		return err
+	})
+	group.Go(func() error { // a bad one is no host's fault
+		_, err := f.nodeSettings(ctx, f.NodeConfig)
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return failure.From(err, failure.APIUnreachable)
-	}
-	for _, mistake := range f.config.NodeConfig.Mistakes() {
-		f.warnf("--node-config %s: %s", f.NodeConfig, mistake)
 	}
 	return f.checkCAHash()
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/machine"
 	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/roster"
 	"github.com/installer/installer/tasks"
 )
 
@@ -98,10 +100,54 @@ func (m *member) checkNameIsItsOwn(ctx context.Context, host tasks.Host) error {
 	return m.nameTaken(", and its kubelet is running", "give this host another node_name, or first stop the kubelet on that machine")
 }
 
+// checkNodeIsNotElsewhere is checkNameIsItsOwn for a run that does not connect to the host, and so has
+// only the inventory's word. A dead Node may be about to be replaced, so its CSRs are still reviewed.
+func (m *member) checkNodeIsNotElsewhere(ctx context.Context, host tasks.Host) error {
+	// --trust-node-addresses says that the inventory does not know them. Then only labels and taints are withheld.
+	if m.TrustNodeAddresses || !m.isElsewhere(ctx, m.node) {
+		return nil
+	}
+	alive, err := m.isAlive(ctx, host, true)
+	if err != nil || !alive {
+		return err
+	}
+	m.approver.Unlist(m.name)
+	m.hold = hold{reason: "its name is another machine's"}
+	return m.nameTaken(", and its kubelet is running", elsewhereHint)
+}
+
+const elsewhereHint = "give this host another node_name; or, if it is that machine, add that address as node_ip or to node_extra_sans"
+
+// isElsewhere reports whether the inventory and a Node both give addresses, and none in common.
+func (m *member) isElsewhere(ctx context.Context, node *corev1.Node) bool {
+	if node == nil || m.spec.Bare || m.recordedHere(m.record) {
+		return false
+	}
+	reported := cluster.Addresses(node)
+	if !slices.ContainsFunc(reported, csr.IsAddress) || m.listedAtNodesAddress(ctx, node) || slices.ContainsFunc(reported, m.claimsAddress) {
+		return false
+	}
+	return len(m.spec.IPs) > 0 || !m.spec.SharedAddress &&
+		(csr.IsAddress(m.spec.Address) || len(roster.Resolve(ctx, []string{m.spec.Address})[m.spec.Address]) > 0)
+}
+
+// claimsAddress reports whether node_extra_sans has an address, or a network that holds it.
+func (m *member) claimsAddress(text string) bool {
+	address, err := netip.ParseAddr(text)
+	return err == nil && slices.ContainsFunc(m.spec.ExtraSANs, func(claimed string) bool {
+		network, _ := netip.ParsePrefix(claimed)
+		return claimed == text || network.Contains(address)
+	})
+}
+
 func (m *member) nameTaken(detail, hint string) error {
 	where := cmp.Or(strings.Join(m.nodeIPs(), ", "), "an unknown address")
 	taken := failure.New(failure.NameTaken, fmt.Sprintf("Node %s is another machine, at %s%s", m.name, where, detail), hint)
-	taken.Evidence = map[string]string{"this host's addresses": strings.Join(m.machine.Addresses, ", ")}
+	addresses := append([]string{m.spec.Address}, m.spec.IPs...)
+	if m.machine != nil {
+		addresses = m.machine.Addresses
+	}
+	taken.Evidence = map[string]string{"this host's addresses": strings.Join(addresses, ", ")}
 	return taken
 }
 

@@ -89,13 +89,12 @@ func (m *member) usesIgnition() bool {
 }
 
 // compareIgnition finds what the host lacks of the config. A node that got its config any other way keeps it.
-func (m *member) compareIgnition(ctx context.Context, host tasks.Host) error {
+func (m *member) compareIgnition(ctx context.Context, host tasks.Host) (err error) {
 	if !m.usesIgnition() {
 		return nil
 	}
-	mark, err := host.Stat(ctx, ignitedPath)
-	if err != nil || !mark[0].Exists && !m.work.blank && !m.Adopt {
-		return err
+	if !m.machine.Ignited && !m.work.blank && !m.Adopt {
+		return nil
 	}
 	if err := m.checkIgnition(); err != nil {
 		return err
@@ -105,9 +104,6 @@ func (m *member) compareIgnition(ctx context.Context, host tasks.Host) error {
 	}
 	for _, warning := range m.work.ignition.Warnings {
 		m.warnf("--ignition: %s", warning)
-	}
-	if len(m.spec.Settings)+len(m.spec.ExtraArgs)+len(m.spec.IPs) > 0 {
-		m.warnf("with --ignition, the inventory's kubelet_config, kubelet_extra_args and node_ip do not reach the kubelet")
 	}
 	m.work = m.assess()
 	m.summary = m.work.summary()
@@ -125,7 +121,34 @@ func (m *member) checkIgnition() error {
 			fmt.Sprintf("with the config from --ignition the kubelet would call itself %s, and this node is %s", name, m.name),
 			fmt.Sprintf("set node_name: %s (%s), or change the host's name", name, m.spec.Where("node_name")))
 	}
+	var lacking []string
+	for _, variable := range m.Ignition.lacks(m.spec) {
+		lacking = append(lacking, fmt.Sprintf("%s (%s)", variable, m.spec.Where(variable)))
+	}
+	if valueOf(m.NodeConfig) != "" && !m.Ignition.settings.Includes(nodeconfig.Merge(m.config.NodeConfig, m.spec.Settings)) {
+		lacking = append(lacking, "--node-config")
+	}
+	if len(lacking) > 0 {
+		return failure.New(failure.InventoryInvalid, "the config from --ignition is all that the kubelet gets, and it lacks "+strings.Join(lacking, ", "),
+			"put the same values in that config, or take them out here; an address that the host only has to own goes in node_extra_sans")
+	}
 	return nil
+}
+
+// lacks names the variables of a host that the config does not carry out.
+func (i *Ignition) lacks(spec *nodespec.Spec) (variables []string) {
+	if len(spec.IPs) > 0 && i.flags["node-ip"] != strings.Join(spec.IPs, ",") {
+		variables = append(variables, "node_ip")
+	}
+	if !i.settings.Includes(spec.Settings) {
+		variables = append(variables, "kubelet_config")
+	}
+	for flag, value := range spec.ExtraArgs {
+		if !strings.HasSuffix(","+i.flags[flag], ","+value) { // a role's config puts its labels before the user's
+			return append(variables, "kubelet_extra_args")
+		}
+	}
+	return variables
 }
 
 // ignitionSupplies reports whether the host is about to get a unit.

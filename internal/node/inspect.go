@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -29,6 +30,9 @@ func (m *member) inspect(ctx context.Context, host tasks.Host) (tasks.Plan, erro
 		}
 		m.ownsName = true
 	}
+	if err := m.settleConfig(ctx); err != nil {
+		return tasks.Plan{}, err
+	}
 	m.work = m.assess()
 	if m.holdIfLeftOrCordoned(); m.hold.reason != "" {
 		m.work = work{}
@@ -38,7 +42,7 @@ func (m *member) inspect(ctx context.Context, host tasks.Host) (tasks.Plan, erro
 		m.warnf("the kubelet of %s will not start at boot; on the host: systemctl enable kubelet", m.host())
 	}
 	m.summary = m.work.summary()
-	if err := m.checkRole(); err != nil {
+	if err := cmp.Or(m.checkRole(), m.checkNothingIsForgotten()); err != nil {
 		return tasks.Plan{}, err
 	}
 	return tasks.Plan{}, m.checkReplacement(ctx)
@@ -74,7 +78,10 @@ func (m *member) identify(ctx context.Context, host tasks.Host) (err error) {
 	if m.spec.Name != "" && name != m.spec.Name {
 		m.warnf("%s joined as %s, and a kubelet is never renamed; set node_name: %s (%s), or leave and join again", m.host(), name, name, m.spec.Where("node_name"))
 	}
-	return m.refresh(ctx)
+	if err := m.refresh(ctx); err != nil {
+		return err
+	}
+	return m.checkNotInOtherUse()
 }
 
 // checkRole refuses to set a host up over a control plane that this tool did not leave half-made.
@@ -82,7 +89,7 @@ func (m *member) checkRole() error {
 	state := m.machine
 	if m.work.blank && (state.APIServer || m.work.kubeadm && state.EtcdData && m.stackedEtcd()) && (!m.work.kubeadm || state.KubeadmBegun.IsZero()) {
 		return failure.New(failure.TaskFailed, "the host has a control plane's manifests or etcd data, but no kubelet credentials",
-			"if nothing there is needed: "+m.command("leave")+"; then: "+m.command("join --rejoin"))
+			"if nothing there is needed: run `kubeadm reset` on it, and then "+m.command("join --rejoin"))
 	}
 	if m.spec.Role == nodespec.ControlPlane && !m.work.blank && !state.APIServer && !cluster.IsControlPlane(m.node) {
 		m.warnf("%s is listed in the control plane but joined as a worker; to promote it, leave and then join --rejoin", m.host())

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,11 +46,16 @@ func (m *member) inspectToLeave(ctx context.Context, host tasks.Host) (_ tasks.P
 	if err != nil {
 		return tasks.Plan{}, err
 	}
-	// A host that is out of reach may come back, with its data.
-	if err := m.checkLosses(ctx, pods); err != nil || m.machine == nil || m.node == nil {
+	refusals, err := m.losses(ctx, pods) // even of a host that is out of reach: it may come back, with its data
+	if err != nil {
 		return tasks.Plan{}, err
 	}
-	return tasks.Plan{}, m.client.CheckDrainable(ctx, pods)
+	if m.wouldLose = len(refusals) > 0; m.machine != nil {
+		if err := m.client.CheckDrainable(ctx, pods); err != nil {
+			refusals = append(refusals, failure.From(err, failure.TaskFailed))
+		}
+	}
+	return tasks.Plan{}, together(refusals)
 }
 
 // acceptAsDead lets a host that can't be reached go on, under --force and if its kubelet is silent too.
@@ -110,8 +116,8 @@ func (m *member) planDrain(ctx context.Context, _ tasks.Host) (tasks.Plan, error
 		return tasks.Plan{}, err
 	}
 	// Again, for a pod that has landed between the inspection and the cordon.
-	if err := m.checkLosses(ctx, pods); err != nil {
-		return tasks.Plan{}, m.orKeep(err)
+	if refusals, err := m.losses(ctx, pods); err != nil || len(refusals) > 0 {
+		return tasks.Plan{}, m.orKeep(cmp.Or(err, together(refusals)))
 	}
 	state := m.machine
 	alive := state.Kubelet.Running() && state.Client.ValidAt(m.client.Now()) && state.Listens(m.runtimeEndpoint()) &&

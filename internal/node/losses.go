@@ -144,15 +144,10 @@ func (m *member) volumeLosses(ctx context.Context, pods []corev1.Pod) ([]*tasks.
 		"move the data and delete the claims; or, to go on without it, add --abandon-local-volumes")}, nil
 }
 
-// checkLosses fails if removing the node, with these pods, would lose what the user has not given up.
-func (m *member) checkLosses(ctx context.Context, pods []corev1.Pod) error {
+// losses returns a refusal for each thing that would go with the node and these pods, and that the user has not given up.
+func (m *member) losses(ctx context.Context, pods []corev1.Pod) ([]*tasks.Failure, error) {
 	volumes, err := m.volumeLosses(ctx, pods)
-	if err != nil {
-		return err
-	}
-	refusal := together(append(podLosses(pods, m.Consent), volumes...))
-	m.wouldLose = refusal != nil
-	return refusal
+	return append(podLosses(pods, m.Consent), volumes...), err
 }
 
 // checkReplacement fails if a new machine takes a node's name while claims have data on the old one:

@@ -21,7 +21,7 @@ const criSocketAnnotation = "kubeadm.alpha.kubernetes.io/cri-socket"
 
 // planMarks keeps a Node's labels and taints. The record gains one before the Node does and loses
 // it after, so that a run that dies between the two leaves none that we have forgotten is ours.
-func (m *member) planMarks(_ context.Context, _ tasks.Host) (tasks.Plan, error) {
+func (m *member) planMarks(ctx context.Context, _ tasks.Host) (tasks.Plan, error) {
 	if m.spec.Bare {
 		return skip("no inventory gives its labels and taints")
 	}
@@ -33,7 +33,11 @@ func (m *member) planMarks(_ context.Context, _ tasks.Host) (tasks.Plan, error) 
 	if err != nil {
 		return tasks.Plan{}, err
 	}
-	return plan(append(changes, m.markChanges(node)...)...)
+	if changes = append(changes, m.markChanges(node)...); len(changes) > 0 && m.machine == nil && m.isElsewhere(ctx, node) {
+		m.node = node
+		return tasks.Plan{}, m.nameTaken("", elsewhereHint)
+	}
+	return plan(changes...)
 }
 
 func (m *member) markChanges(node *corev1.Node) []tasks.Change {

@@ -14,6 +14,7 @@ import (
 	"github.com/installer/installer/internal/etcd"
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/internal/report"
 	"github.com/installer/installer/internal/roster"
@@ -27,6 +28,8 @@ type member struct {
 	// name is the node's; "" until known, for a host listed by address.
 	name     string
 	enlisted bool
+	// nameChecked says that a run without SSH has compared the host with its Node.
+	nameChecked bool
 
 	// What inspection found. machine is nil in a run without SSH.
 	machine  *machine.State
@@ -36,6 +39,7 @@ type member struct {
 	// contended says that another run held the host first, and ownsName that no other machine is this node.
 	contended, ownsName bool
 	needs               *machine.Prerequisites
+	config              nodeconfig.Cluster
 	// etcdMember is that of a host that is to leave.
 	etcdMember *etcd.Member
 	// mayLeave says that it has passed every check, and wouldLose that it failed the one for data.

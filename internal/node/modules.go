@@ -104,7 +104,12 @@ func listed(do planner) planner {
 		if m.record != nil && m.record.Unreadable != nil {
 			return tasks.Plan{}, m.record.Unreadable
 		}
-		m.holdIfLeftOrCordoned()
+		if m.holdIfLeftOrCordoned(); m.hold.reason == "" && !m.nameChecked {
+			m.nameChecked = true
+			if err := m.checkNodeIsNotElsewhere(ctx, host); err != nil {
+				return tasks.Plan{}, err
+			}
+		}
 		return unlessHeld(do)(m, ctx, host)
 	}
 }

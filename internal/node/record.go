@@ -41,13 +41,24 @@ func (m *member) planRecord(ctx context.Context, host tasks.Host) (tasks.Plan, e
 		}
 		claimMarks(record, m.spec, markedByOthers) // now, as the kubelet sets the taints when it registers
 	}
+	if len(m.work.files) == 0 && before.NodeConfig == nil && len(m.recordChange("write", update)) == 0 {
+		// The node is idle, and stays so in the report, though its record does not say where its settings
+		// are from. If it can't be told now, checkNothingIsForgotten still guards them.
+		if valueOf(m.NodeConfig) != "" && !m.Check {
+			_ = m.saveRecord(ctx, m.rememberNodeConfig)
+		}
+		return tasks.Plan{}, nil
+	}
 	var changes []tasks.Change
 	if before.Left && before.Cordoned && cluster.IsCordoned(m.node) {
 		changes = append(changes, change("uncordon Node "+m.name, func(ctx context.Context, _ tasks.Writer) error {
 			return m.client.UpdateNode(ctx, m.name, func(node *corev1.Node) { node.Spec.Unschedulable = false })
 		}))
 	}
-	return plan(append(changes, m.recordChange("write", update)...)...)
+	return plan(append(changes, m.recordChange("write", func(record *cluster.Record) {
+		update(record)
+		m.rememberNodeConfig(record)
+	})...)...)
 }
 
 func (m *member) describeHost(record *cluster.Record) {

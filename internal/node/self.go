@@ -82,7 +82,7 @@ func (s *Self) inspect(ctx context.Context, host tasks.Host) (_ tasks.Plan, err 
 	if s.machine, err = machine.Inspect(ctx, host); err != nil {
 		return tasks.Plan{}, err
 	}
-	if err := cmp.Or(s.checkCluster(), s.settleName()); err != nil {
+	if err := cmp.Or(s.checkCluster(), s.settleName(), s.checkNotInOtherUse()); err != nil {
 		return tasks.Plan{}, err
 	}
 	if s.machine.APIServer || s.machine.Client.Exists && !s.machine.Managed() {
@@ -104,7 +104,7 @@ func (s *Self) inspect(ctx context.Context, host tasks.Host) (_ tasks.Plan, err 
 		return tasks.Plan{}, err
 	}
 	found := []*tasks.Failure{s.checkKubelet(), s.checkVersion(), s.checkClock(), s.checkNodeIP()}
-	if s.NodeConfig == "" { // which may name another runtime
+	if valueOf(s.NodeConfig) == "" { // which may name another runtime
 		found = append(found, s.checkRuntime())
 	}
 	return tasks.Plan{}, together(slices.DeleteFunc(found, func(f *tasks.Failure) bool { return f == nil }))
@@ -181,17 +181,19 @@ func (s *Self) readConfig(ctx context.Context, host tasks.Host) (tasks.Plan, err
 		return tasks.Plan{}, err
 	}
 	s.info.Kubeadm = seen.Kubeadm
-	if s.config, err = s.client.NodeConfigAsNode(ctx, s.info, s.NodeConfig); err != nil {
+	if s.config, err = s.client.NodeConfigAsNode(ctx, s.info, valueOf(s.NodeConfig)); err != nil {
 		return tasks.Plan{}, err
 	}
-	for _, mistake := range s.config.NodeConfig.Mistakes() {
-		s.warnf("--node-config %s: %s", s.NodeConfig, mistake)
-	}
+	s.warnOfUnknown(valueOf(s.NodeConfig), s.config.NodeConfig)
+	s.config.CA = s.info.NodeCA(s.machine.Files[nodeconfig.CAPath].Content)
 	s.node = s.view.Node(s.name)
 	s.Adopt = true // inspect has held any host that is another tool's
 	if s.work = s.assess(); s.work.working && cluster.IsCordoned(s.node) {
 		s.work, s.hold.reason = work{}, "cordoned"
 		return skip(s.hold.reason)
+	}
+	if err := s.checkNothingIsForgotten(); err != nil {
+		return tasks.Plan{}, err
 	}
 	if s.work.restart != "" {
 		found, err := s.checkHost(ctx, host)

@@ -42,7 +42,7 @@ func (m *member) planToken(ctx context.Context, _ tasks.Host) (tasks.Plan, error
 		}))
 	}
 	endpoint, _ := m.endpoint()
-	kubeconfig := nodeconfig.BootstrapKubeconfig(endpoint, m.info.CA, token)
+	kubeconfig := nodeconfig.BootstrapKubeconfig(endpoint, m.info.ServerCA(), token)
 	if m.work.kubeadm {
 		kubeconfig.Path = kubeadm.DiscoveryPath
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/installer/installer/internal/cluster"
+	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/nodespec"
 )
 
@@ -74,6 +75,13 @@ func (m *member) keepMarks(ctx context.Context) {
 	}
 	// The view may not show our own last change yet.
 	if len(m.markChanges(node)) == 0 || m.refresh(ctx) != nil || m.node == nil {
+		return
+	}
+	if m.isElsewhere(ctx, m.node) {
+		if !m.nameChecked { // it comes up again each time that the Node is looked at
+			m.Log(m.host(), failure.NameTaken+": "+m.nameTaken(", so it gets no labels or taints", "").Error())
+		}
+		m.nameChecked = true
 		return
 	}
 	for _, change := range m.markChanges(m.node) {

@@ -1,10 +1,13 @@
 package nodeconfig
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
@@ -62,7 +65,12 @@ func (s Settings) Text(key string) string {
 func (s Settings) RuntimeEndpoint() string { return s.Text(runtimeEndpointKey) }
 
 // Mistakes lists the keys that the kubelet would silently ignore, and a value that it would reject.
-func (s Settings) Mistakes() []string {
+func (s Settings) Mistakes() []string { return s.mistakes(true) }
+
+// Errors is Mistakes less the keys that are unlike any that we know, and so may be a newer kubelet's.
+func (s Settings) Errors() []string { return s.mistakes(false) }
+
+func (s Settings) mistakes(evenUnfamiliar bool) []string {
 	text, err := json.Marshal(s)
 	if err != nil {
 		return []string{err.Error()}
@@ -76,9 +84,40 @@ func (s Settings) Mistakes() []string {
 		path := strings.Trim(strings.TrimPrefix(err.Error(), "unknown field "), `"`)
 		last := path[strings.LastIndex(path, ".")+1:]
 		known := keysOf(reflect.TypeFor[kubeletv1.KubeletConfiguration]())
-		mistakes = append(mistakes, fmt.Sprintf("the kubelet has no setting %q%s", path, suggest.DidYouMean(strings.NewReplacer("-", "", "_", "").Replace(last), known)))
+		if meant := suggest.DidYouMean(strings.NewReplacer("-", "", "_", "").Replace(last), known); meant != "" || evenUnfamiliar {
+			mistakes = append(mistakes, fmt.Sprintf("the kubelet has no setting %q%s", path, meant))
+		}
 	}
 	return mistakes
+}
+
+// Unexplained lists the keys of our drop-in that are neither its defaults nor set by declared.
+func Unexplained(found, declared Settings) []string {
+	explained := Merge(Overrides(Cluster{}, Node{}), Settings{"apiVersion": apiVersion, "kind": kind})
+	return slices.DeleteFunc(unset(found, declared), func(key string) bool {
+		return explained[key] != nil && explained[key] == found[key]
+	})
+}
+
+// unset lists the keys of found, as dotted paths, that declared leaves as they are.
+func unset(found, declared Settings) (keys []string) {
+	for _, key := range slices.Sorted(maps.Keys(found)) {
+		inner, isObject := found[key].(map[string]any)
+		over, overIsObject := declared[key].(map[string]any)
+		if _, set := declared[key]; !set {
+			keys = append(keys, key)
+		} else if isObject && overIsObject {
+			for _, innerKey := range unset(inner, over) {
+				keys = append(keys, key+"."+innerKey)
+			}
+		}
+	}
+	return keys
+}
+
+// Includes reports whether laying other over the settings would change nothing.
+func (s Settings) Includes(other Settings) bool {
+	return bytes.Equal(Merge(s, other).document(), s.document())
 }
 
 // keysOf lists the JSON keys of a struct and of the structs within it.

@@ -10,7 +10,7 @@ import (
 )
 
 // RoleGroup returns the group whose variables are a role's own: the first of the role's groups that
-// the inventory has, those for new hosts last; or else "all".
+// the inventory has, those for new hosts last; or else the first that sets node_role to it; or else "all".
 func RoleGroup(inv *inventory.Inventory, role Role) string {
 	candidates := workerGroups
 	if role == ControlPlane {
@@ -21,6 +21,11 @@ func RoleGroup(inv *inventory.Inventory, role Role) string {
 			if strings.HasPrefix(group, "new_") == forNewHosts && slices.Contains(inv.Groups(), group) {
 				return group
 			}
+		}
+	}
+	for _, group := range inv.Groups() {
+		if given, _ := inv.StandIn("", group).Var("node_role"); given == any(string(role)) {
+			return group
 		}
 	}
 	return "all"

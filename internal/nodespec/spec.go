@@ -4,7 +4,6 @@ package nodespec
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,7 +14,7 @@ import (
 	"github.com/installer/installer/internal/kubeadm"
 	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/internal/problem"
-	"github.com/installer/installer/internal/suggest"
+	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/inventory"
 )
 
@@ -38,6 +37,8 @@ var (
 type Spec struct {
 	Host *inventory.Host
 	Role Role
+	// roleIsGiven says that a group or node_role gives the role.
+	roleIsGiven bool
 	// Name is the node's name. It is empty for a host listed by address, with no node_name.
 	Name string
 	// Address is ansible_host, else the inventory name, in canonical form.
@@ -66,19 +67,26 @@ type Variables interface {
 }
 
 // Load returns a Spec for every host, in inventory order, and warnings. Its error is a *problem.List.
-func Load(inv *inventory.Inventory, vars Variables) ([]*Spec, []string, error) {
+// extra is -e, or nil. more names the variables that the caller reads, whose misspellings count too.
+func Load(inv *inventory.Inventory, vars Variables, extra *value.Map, more ...string) ([]*Spec, []string, error) {
 	var problems problem.List
-	fallback := Worker
-	if slices.ContainsFunc(inv.Groups(), isRoleGroup) {
-		fallback = NoRole
+	hasRoleGroup, fallback := slices.ContainsFunc(inv.Groups(), isRoleGroup), NoRole
+	if !hasRoleGroup && alike(inv.Hosts()) {
+		fallback = Worker
 	}
 	var specs []*Spec
+	byHost := map[*inventory.Host]*Spec{}
 	for _, host := range inv.Hosts() {
-		specs = append(specs, (&reader{host: host, vars: vars, problems: &problems}).spec(fallback))
+		byHost[host] = (&reader{host: host, vars: vars, problems: &problems}).spec(fallback)
+		specs = append(specs, byHost[host])
 	}
 	markSharedAddresses(specs)
 	checkDuplicates(specs, &problems)
-	return specs, misspellings(inv), problems.Err()
+	warnings := slices.Concat(checkGroups(inv, byHost, &problems), checkVariables(specs, vars, extra, more, &problems))
+	if !hasRoleGroup {
+		checkWorkersAreNamed(specs, &problems)
+	}
+	return specs, warnings, problems.Err()
 }
 
 // Identity returns the names and addresses that the inventory says are this host.
@@ -93,10 +101,9 @@ func (s *Spec) Identity() []string {
 }
 
 // Where returns the file and line that set a variable, or else list the host, as "hosts.yaml:12".
-func (s *Spec) Where(variable string) string { return position(s.Host, variable) }
+func (s *Spec) Where(variable string) string { return place(s.Host.Source(variable)) }
 
-func position(host *inventory.Host, variable string) string {
-	file, line := host.Source(variable)
+func place(file string, line int) string {
 	if line == 0 {
 		return file
 	}
@@ -150,36 +157,6 @@ func checkDuplicates(specs []*Spec, problems *problem.List) {
 			check(spec, "node_ip", ip)
 		}
 	}
-}
-
-// misspellings warns of groups and variables that are nearly ours, and so do nothing.
-func misspellings(inv *inventory.Inventory) []string {
-	var warnings []string
-	roleGroups := slices.Concat(workerGroups, controlPlaneGroups)
-	for _, group := range inv.Groups() {
-		if meant, ok := suggest.Nearest(group, roleGroups); ok && meant != group && !hasRoleGroups(inv.GroupHosts(group)) {
-			warnings = append(warnings, fmt.Sprintf("the group %q gives its hosts no role; did you mean %q?", group, meant))
-		}
-	}
-	ours := slices.Sorted(maps.Keys(nodeVariables))
-	ours = append(ours, "node_role")
-	seen := map[string]bool{}
-	for _, host := range inv.Hosts() {
-		for _, name := range host.VarNames() {
-			if seen[name] || strings.HasPrefix(name, "ansible_") {
-				continue
-			}
-			seen[name] = true
-			if meant, ok := suggest.Nearest(name, ours); ok && meant != name {
-				warnings = append(warnings, fmt.Sprintf("%s: the variable %q has no effect on a node; did you mean %q?", position(host, name), name, meant))
-			}
-		}
-	}
-	return warnings
-}
-
-func hasRoleGroups(hosts []*inventory.Host) bool {
-	return !slices.ContainsFunc(hosts, func(host *inventory.Host) bool { return roleOf(host.Groups(), NoRole) == NoRole })
 }
 
 // CheckCAHash fails if cluster_ca_hash is set, and is none of a cluster's hashes.

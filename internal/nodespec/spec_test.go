@@ -16,7 +16,7 @@ func load(t *testing.T, text string) ([]*Spec, []string, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Load(inv, hostvars.New(inv, nil))
+	return Load(inv, hostvars.New(inv, nil), nil)
 }
 
 func TestRolesAndNames(t *testing.T) {

@@ -45,16 +45,25 @@ func New(ctx context.Context, books []Playbook, options runner.Options) *Phase {
 // Empty reports whether there is no playbook.
 func (p *Phase) Empty() bool { return len(p.books) == 0 }
 
-// Validate checks each playbook against all of the join's hosts, and dials none.
-func (p *Phase) Validate() (err error) {
+// Validate checks each playbook against all of the join's hosts, and dials none. One that is for
+// none of nodes, which are the whole inventory's, is a mistake: its step would never be taken.
+func (p *Phase) Validate(nodes []string) (mistakes error) {
 	var hosts []string
 	for _, host := range p.options.Hosts {
 		hosts = append(hosts, host.Name())
 	}
 	for _, book := range p.books {
-		err = errors.Join(err, runner.Validate(p.ctx, book.Book, p.optionsFor(book, hosts)))
+		plays, err := runner.PlayHosts(p.ctx, book.Book, p.optionsFor(book, hosts))
+		if err == nil && len(slices.Concat(plays...)) == 0 {
+			plays, err = runner.PlayHosts(p.ctx, book.Book, p.optionsFor(book, nodes))
+		}
+		if err == nil && len(slices.Concat(plays...)) == 0 {
+			err = failure.New(failure.Usage, "--"+book.Label+": no play matches any node of the inventory",
+				"compare the plays' hosts with: installer inventory --graph")
+		}
+		mistakes = errors.Join(mistakes, err)
 	}
-	return err
+	return mistakes
 }
 
 // optionsFor limits a playbook to the hosts, and to the implicit localhost if a play names that.

@@ -60,7 +60,7 @@ type Catalog struct {
 // NewCatalog judges the whole inventory, and returns warnings about it too.
 func NewCatalog(inv *inventory.Inventory, extra *value.Map, vaultPasswords [][]byte) (*Catalog, []string, error) {
 	resolver := hostvars.NewForRun(inv, extra, &playfs.Files{Vault: vault.NewSecrets(vaultPasswords...)})
-	specs, warnings, err := nodespec.Load(inv, resolver)
+	specs, warnings, err := nodespec.Load(inv, resolver, extra, filesVariable, unitsVariable, kubeletVariable)
 	return &Catalog{inventory: inv, resolver: resolver, specs: specs}, warnings, err
 }
 

@@ -28,6 +28,7 @@ type Config struct {
 type Cluster struct {
 	Config   nodeconfig.Cluster
 	Endpoint string
+	ServerCA []byte
 	CAHashes []string
 }
 
@@ -45,7 +46,7 @@ func ReadCluster(ctx context.Context, client *cluster.Client, nodeConfig string)
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{Config: config, Endpoint: cmp.Or(info.PublishedEndpoint, client.Server()), CAHashes: info.CAHashes()}, nil
+	return &Cluster{Config: config, Endpoint: cmp.Or(info.PublishedEndpoint, client.Server()), ServerCA: info.ServerCA(), CAHashes: info.CAHashes()}, nil
 }
 
 // Check fails if the profile is for another cluster.
@@ -75,7 +76,7 @@ func (p *Profile) Config(c *Cluster, token string) Config {
 		}
 	}
 	if kubelet.Enabled = p.JoinsByItself(); kubelet.Enabled {
-		files = append(files, nodeconfig.BootstrapKubeconfig(cmp.Or(p.Spec.Endpoint, c.Endpoint), c.Config.CA, token))
+		files = append(files, nodeconfig.BootstrapKubeconfig(cmp.Or(p.Spec.Endpoint, c.Endpoint), c.ServerCA, token))
 	}
 	config.Units = append(config.Units, kubelet)
 	for _, file := range files {

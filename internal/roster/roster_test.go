@@ -24,7 +24,7 @@ func newRoster(t *testing.T, hosts string, nodeNames []string, records ...cluste
 	if err != nil {
 		t.Fatal(err)
 	}
-	specs, _, err := nodespec.Load(inv, hostvars.New(inv, nil))
+	specs, _, err := nodespec.Load(inv, hostvars.New(inv, nil), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

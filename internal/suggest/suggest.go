@@ -19,15 +19,16 @@ func Nearest(word string, known []string) (string, bool) {
 		if abs(len(name)-len(word)) > allowed {
 			continue
 		}
-		if distance := typos(strings.ToLower(word), strings.ToLower(name)); distance <= allowed {
+		if distance := Typos(word, name); distance <= allowed {
 			best, found, allowed = name, true, distance-1
 		}
 	}
 	return best, found
 }
 
-// typos counts the edits between two words. A swap of neighbouring letters is one.
-func typos(word, name string) int {
+// Typos counts the edits between two words, ignoring case. A swap of neighbouring letters is one.
+func Typos(word, name string) int {
+	word, name = strings.ToLower(word), strings.ToLower(name)
 	count := levenshtein.Distance(word, name, nil)
 	letters := []rune(word)
 	for i := 1; i < len(letters) && count > 1 && count < 4; i++ { // a swap saves one edit, and more than two are too many

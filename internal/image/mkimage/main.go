@@ -30,5 +30,5 @@ func run(args []string) error {
 	if err := image.Write(&archive, binary, args[1]); err != nil {
 		return err
 	}
-	return atomicfile.Write(args[2], archive.Bytes(), 0o644)
+	return atomicfile.Write(args[2], archive.Bytes())
 }

@@ -21,6 +21,19 @@ first_line hostname /proc/sys/kernel/hostname
 first_line machine-id /etc/machine-id
 exists apiserver /etc/kubernetes/manifests/kube-apiserver.yaml &&
   grep -oE -e '--(advertise-address|secure-port)=[0-9A-Fa-f.:]+' /etc/kubernetes/manifests/kube-apiserver.yaml
+exists ignited /var/lib/kubelet/installer-ignition
+
+section distributions
+for path in /var/lib/rancher/k3s /var/lib/rancher/rke2 /var/lib/k0s /var/snap/microk8s/current \
+  /etc/systemd/system/k3s*.service /etc/systemd/system/k0s*.service /etc/systemd/system/*.wants/rke2-*.service \
+  /run/systemd/units/invocation:k3s*.service /run/systemd/units/invocation:rke2-*.service \
+  /run/systemd/units/invocation:k0s*.service /run/systemd/units/invocation:snap.microk8s.*.service; do
+  if [ -e "$path" ] || [ -L "$path" ]; then echo "$path"; fi
+done
+for path in /var/lib/kubelet/*; do exists kubelet-data "$path"; break; done
+for path in /var/lib/kubelet/pods/*; do exists pod-data "$path"; break; done
+# Only where it matters, as it reads a file for each process.
+[ ! -e "$client" ] && ! grep -qs :/kubepods /proc/1/cgroup && grep -qs :/kubepods /proc/[0-9]*/cgroup && section pods
 
 section unit
 unit=$(systemctl show kubelet -p LoadState,ActiveState,SubState,UnitFileState,InvocationID,MainPID,Job,ExecMainStatus,ExecStart 2>/dev/null)

@@ -326,6 +326,10 @@ spec:
 	outage := inventory(t, follower, founder, &labtest.Host{Name: "silent", IP: labtest.UnusedIP(t)})
 	r := labtest.Report(t, 2, "install", "-i", outage, "-l", "founder", "--kubeconfig", kubeconfig, "--connect-timeout", "5s")
 	labtest.WantFailure(t, r, "founder", "task-failed", "silent could not be inspected")
+	several := inventory(t, follower, founder, labtest.Blank(t, "second"))
+	if r := labtest.Report(t, 1, "install", "-i", several, "--kubeconfig", kubeconfig); !strings.Contains(r.Error.Message, "no cluster_endpoint") {
+		t.Errorf("error %+v, want one that asks for cluster_endpoint", r.Error)
+	}
 	if !labtest.Report(t, 0, append(install, "--check")...).Changed || founder.Fingerprint(t) != before {
 		t.Error("--check showed no plan, or the host was touched")
 	}
@@ -358,8 +362,39 @@ spec:
 	labtest.Report(t, 0, "status", "--kubeconfig", kubeconfig, "-i", two)
 	labtest.WantIdle(t, append(install, "--pki-dir", dir)...)
 
+	// Another manager's field is taken only by consent, and until then nothing is applied.
+	const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf "
+	founder.Sh(t, kubectl+"create configmap shared --from-literal owner=them")
+	overlapping := append(slices.Clone(install), "--apply", write("shared.yaml", []byte(
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: first}}\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {owner: us}}")))
+	labtest.WantFailure(t, labtest.Report(t, 2, overlapping...), "founder", "task-failed", "shared", ".data.owner", "kubectl-create", "--force-conflicts")
+	founder.Sh(t, "! "+kubectl+"get configmap first")
+	labtest.Report(t, 0, append(overlapping, "--force-conflicts")...)
+	founder.Sh(t, kubectl+"get configmap shared -o yaml | grep 'owner: us'")
+
 	// With the cluster there, another cluster's kubeconfig must not draw the workers to that one.
 	if r := labtest.Report(t, 1, "install", "-i", two); r.Error.Code != "other-cluster" {
 		t.Errorf("error %+v, want other-cluster", r.Error)
 	}
+}
+
+func TestInstallUsesAnInitThatWasFinishedByHand(t *testing.T) {
+	t.Parallel()
+	h := labtest.Blank(t, "rescued")
+	h.ImportImages(t)
+	install := []string{"install", "-i", labtest.Inventory(t, labtest.Group("control_plane", h)+labVariables), "--kubeconfig", filepath.Join(t.TempDir(), "admin.conf")}
+	killed := labtest.Start(t, install...)
+	labtest.Eventually(t, time.Minute, func() error {
+		_, err := h.TrySh("test -e /etc/kubernetes/manifests/kube-scheduler.yaml")
+		return err
+	})
+	killed.Kill()
+	// Without kubelet-finalize, only etcd shows that it was finished.
+	h.Sh(t, `pkill -KILL -x kubeadm || true
+		kubeadm init --config /var/lib/installer/kubeadm/config.yaml --skip-phases preflight,kubelet-finalize,addon >/dev/null
+		kubectl --kubeconfig /etc/kubernetes/admin.conf create configmap precious`)
+
+	labtest.Report(t, 0, install...)
+	h.Sh(t, "kubectl --kubeconfig /etc/kubernetes/admin.conf get configmap precious; test ! -e /var/lib/installer/kubeadm")
+	labtest.WantIdle(t, install...)
 }

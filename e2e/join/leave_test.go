@@ -17,7 +17,7 @@ func TestLeave(t *testing.T) {
 	h.Sh(t, `mkdir -p '/srv/data/sub' '/var/lib/kubelet/plugins/my volume'; echo precious >/srv/data/file
 		mount -t tmpfs tmpfs /srv/data/sub; echo also >/srv/data/sub/file
 		mount --rbind /srv/data '/var/lib/kubelet/plugins/my volume'; ln -s /srv/data /var/lib/kubelet/link`)
-	leave := []string{"leave", "-i", inventory, "--limit", "leaver"}
+	leave := []string{"leave", "-i", inventory, "--limit", "leaver", "--delete-unmanaged-pods"}
 
 	labtest.Kubectl(t, "create poddisruptionbudget guard --selector app=guarded --min-available 1")
 	labtest.Eventually(t, time.Minute, func() error { return mentions(labtest.Kubectl(t, "get pdb guard -o yaml"), "currentHealthy: 1") })
@@ -75,7 +75,7 @@ func TestLeaveStopsContainersThatNoDrainEvicts(t *testing.T) {
 	h, inventory := joined(t, "static")
 	h.RunPod(t, "static", "orphan")
 	h.Sh(t, "systemctl stop kubelet containerd") // so nothing confirms the eviction, or stops the pod
-	labtest.Report(t, 0, "leave", "-i", inventory, "--limit", "static", "--yes", "--timeout", "1m")
+	labtest.Report(t, 0, "leave", "-i", inventory, "--limit", "static", "--yes", "--timeout", "1m", "--delete-unmanaged-pods")
 	if left := h.Sh(t, "pgrep -l 'pause|sleep' || true; grep /var/lib/kubelet/ /proc/mounts || true"); left != "" {
 		t.Errorf("left on the host:\n%s", left)
 	}

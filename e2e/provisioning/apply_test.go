@@ -67,6 +67,10 @@ func TestJoinWithAnotherToolsConfig(t *testing.T) {
 	}
 	labtest.WantFailure(t, labtest.Report(t, 2, join(foreignConfig(t, string(otherCA), ""))...), host.Name, "other-cluster")
 	labtest.WantFailure(t, labtest.Report(t, 2, join(config, "node_name: other")...), host.Name, "inventory-invalid", "set node_name: foreign")
+	for _, variable := range []string{"node_ip: " + host.IP, "kubelet_config: {maxPods: 42}", "kubelet_extra_args: {v: 2}"} {
+		name, _, _ := strings.Cut(variable, ":")
+		labtest.WantFailure(t, labtest.Report(t, 2, join(config, variable)...), host.Name, "inventory-invalid", "lacks "+name)
+	}
 	check := labtest.Installer(t, append(join(config), "--check", "--diff")...)
 	wantIn(t, check.Stdout, "/etc/kubernetes/kubelet.conf: create", "enable kubelet.service")
 	if check.ExitCode != 0 || strings.Contains(check.String(), sharedToken) || host.Fingerprint(t) != blank {
@@ -85,7 +89,7 @@ func TestJoinWithAnotherToolsConfig(t *testing.T) {
 
 	labtest.WantFailure(t, labtest.Report(t, 2, join(foreignConfig(t, ca, "maxPods: many"))...), host.Name, "kubelet-crashing")
 	labtest.WantIdle(t, join(config)...)
-	labtest.Report(t, 0, join(foreignConfig(t, ca, "maxPods: 42"))...)
+	labtest.Report(t, 0, join(foreignConfig(t, ca, "maxPods: 42"), "kubelet_config: {maxPods: 42}")...)
 	if pods := labtest.Node(t, host.Name).Status.Capacity.Pods(); pods.Value() != 42 {
 		t.Errorf("after a change of the config, the node takes %s pods", pods)
 	}

@@ -74,7 +74,13 @@ type Process struct {
 // Start is Installer without the wait. The process is killed when the test ends.
 func Start(t testing.TB, args ...string) *Process {
 	t.Helper()
-	p := &Process{cmd: exec.CommandContext(t.Context(), Binary(), args...)}
+	return StartProgram(t, Binary(), args...)
+}
+
+// StartProgram is Start for another build of the installer.
+func StartProgram(t testing.TB, binary string, args ...string) *Process {
+	t.Helper()
+	p := &Process{cmd: exec.CommandContext(t.Context(), binary, args...)}
 	p.cmd.Env = append(os.Environ(), "HOME="+t.TempDir(), "SSH_AUTH_SOCK=")
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // a test that times out runs no clean-up

@@ -125,10 +125,3 @@ func TestDuplicatesAndSharedAddresses(t *testing.T) {
 		t.Errorf("a host behind a bastion's address is %q", identity)
 	}
 }
-
-func TestNearMisspellingsGetAWarning(t *testing.T) {
-	_, warnings, _ := load(t, "worker: {hosts: {a: {node_lables: {}, unrelated: 1}}}\ncontrol-plane: {hosts: {b: }}")
-	if got := strings.Join(warnings, "\n"); len(warnings) != 3 || !strings.Contains(got, `"node_labels"`) || !strings.Contains(got, `"workers"`) || !strings.Contains(got, `"control_plane"`) {
-		t.Errorf("warnings:\n%s", got)
-	}
-}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+const idlePlaybook = "[{hosts: 'all,ghost', gather_facts: false, tasks: [{debug: {msg: hello}}]}]"
+
+func TestReportsArePrivateAndMetricsFollowTheUmask(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0))
+	for umask, metrics := range map[int]fs.FileMode{0o022: 0o644, 0o027: 0o640, 0o002: 0o664} {
+		syscall.Umask(umask)
+		dir := t.TempDir()
+		if err := os.WriteFile(dir+"/old.json", nil, 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if status, _, stderr := runPlaybookText(t, dir, idlePlaybook, "-i a, -c local --report old.json --junit new.xml --metrics new.prom"); status != 0 {
+			t.Fatal(stderr)
+		}
+		for name, want := range map[string]fs.FileMode{"old.json": 0o600, "new.xml": 0o600, "new.prom": metrics} {
+			if info, err := os.Stat(name); err != nil || info.Mode() != want || info.Size() == 0 {
+				t.Errorf("umask %03o: %s is %v, %v; want mode %s", umask, name, info, err, want)
+			}
+		}
+	}
+}
+
+func TestQuietPrintsWarnings(t *testing.T) {
+	status, stdout, stderr := runPlaybookText(t, t.TempDir(), idlePlaybook, "-i a, -c local --quiet")
+	if status != 0 || stdout != "" || !strings.Contains(stderr, `warning: "ghost" matches no host`) {
+		t.Errorf("exit status %d\nstdout: %s\nstderr: %s", status, stdout, stderr)
+	}
+}
+
+func TestUnmatchedLimitStopsOnlyWhatChangesHosts(t *testing.T) {
+	for flags, want := range map[string]int{
+		"--limit all:!bb":              1,
+		"--limit all:!bb --check":      1,
+		"--limit localhost,a,bb":       1,
+		"--limit all:!bb --list-hosts": 0,
+		"--limit all:!b:!localhost":    0,
+		"--limit localhost,a":          0,
+	} {
+		if status, stdout, stderr := runPlaybookText(t, t.TempDir(), idlePlaybook, "-i a,b -c local "+flags); status != want || want == 1 && stdout != "" {
+			t.Errorf("%s: exit status %d, want %d\n%s%s", flags, status, want, stdout, stderr)
+		}
+	}
+}

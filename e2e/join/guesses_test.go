@@ -54,3 +54,12 @@ func TestCredentialsAreKeptFromOthers(t *testing.T) {
 		t.Errorf("the kubeconfig has mode %s and %d bytes", info.Mode(), info.Size())
 	}
 }
+
+func TestWorkerListedInTheControlPlaneIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	h, _ := joined(t, "hopeful")
+	untouched(t, func() {
+		r := join(t, 2, labtest.Inventory(t, labtest.Group("control_plane", h)))
+		labtest.WantFailure(t, r, "hopeful", "inventory-invalid", "joined as a worker", "installer leave")
+	}, h)
+}

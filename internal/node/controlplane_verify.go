@@ -2,17 +2,23 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
+	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/tasks"
 )
 
 // verifyControlPlane waits until a managed host's own API server is ready, which it is not without
 // its etcd. After a join it also waits until etcd is whole, with the new member.
 func (m *member) verifyControlPlane(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	if m.spec.Role == nodespec.ControlPlane && !m.work.blank && !m.machine.APIServer && !cluster.IsControlPlane(m.node) {
+		return tasks.Plan{}, m.notInControlPlane()
+	}
 	if !m.work.kubeadm && (!m.work.managed || !m.machine.APIServer) {
 		return tasks.Plan{}, nil
 	}
@@ -50,4 +56,16 @@ func (m *member) apiServerNotReady(cause error) *obstacle {
 		found.Code = failure.EtcdStaleMember
 	}
 	return found
+}
+
+// notInControlPlane comes last, so that the host is still kept working as what it is. Another tool's
+// may run its API server in a way that we can't see.
+func (m *member) notInControlPlane() error {
+	const mismatch = "%s is listed in the control plane but joined as a worker"
+	if !m.machine.Managed() {
+		m.warnf(mismatch+"; to promote it, leave and then join --rejoin", m.host())
+		return nil
+	}
+	return failure.New(failure.InventoryInvalid, fmt.Sprintf(mismatch, m.host()),
+		"list it as a worker; or, to promote it: "+m.command("leave")+"; then: "+m.command("join --rejoin"))
 }

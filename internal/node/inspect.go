@@ -91,8 +91,5 @@ func (m *member) checkRole() error {
 		return failure.New(failure.TaskFailed, "the host has a control plane's manifests or etcd data, but no kubelet credentials",
 			"if nothing there is needed: run `kubeadm reset` on it, and then "+m.command("join --rejoin"))
 	}
-	if m.spec.Role == nodespec.ControlPlane && !m.work.blank && !state.APIServer && !cluster.IsControlPlane(m.node) {
-		m.warnf("%s is listed in the control plane but joined as a worker; to promote it, leave and then join --rejoin", m.host())
-	}
 	return nil
 }

@@ -62,8 +62,8 @@ func (m *member) checkNothingIsForgotten() error {
 		return nil
 	}
 	return failure.New(failure.Usage,
-		fmt.Sprintf("the kubelet would lose settings that may be from an earlier --node-config: %s, in %s", strings.Join(lost, ", "), nodeconfig.SettingsPath),
-		"add that --node-config NAMESPACE/NAME; or, to remove them, --node-config ''")
+		fmt.Sprintf("the kubelet would lose settings that this run does not give: %s, in %s", strings.Join(lost, ", "), nodeconfig.SettingsPath),
+		"give the --node-config or kubelet_config that an earlier run had; or, to remove them, --node-config ''")
 }
 
 // rememberNodeConfig notes the name, or that there is none, for a node whose config is ours.

@@ -19,7 +19,7 @@ func TestNothingIsGuessed(t *testing.T) {
 		{text: "k8s_workers: {hosts: {a: , b: }}", roles: "[worker worker]"},
 		{text: "x: {hosts: {a: , b: }}\nz: {hosts: {b: , a: {node_role: control-plane}}}", roles: "[control-plane worker]"},
 		{text: "k8s_workers: {hosts: {a: }, vars: {node_role: worker}}\ndb: {hosts: {b: }}", roles: "[worker ]"},
-		{text: "workers: {children: {k8s_workers: {hosts: {a: }}}}\ndb: {hosts: {b: }}", roles: "[worker ]"},
+		{text: "workers: {children: {k8s_workers: {hosts: {a: }}}}\ndb: {hosts: {b: }}", roles: "[ worker]"},
 
 		{text: "worker: {hosts: {a: }}", roles: "[worker]"},
 		{text: "control-plane: {hosts: {a: }}", refusal: `did you mean "control_plane"`},

@@ -91,6 +91,9 @@ func (k *kubeconfigRun) print(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if info, err = client.WithRootCAs(ctx, info); err != nil {
+		return err
+	}
 	minted, err := k.mint(ctx, client)
 	if err != nil {
 		return err

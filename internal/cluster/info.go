@@ -26,7 +26,8 @@ import (
 // Info is what a cluster says about itself.
 type Info struct {
 	Version *version.Version
-	// CA is the bundle that the cluster publishes for its nodes. CACerts has those, and rootCAs, which pods trust.
+	// CA is the bundle that the cluster publishes for its nodes. CACerts has those, and after
+	// WithRootCAs also rootCAs, which pods trust.
 	CA               []byte
 	CACerts, rootCAs []*x509.Certificate
 	// PublishedEndpoint is the API's URL in cluster-info; "" if there is none.

@@ -23,17 +23,15 @@ func (c *Client) readCA(ctx context.Context, info *Info) error {
 	if err != nil {
 		return err
 	}
-	root, err := c.optionalKey(ctx, Namespace, "kube-root-ca.crt", "ca.crt")
-	if err != nil {
-		return err
-	}
 	if config, err := clientcmd.Load([]byte(published)); err == nil && len(config.Clusters) == 1 {
 		for _, cluster := range config.Clusters {
 			info.CA, info.PublishedEndpoint = cluster.CertificateAuthorityData, cluster.Server
 		}
 	}
 	if len(info.CA) == 0 {
-		info.CA = []byte(root)
+		if info.CA, err = c.rootCA(ctx); err != nil {
+			return err
+		}
 	}
 	if len(info.CA) == 0 {
 		info.CA = c.config.CAData
@@ -41,14 +39,29 @@ func (c *Client) readCA(ctx context.Context, info *Info) error {
 	if len(info.CA) == 0 {
 		info.CA, _ = os.ReadFile(c.config.CAFile) // an unreadable one was refused with the kubeconfig
 	}
-	if len(certificates(info.CA)) == 0 {
+	if info.CACerts = certificates(info.CA); len(info.CACerts) == 0 {
 		return failure.New(failure.Usage, "neither the cluster nor the kubeconfig gives the cluster's CA certificate",
 			"put certificate-authority-data in the kubeconfig")
 	}
-	info.rootCAs = certificates([]byte(root))
-	info.CACerts = union(certificates(info.CA), info.rootCAs)
 	return nil
 }
+
+func (c *Client) rootCA(ctx context.Context) ([]byte, error) {
+	bundle, err := c.optionalKey(ctx, Namespace, "kube-root-ca.crt", "ca.crt")
+	return []byte(bundle), err
+}
+
+// WithRootCAs returns a copy of info that knows the CAs in kube-root-ca.crt too.
+func (c *Client) WithRootCAs(ctx context.Context, info *Info) (*Info, error) {
+	bundle, err := c.rootCA(ctx)
+	whole := *info
+	whole.rootCAs = certificates(bundle)
+	whole.CACerts = union(info.CACerts, whole.rootCAs)
+	return &whole, err
+}
+
+// Trusts reports whether every one of these is a CA of the cluster.
+func (i *Info) Trusts(cas []*x509.Certificate) bool { return sameSet(i.CACerts, union(i.CACerts, cas)) }
 
 // ServerCA returns the bundle for a kubeconfig: any of the cluster's CAs may have signed the API's certificate.
 func (i *Info) ServerCA() []byte { return i.bundle(i.CACerts) }

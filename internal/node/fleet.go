@@ -90,6 +90,7 @@ type Fleet struct {
 	lineup              lineup
 
 	settings     memo.Map[string, nodeconfig.Settings]
+	wholeInfo    memo.Value[*cluster.Info]
 	tokens       memo.Value[[]csr.Token]
 	hasBinding   memo.Value[bool]
 	madeBinding  memo.Value[struct{}]
@@ -112,7 +113,7 @@ func Open(ctx context.Context, client *cluster.Client, options Options) (*Fleet,
 	}
 	f.roster = roster.New(f.Specs, f.view)
 	for _, spec := range f.Specs {
-		f.members[spec.Host.Name()] = &member{Fleet: f, spec: spec, name: f.roster.Name(spec)}
+		f.members[spec.Host.Name()] = &member{Fleet: f, info: f.info, spec: spec, name: f.roster.Name(spec)}
 	}
 	f.facts = &approver.Facts{Client: client, Info: f.info, View: f.view, Roster: f.roster, TrustNodeAddresses: f.TrustNodeAddresses}
 	// Not under ctx: at an interrupt, Close lets the approvals under way finish and be reported.

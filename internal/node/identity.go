@@ -1,6 +1,7 @@
 package node
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -19,6 +20,21 @@ import (
 	"github.com/installer/installer/internal/roster"
 	"github.com/installer/installer/tasks"
 )
+
+// learnCAs reads the CAs that a cluster has beside those that it publishes, as while one is being
+// replaced. A node that shows no trace of any other is spared the request.
+func (m *member) learnCAs(ctx context.Context) (err error) {
+	state := m.machine
+	if state.Client.SignedBy(m.info.CACerts) && (!state.Serving.Exists || state.Serving.SignedBy(m.info.CACerts)) &&
+		bytes.Equal(state.Files[nodeconfig.CAPath].Content, m.info.CA) && m.info.Trusts(state.Kubeconfig.CA) {
+		return nil
+	}
+	whole, err := m.wholeInfo.Get(ctx, func() (*cluster.Info, error) { return m.client.WithRootCAs(ctx, m.Fleet.info) })
+	if err == nil {
+		m.info = whole
+	}
+	return err
+}
 
 // checkCluster fails for a machine that belongs to another cluster. The best evidence decides, so
 // that one file edited by hand does not make a stranger of our own node.

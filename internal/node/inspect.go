@@ -62,6 +62,9 @@ func (m *member) identify(ctx context.Context, host tasks.Host) (err error) {
 		return err
 	}
 	m.machine, m.lockedAt = state, lockedAt
+	if err := m.learnCAs(ctx); err != nil {
+		return err
+	}
 	if err := m.checkCluster(); err != nil {
 		return err
 	}

@@ -40,6 +40,8 @@ type member struct {
 	contended, ownsName bool
 	needs               *machine.Prerequisites
 	config              nodeconfig.Cluster
+	// info is the fleet's, with more CAs if this host calls for that.
+	info *cluster.Info
 	// etcdMember is that of a host that is to leave.
 	etcdMember *etcd.Member
 	// mayLeave says that it has passed every check, and wouldLose that it failed the one for data.

@@ -35,7 +35,7 @@ type Self struct {
 // NewSelf prepares the one host of options.Specs. It sends no request.
 func NewSelf(applicant *cluster.Applicant, options Options) (*Self, error) {
 	f := &Fleet{Options: options, info: applicant.Info, approver: &approver.Approver{}}
-	s := &Self{member: &member{Fleet: f, spec: options.Specs[0]}, applicant: applicant}
+	s := &Self{member: &member{Fleet: f, info: f.info, spec: options.Specs[0]}, applicant: applicant}
 	f.members = map[string]*member{s.host(): s.member}
 	var err error
 	if f.client, err = applicant.Client(s.log); err != nil {
@@ -84,6 +84,10 @@ func (s *Self) inspect(ctx context.Context, host tasks.Host) (_ tasks.Plan, err 
 	}
 	if err := cmp.Or(s.checkCluster(), s.settleName(), s.checkNotInOtherUse()); err != nil {
 		return tasks.Plan{}, err
+	}
+	// A node may not read kube-root-ca.crt, so its own file speaks for a CA that is newer than the kubeconfig.
+	if own := machine.Certificates(s.machine.Files[nodeconfig.CAPath].Content); machine.ShareKey(own, s.info.CACerts) {
+		s.info.CACerts = slices.Concat(s.info.CACerts, own)
 	}
 	if s.machine.APIServer || s.machine.Client.Exists && !s.machine.Managed() {
 		return s.leaveToOtherTool()

@@ -72,7 +72,7 @@ func (s *Self) awaitIssue(ctx context.Context, host tasks.Writer, key []byte) (c
 		return nil, err
 	}
 	// The kubelet is not ours yet, so its state explains nothing: keep the wait from looking at it.
-	waiter := &member{Fleet: s.Fleet, spec: s.spec, name: s.name}
+	waiter := &member{Fleet: s.Fleet, info: s.info, spec: s.spec, name: s.name}
 	_, err = waiter.await(ctx, host, func(ctx context.Context) (*obstacle, error) {
 		request, issued, err := s.client.RequestCertificate(ctx, name, body)
 		if certificate = issued; err != nil || len(issued) > 0 {

@@ -42,6 +42,9 @@ func ReadCluster(ctx context.Context, client *cluster.Client, nodeConfig string)
 	if err != nil {
 		return nil, err
 	}
+	if info, err = client.WithRootCAs(ctx, info); err != nil {
+		return nil, err
+	}
 	config, err := client.NodeConfig(ctx, info, nodeConfig)
 	if err != nil {
 		return nil, err

@@ -1,5 +1,6 @@
 # shellcheck shell=sh disable=SC2154
-# The host's side of a session. The controller sets _key, _nl, _tick, _patience and _terminal first.
+# The host's side of a session. The controller sets _key, _nl, _tick, _patience and _terminal first,
+# and puts commit.sh before this file.
 #
 # Three processes stay: the server reads one request a line and starts each as a background job, so
 # that it can still hear a cancel; the ticker tells the time; the warden enforces deadlines and
@@ -155,11 +156,6 @@ _data() {
   done
 }
 
-_fail() {
-  printf '%s\n' "$1" >&2
-  return 1
-}
-
 _read() {
   if [ -p "$1" ]; then _fail 'it is a named pipe'; else LC_ALL=C cat -- "$1"; fi
 }
@@ -192,9 +188,9 @@ _create() {
   fi
   # A power cut leaves a file behind. Its name tells whether its session is still alive.
   for _old in "$3".*; do
-    [ -f "$_old" ] || continue
+    [ -e "$_old" ] || continue
     _p=${_old%.*}
-    _running "${_p##*.}" 2>/dev/null || rm -f -- "$_old" 2>/dev/null
+    _running "${_p##*.}" 2>/dev/null || rm -rf -- "$_old" 2>/dev/null
   done
   umask "$5"
   set -C
@@ -212,40 +208,6 @@ _append() {
     head -c "$1" | { LC_ALL=C cat >>"$_temp" || ! cat >/dev/null; }
     _mark E $?
   } 2>&4 9<&-
-}
-
-# _commit TARGET SIZE MODE OWNER GROUP puts _temp in the place of TARGET.
-_commit() {
-  export LC_ALL=C
-  umask "$_umask"
-  _target=$1 _size=$2 _mode=$3 _owner=$4 _group=$5 _file=$_temp _existing=
-  [ ! -f "$_target" ] || _existing=$_target
-  if [ -n "$_linux" ]; then
-    # Work on a descriptor: the directory's owner could swap the name for a link.
-    command exec 7<"$_temp" || return
-    _file=/proc/self/fd/7
-    # shellcheck disable=SC3013
-    { [ ! -L "$_temp" ] && [ "$_file" -ef "$_temp" ]; } || _fail 'the temporary file was replaced' || return
-    _about=$(stat -L -c '%s %a %u %g' -- "$_file" ${_existing:+"$_existing"}) || return
-  else
-    _about=$(stat -L -f '%z %Mp%Lp %u %g' -- "$_file" ${_existing:+"$_existing"}) || return
-  fi
-  # shellcheck disable=SC2086
-  set -- $_about
-  [ "$1" = "$_size" ] || _fail "only $1 of $_size bytes arrived" || return
-  # This comes first, since the final mode may not let sync open the file.
-  sync "$_file" || return
-  _mode=${_mode:-${6:-=rw}} _owner=${_owner:-${7:-$3}} _group=${_group:-${8:-$4}}
-  [ "$_owner:$_group" = "$3:$4" ] || chown -- "$_owner:$_group" "$_file" || return
-  [ "$_mode" = "$2" ] || chmod -- "$_mode" "$_file" || return
-  [ -z "$_selinux" ] || [ -z "$_existing" ] || chcon --reference="$_existing" "$_file" 2>/dev/null
-  mv -f ${_linux:+-T} -- "$_temp" "$_target" || return
-  [ -z "$_selinux" ] || [ -n "$_existing" ] || restorecon "$_target" 2>/dev/null
-  return 0
-}
-
-_discard() {
-  [ ! -e "$_temp" ] || rm -f -- "$_temp"
 }
 
 # _or_discard COMMAND... removes _temp if the command fails.
@@ -335,9 +297,7 @@ _main() {
   } | _warden >/dev/null 3>&- 4>&- 5<&-
 }
 
-_linux='' _selinux='' _setsid='' _umask=$(umask)
-[ ! -e /proc/self/stat ] || _linux=1
-[ ! -e /sys/fs/selinux/enforce ] || _selinux=1
+_setsid=''
 for _dir in /usr/local/sbin /usr/local/bin /usr/sbin /usr/bin /sbin /bin; do
   case :$PATH: in *:$_dir:*) ;; *) PATH=${PATH:+$PATH:}$_dir ;; esac
   [ ! -x "$_dir/setsid" ] || _setsid=$_dir/setsid

@@ -49,9 +49,15 @@ func (e *StartError) Error() string { return "the shell did not start: " + e.Out
 //go:embed server.sh
 var serverSource string
 
+// CommitFunctions is the shell code with which WriteFile replaces a file, for scripts that make the
+// new one on the host.
+//
+//go:embed commit.sh
+var CommitFunctions string
+
 // serverScript is server.sh without comments and indentation: the shell reads it a byte at a time.
 var serverScript = sync.OnceValue(func() string {
-	return quote(regexp.MustCompile(`(?m)^\s*(#.*\n\s*)*`).ReplaceAllString(serverSource, ""))
+	return quote(regexp.MustCompile(`(?m)^\s*(#.*\n\s*)*`).ReplaceAllString(CommitFunctions+serverSource, ""))
 })
 
 // Channel leads to a process that runs Bootstrap.

@@ -3,11 +3,19 @@ package archive
 import (
 	"archive/tar"
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"io"
+	"path"
+	"slices"
+	"strconv"
 	"time"
 
+	"github.com/kballard/go-shellquote"
+
+	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/tasks"
 	"github.com/installer/installer/tasks/internal/hostcmd"
 	"github.com/installer/installer/tasks/internal/hostfile"
@@ -21,6 +29,7 @@ func unpack(ctx context.Context, host tasks.Writer, source io.ReadSeeker, root s
 		return err
 	}
 	defer spool.Close()
+	members, replacements := stage(members)
 	buffered := bufio.NewWriterSize(spool, 64<<10)
 	owned, err := repack(buffered, source, members)
 	if err := cmp.Or(err, buffered.Flush()); err != nil {
@@ -35,8 +44,41 @@ func unpack(ctx context.Context, host tasks.Writer, source io.ReadSeeker, root s
 		return err
 	}
 	options := map[bool]string{true: "-xpf", false: "-xopf"}[owned && !noOwners]
-	_, err = hostcmd.Check(ctx, host.Run, "unpacking into "+root, hostcmd.Script(`cd -- "$1" && TAR_OPTIONS= exec tar "$2" "$3"`, root, options, dir+"/members.tar"))
+	if len(replacements) > 0 {
+		if err := host.WriteFile(ctx, tasks.File{Path: dir + "/replace", Content: bytes.NewReader(replacements)}); err != nil {
+			return err
+		}
+	}
+	_, err = hostcmd.Check(ctx, host.Run, "unpacking into "+root, hostcmd.Script(unpackScript, root, options, dir))
 	return err
+}
+
+// unpackScript unpacks into $1, with tar's options $2, what is in the directory $3. The list there calls
+// "each" for every file that was staged.
+var unpackScript = hostshell.CommitFunctions + `cd -- "$1" || exit
+list=$3/replace
+[ -f "$list" ] || list=/dev/null
+trap 'each() { _temp=$1; _discard; }; . "$list"' EXIT
+trap 'exit 1' TERM
+TAR_OPTIONS= tar "$2" "$3/members.tar" || exit
+each() {
+	_temp=$1
+	_commit "$2" '' "$3" $(stat -c '%u %g' -- "$1") || { printf 'could not replace %s\n' "$2" >&2; exit 1; }
+}
+. "$list"`
+
+// stage gives a temporary name to each member that replaces a file, as tar would drop that file's ACL
+// and extended attributes. It also returns the list for unpackScript.
+func stage(members []placed) (staged []placed, list []byte) {
+	staged = slices.Clone(members)
+	for i, m := range members {
+		if m.kind == hostfile.Regular && m.state.Kind == hostfile.Regular {
+			staged[i].name = path.Join(path.Dir(m.name), ".installer."+rand.Text())
+			call := shellquote.Join("each", "./"+staged[i].name, "./"+m.name, strconv.FormatUint(uint64(m.perm), 8))
+			list = append(list, call+"\n"...)
+		}
+	}
+	return staged, list
 }
 
 // repack writes the members; tar makes the directories that are only implied. It reports whether they have owners.

@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/installer/installer/tasks"
 	"github.com/installer/installer/tasks/internal/hostcmd"
@@ -101,12 +102,8 @@ func localChecksum(name string) (string, error) {
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
-// download leaves the old file or the whole new one. A new file is no more readable than its source.
+// download touches dest only once the whole file has arrived. A new file is no more readable than its source.
 func (t *fetchTask) download(ctx context.Context, host tasks.Host, state hostfile.State, dest string) error {
-	mode := (state.Perm&0o644 | 0o600).FileMode()
-	if info, err := os.Stat(dest); err == nil {
-		mode = info.Mode().Perm()
-	}
 	if err := os.MkdirAll(filepath.Dir(dest), 0o777); err != nil {
 		return err
 	}
@@ -115,13 +112,30 @@ func (t *fetchTask) download(ctx context.Context, host tasks.Host, state hostfil
 		return err
 	}
 	defer os.Remove(temp.Name())
+	defer temp.Close()
 	hash := sha1.New()
-	_, err = io.Copy(io.MultiWriter(temp, hash), hostfile.NewReader(ctx, host, state.Path))
-	if err := errors.Join(err, temp.Chmod(mode), temp.Close()); err != nil {
+	size, err := io.Copy(io.MultiWriter(temp, hash), hostfile.NewReader(ctx, host, state.Path))
+	if err != nil {
 		return err
 	}
 	if t.ValidateChecksum && hex.EncodeToString(hash.Sum(nil)) != state.Checksum {
 		return fmt.Errorf("%s changed while it was fetched; validate_checksum=false would accept that", t.Src)
 	}
-	return os.Rename(temp.Name(), dest)
+	// As in Ansible, a file that exists is written into, which keeps its owner, links and attributes.
+	old, err := os.OpenFile(dest, os.O_WRONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := errors.Join(temp.Chmod((state.Perm&0o644 | 0o600).FileMode()), temp.Close()); err != nil {
+			return err
+		}
+		return os.Rename(temp.Name(), dest)
+	} else if err != nil {
+		return err
+	}
+	overwriting.Lock()
+	defer overwriting.Unlock()
+	_, err = io.Copy(old, io.NewSectionReader(temp, 0, size))
+	return errors.Join(err, old.Truncate(size), old.Close())
 }
+
+// overwriting keeps hosts that share a flat dest from mixing their files.
+var overwriting sync.Mutex

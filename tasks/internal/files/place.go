@@ -75,7 +75,7 @@ func (p *placer) converge(state hostfile.State, file source) ([]tasks.Change, ho
 	if p.preserve {
 		writer.Mode = hostfile.Exactly(file.perm)
 	}
-	return writer.Converge(state, file.content)
+	return writer.Converge(state.Below(p.directories), file.content)
 }
 
 func (p *placer) tree(ctx context.Context, tree *tree) (tasks.Plan, error) {

@@ -42,6 +42,8 @@ type State struct {
 	HasContent bool
 	// Umask is that of the host's shell.
 	Umask Perm
+	// reachable says that everyone may pass the directories above. It is known only where a diff may need it.
+	reachable bool
 }
 
 // Query asks about one path.
@@ -70,9 +72,15 @@ const ResolveFunction = `resolve() {
 }
 `
 
-// inspectScript prints six fields a path, each ended by a mark. Checksums come on standard input
+// inspectScript prints seven fields a path, each ended by a mark. Checksums come on standard input
 // because that of a short secret gives it away.
 const inspectScript = ResolveFunction + `mark=$1 format=$2; shift 2
+modes_above() (
+	case $1 in /*) cd -P "$1" ;; *) cd -P "./$1" ;; esac 2>/dev/null || exit
+	dir=$PWD; set -- /
+	while [ -n "$dir" ]; do set -- "$@" "$dir"; dir=${dir%/*}; done
+	stat -c %a "$@" 2>/dev/null || echo 0
+)
 umask; printf %s "$mark"
 for path; do
 	read -r follow limit known
@@ -84,6 +92,8 @@ for path; do
 		done
 		[ -x "$dir" ] || { printf '%s: permission denied\n' "$dir" >&2; exit 1; }
 		printf %s "$path$mark$mark$dir$mark$mark$mark$mark"
+		[ "$limit" = 0 ] || modes_above "$dir"
+		printf %s "$mark"
 		continue
 	fi
 	stat=$(stat -c "$format" -- "$path") || exit
@@ -97,9 +107,11 @@ for path; do
 	printf %s "$mark${sum%% *}$mark$send$mark"
 	[ -z "$send" ] || cat -- "$path" || exit
 	printf %s "$mark"
+	if [ -n "$send" ] || [ -L "$path" ]; then modes_above "${path%"${path##*/}"}"; fi
+	printf %s "$mark"
 done`
 
-const fieldsPerPath = 6
+const fieldsPerPath = 7
 
 // Inspect answers the queries, in one round trip for every few hundred.
 func Inspect(ctx context.Context, host tasks.Host, queries ...Query) ([]State, error) {
@@ -144,6 +156,7 @@ func parseStates(fields []string, count int) ([]State, error) {
 	var states []State
 	for field := range slices.Chunk(fields[1:len(fields)-1], fieldsPerPath) {
 		state := State{Path: field[0], Exists: field[1] != "", Umask: Perm(umask)}
+		state.reachable = allSearchable(strings.Fields(field[6]))
 		if !state.Exists {
 			state.Nearest = field[2]
 		} else if state.Stat, err = ParseStat(field[1]); err != nil {

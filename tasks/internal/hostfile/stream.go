@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/tasks"
 	"github.com/installer/installer/tasks/internal/hostcmd"
 )
@@ -73,36 +74,24 @@ func Spool(source io.Reader) (file *os.File, size int64, err error) {
 	return file, size, nil
 }
 
-// copyScript copies $1 to $2 through a temporary file in the directory $5. $3 and $4 are the mode and
-// ownership; if empty, those of an old $2 stay. A $2 that tests as a directory is a link to one.
-const copyScript = `set -e
-temp=$(mktemp "$5/.installer.XXXXXXXX")
-trap 'rm -f -- "$temp"' EXIT
-if [ -f "$2" ] && [ ! -L "$2" ]; then
-	chown "$(stat -c %u:%g -- "$2")" "$temp" 2>/dev/null || true
-	chcon --reference="$2" "$temp" 2>/dev/null || true
-	mode=$(stat -c %a -- "$2")
-else
-	mode=$(printf %o $((0666 & ~$(umask))))
-fi
-cat -- "$1" >"$temp"
-[ -z "$4" ] || chown -- "$4" "$temp"
-chmod "${3:-$mode}" "$temp"
-[ ! -d "$2" ] || rm -- "$2"
-mv -f -- "$temp" "$2"`
+// copyScript copies $2 to $3 through a temporary file in the directory $1. The rest are the mode, owner and group.
+var copyScript = hostshell.CommitFunctions + `_temp=$(mktemp "$1/.installer.XXXXXXXX") || exit
+trap _discard EXIT
+trap 'exit 1' TERM
+cat -- "$2" >"$_temp" && _commit "$3" '' "$4" "$5" "$6"`
 
 // Remote is the content of another file on the same host. It never leaves the host.
 func Remote(source State) Content {
-	content := Content{Checksum: source.Checksum, Size: source.Size}
+	content := Content{Checksum: source.Checksum, Size: source.Size, private: source.private()}
 	if source.HasContent {
 		content.Text = &source.Content
 	}
 	content.Put = func(ctx context.Context, host tasks.Writer, file tasks.File) error {
-		mode, owner := "", Attributes{Owner: file.Owner, Group: file.Group}.ownership(State{})
+		mode := ""
 		if file.Mode != nil {
 			mode = PermOf(*file.Mode).String()
 		}
-		command := hostcmd.Script(copyScript, source.Path, file.Path, mode, owner, Parent(file.Path))
+		command := hostcmd.Script(copyScript, Parent(file.Path), source.Path, file.Path, mode, file.Owner, file.Group)
 		_, err := hostcmd.Check(ctx, host.Run, "copying "+source.Path, command)
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 	"path"
 	"strings"
 	"time"
-	"unicode/utf8"
 
+	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/tasks"
 	"github.com/installer/installer/tasks/internal/hostcmd"
 )
@@ -47,6 +47,7 @@ type Writer struct {
 	MakeParents bool
 	validate    []string
 	unsafe      bool
+	inPlace     bool
 }
 
 // Content is what a file should hold.
@@ -58,6 +59,8 @@ type Content struct {
 	Text *string
 	// Put writes the content as the file.
 	Put func(ctx context.Context, host tasks.Writer, file tasks.File) error
+	// private says that it comes from a file that others can't read.
+	private bool
 }
 
 // Text is content that is in memory.
@@ -128,6 +131,19 @@ func (w Writer) Kept(state State) Written {
 	return Written{Result: w.Result(state, state.Kind, state.Size), Dest: state.Path, Path: state.Path, Checksum: state.Checksum}
 }
 
+// Edit plans to give a file a changed text. Unlike Replace, it reaches all of the file's hard links.
+func (w Writer) Edit(state State, text string) ([]tasks.Change, Written, error) {
+	w.inPlace = state.Kind == Regular && state.Links > 1
+	return w.Replace(state, Text(text))
+}
+
+// backupScript copies $1 to $2. Where cp can't copy an ACL, the group's bits may be the ACL's mask,
+// so the copy gives its group no more than it gives others.
+const backupScript = `cp --preserve=mode,ownership,timestamps,xattr -- "$1" "$2" 2>/dev/null && exit
+mode=0$(stat -L -c %a -- "$1") && rm -f -- "$2" && umask 077 && set -C && cat -- "$1" >"$2" || exit
+chown -h "$(stat -L -c %u:%g -- "$1")" -- "$2" 2>/dev/null
+touch -r "$1" -- "$2" && chmod "$(printf %o $((mode & (0707 | mode << 3))))" -- "$2"`
+
 // Replace plans to write a file, whatever it holds now.
 func (w Writer) Replace(state State, content Content) ([]tasks.Change, Written, error) {
 	written := Written{Result: w.Result(state, Regular, content.Size), Dest: state.Path, Path: state.Path, Checksum: content.Checksum}
@@ -150,10 +166,13 @@ func (w Writer) Replace(state State, content Content) ([]tasks.Change, Written, 
 			return err
 		}
 		if written.BackupFile != "" {
-			backup := hostcmd.Args("cp", "-p", "--", state.Path, written.BackupFile)
+			backup := hostcmd.Script(backupScript, state.Path, written.BackupFile)
 			if _, err := hostcmd.Check(ctx, host.Run, "backing up "+state.Path, backup); err != nil {
 				return err
 			}
+		}
+		if w.inPlace {
+			return w.overwrite(ctx, host, state, content)
 		}
 		err := content.Put(ctx, host, file)
 		if err != nil && w.unsafe && state.Kind == Regular && ctx.Err() == nil {
@@ -161,7 +180,7 @@ func (w Writer) Replace(state State, content Content) ([]tasks.Change, Written, 
 		}
 		return explainMissingParent(err, state, w.MakeParents)
 	}
-	return []tasks.Change{{Summary: summary, Diff: diff(state, content), Apply: apply}}, written, nil
+	return []tasks.Change{{Summary: summary, Diff: state.Diff(content, w.Perm(state, Regular)), Apply: apply}}, written, nil
 }
 
 // explainMissingParent is not a check in the plan, because in check mode an earlier task that
@@ -183,7 +202,8 @@ func (w Writer) overwrite(ctx context.Context, host tasks.Writer, state State, c
 	if err := content.Put(ctx, host, tasks.File{Path: dir + "/new"}); err != nil {
 		return err
 	}
-	write := hostcmd.Change("writing into "+state.Path, hostcmd.Script(`cat "$1" >"$2"`, dir+"/new", state.Path))
+	script := hostshell.CommitFunctions + `_overwrite "$1" "$2"`
+	write := hostcmd.Change("writing into "+state.Path, hostcmd.Script(script, dir+"/new", state.Path))
 	return hostcmd.Apply(ctx, host, append(w.Changes(state), write))
 }
 
@@ -207,14 +227,4 @@ func (w Writer) check(ctx context.Context, host tasks.Writer, file tasks.File, c
 	}
 	_, err = hostcmd.Check(ctx, host.Run, "failed to validate the new "+file.Path, hostcmd.Once(args...))
 	return err
-}
-
-func diff(state State, content Content) *tasks.Diff {
-	readable := func(text string) bool {
-		return len(text) <= MaxDiff && utf8.ValidString(text) && !strings.Contains(text, "\x00")
-	}
-	if content.Text == nil || state.Kind == Regular && !state.HasContent || !readable(state.Content) || !readable(*content.Text) {
-		return nil
-	}
-	return &tasks.Diff{Path: state.Path, Before: state.Content, After: *content.Text}
 }

@@ -26,6 +26,10 @@ type Bench struct {
 func Local(t testing.TB, modules []tasks.Module) *Bench {
 	t.Helper()
 	b := &Bench{Dir: t.TempDir(), Modules: modules, Inventory: filepath.Join(t.TempDir(), "hosts.ini")}
+	// A file in a closed directory would have no diff.
+	if err := os.Chmod(filepath.Dir(b.Dir), 0o755); err != nil {
+		t.Fatal(err)
+	}
 	write(t, b.Inventory, "here ansible_connection=local\n")
 	return b
 }

@@ -27,6 +27,8 @@ type Case struct {
 	Show []string
 	// Instead replaces text of Ansible's record where we differ on purpose.
 	Instead map[string]string
+	// BusyBox is Instead for a recording with a TaskPath.
+	BusyBox map[string]string
 }
 
 const listTree = `find . -mindepth 1 -type f -printf '%P %m %s bytes %n name\n' -o -type l -printf '%P -> %l\n' -o -printf '%P/ %m\n' | sort
@@ -71,6 +73,11 @@ func (b *Bench) Compare(t *testing.T, r Recording) {
 		want := recorded[cases[i].Name]
 		for theirs, ours := range cases[i].Instead {
 			want = strings.Replace(want, theirs, ours, 1)
+		}
+		for theirs, ours := range cases[i].BusyBox {
+			if r.TaskPath != "" {
+				want = strings.Replace(want, theirs, ours, 1)
+			}
 		}
 		if got != want {
 			t.Errorf("got:\n%swant:\n%s", got, want)

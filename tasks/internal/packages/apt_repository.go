@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -105,7 +104,7 @@ func (t *repositoryTask) write(edit sourceEdit) ([]tasks.Change, error) {
 	// Only a file of sources.list.d goes: not sources.list, nor what a link leads to.
 	if edit.text == "" && hostfile.Parent(file.Path) == mainSources+".d" {
 		remove := hostcmd.Change("remove "+file.Path, hostcmd.Args("rm", "-f", "--", file.Path))
-		remove.Diff = &tasks.Diff{Path: file.Path, Before: file.Content}
+		remove.Diff = file.Diff(hostfile.Text(""), file.Perm)
 		return []tasks.Change{remove}, nil
 	}
 	if mode == nil && !file.Exists {
@@ -115,7 +114,7 @@ func (t *repositoryTask) write(edit sourceEdit) ([]tasks.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	changes, _, err := hostfile.Writer{Attributes: attributes, MakeParents: true}.Replace(file, hostfile.Text(edit.text))
+	changes, _, err := hostfile.Writer{Attributes: attributes, MakeParents: true}.Edit(file, edit.text)
 	return changes, err
 }
 
@@ -141,5 +140,8 @@ func restore(ctx context.Context, host tasks.Writer, file hostfile.State) error 
 	if !file.Exists {
 		return hostcmd.Change("remove "+file.Path, hostcmd.Args("rm", "-f", "--", file.Path)).Apply(ctx, host)
 	}
-	return host.WriteFile(ctx, tasks.File{Path: file.Path, Content: strings.NewReader(file.Content), Mode: new(fs.FileMode(file.Perm) & fs.ModePerm)})
+	writer := hostfile.Writer{Attributes: hostfile.Attributes{Owner: file.Owner, Group: file.Group}}
+	writer.Mode = hostfile.Exactly(file.Perm)
+	changes, _, err := writer.Edit(file, file.Content)
+	return cmp.Or(err, hostcmd.Apply(ctx, host, changes))
 }

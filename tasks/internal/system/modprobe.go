@@ -100,7 +100,7 @@ func (t *modprobeTask) persist(ctx context.Context, host tasks.Host, dir, patter
 			lines = append(lines, wanted...)
 		}
 		if !slices.Equal(lines, hostcmd.Lines(file.Content)) {
-			write, _, err := hostfile.Writer{MakeParents: true}.Replace(file, hostfile.Text(strings.Join(lines, "\n")+"\n"))
+			write, _, err := hostfile.Writer{MakeParents: true}.Edit(file, strings.Join(lines, "\n")+"\n")
 			if err != nil {
 				return nil, err
 			}

@@ -96,7 +96,7 @@ func (t *mountTask) planFstab(ctx context.Context, host tasks.Host) (changes []t
 	if after == before {
 		return nil, old, nil
 	}
-	changes, _, err = hostfile.Writer{MakeParents: true, Backup: t.Backup}.Replace(file, hostfile.Text(after))
+	changes, _, err = hostfile.Writer{MakeParents: true, Backup: t.Backup}.Edit(file, after)
 	return changes, old, err
 }
 

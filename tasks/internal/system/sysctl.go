@@ -49,7 +49,7 @@ func (t *sysctlTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, err
 	}
 	after, differs := t.edit(before)
 	if differs {
-		write, _, err := hostfile.Writer{MakeParents: true}.Replace(file, hostfile.Text(after))
+		write, _, err := hostfile.Writer{MakeParents: true}.Edit(file, after)
 		if err != nil {
 			return tasks.Plan{}, err
 		}

@@ -73,7 +73,7 @@ func planEdit(ctx context.Context, host tasks.Host, path string, args hostfile.W
 		}
 	default:
 		writer.MakeParents = true
-		plan.Changes, out.Written, err = writer.Replace(state, hostfile.Text(after))
+		plan.Changes, out.Written, err = writer.Edit(state, after)
 		out.Msg, out.Backup = message, out.BackupFile
 	}
 	return plan, out, err

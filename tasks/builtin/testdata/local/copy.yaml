@@ -5,6 +5,7 @@
   given: echo old >f; chmod 640 f
   task: {copy: {content: "new\n", dest: "{{ d }}/f", backup: true}}
   show: [r.backup_file, r.mode]
+  busybox: {f.BACKUP 640: f.BACKUP 600}
 - name: only the mode differs
   given: echo a >f
   task: {copy: {content: "a\n", dest: "{{ d }}/f", mode: "2750"}}

@@ -15,14 +15,14 @@ type dnfTask struct {
 	Name            []string `arg:"name" alias:"pkg" help:"The packages: names, NAME-VERSION, globs, @groups, or the paths or URLs of .rpm files."`
 	State           string   `arg:"state" choices:"present,installed,latest,absent,removed" default:"present" help:"Whether they must be installed."`
 	UpdateCache     bool     `arg:"update_cache" alias:"expire-cache" help:"Refresh the lists of packages first."`
-	UpdateOnly      bool     `arg:"update_only" help:"With latest, leave out packages that are not installed."`
+	UpdateOnly      bool     `arg:"update_only" help:"Leave out packages that are not installed."`
 	EnableRepo      []string `arg:"enablerepo" help:"Repositories to enable for this task."`
 	DisableRepo     []string `arg:"disablerepo" help:"Repositories to disable for this task."`
 	Exclude         []string `arg:"exclude" help:"Packages to leave alone."`
 	DisableExcludes string   `arg:"disable_excludes" help:"Ignore the excludes of this repository, of main, or of all."`
 	DisableGPGCheck bool     `arg:"disable_gpg_check" help:"Allow a package with no valid signature."`
 	AllowErasing    bool     `arg:"allowerasing" help:"Allow packages to be removed to settle a conflict."`
-	AllowDowngrade  bool     `arg:"allow_downgrade" help:"Changes nothing: NAME-VERSION goes to dnf install either way, which decides whether to downgrade."`
+	AllowDowngrade  bool     `arg:"allow_downgrade" help:"Install a version that is older than the host's. Without this it is left out, unless a glob names it."`
 	SkipBroken      bool     `arg:"skip_broken" help:"Leave out packages whose dependencies can't be met."`
 	NoBest          bool     `arg:"nobest" help:"Accept a version that is not the newest."`
 	InstallWeakDeps bool     `arg:"install_weak_deps" default:"true" help:"Install recommended packages."`
@@ -70,7 +70,10 @@ func (t *dnfTask) Plan(ctx context.Context, host tasks.Host) (plan tasks.Plan, e
 		groups := slices.DeleteFunc(missing, func(name string) bool { return name[0] != '@' })
 		add("remove", append(installed, groups...), len(installed) > 0)
 		return plan, nil
-	case t.State == "present" || !t.UpdateOnly:
+	case !t.UpdateOnly:
+		if missing, err = t.withoutOlder(ctx, host, missing); err != nil {
+			return tasks.Plan{}, err
+		}
 		add("install", missing, slices.ContainsFunc(missing, rpmKnows))
 	}
 	if t.State == "latest" && len(installed) > 0 {

@@ -31,7 +31,7 @@ type packageTask struct {
 	Name           []string `arg:"name,required" help:"The packages."`
 	State          string   `arg:"state" choices:"present,installed,latest,absent,removed" default:"present" help:"Whether they must be installed."`
 	UpdateCache    bool     `arg:"update_cache" help:"Refresh the lists of packages first."`
-	AllowDowngrade bool     `arg:"allow_downgrade" help:"With apt, allow an older version. For dnf, see that module."`
+	AllowDowngrade bool     `arg:"allow_downgrade" help:"Allow an older version."`
 	Use            string   `arg:"use" choices:"auto,apt,dnf,dnf5,yum" default:"auto" help:"The package manager."`
 }
 
@@ -46,7 +46,9 @@ func (t *packageTask) Plan(ctx context.Context, host tasks.Host) (plan tasks.Pla
 		}
 	}
 	if t.Use != "apt" {
-		return (&dnfTask{Name: t.Name, State: t.State, UpdateCache: t.UpdateCache, InstallWeakDeps: true}).Plan(ctx, host)
+		dnf := &dnfTask{Name: t.Name, State: t.State, UpdateCache: t.UpdateCache, InstallWeakDeps: true}
+		dnf.AllowDowngrade = t.AllowDowngrade
+		return dnf.Plan(ctx, host)
 	}
 	apt := &aptTask{}
 	if err := args.Decode(apt, nil); err != nil { // for the defaults

@@ -13,7 +13,10 @@ type fstabEntry struct{ src, path, fstype, opts, dump, passno string }
 // escapeField writes a field as fstab and /proc/self/mountinfo have it.
 var escapeField = strings.NewReplacer(`\`, `\134`, " ", `\040`, "\t", `\011`, "\n", `\012`).Replace
 
-var octalEscape = regexp.MustCompile(`\\[0-3][0-7]{2}`)
+var (
+	octalEscape  = regexp.MustCompile(`\\[0-3][0-7]{2}`)
+	finalComment = regexp.MustCompile(`[ \t]+#.*`)
+)
 
 func unescapeField(field string) string {
 	return octalEscape.ReplaceAllStringFunc(field, func(escape string) string {
@@ -58,7 +61,7 @@ func editFstab(text string, entry fstabEntry, wanted bool) (edited string, old f
 				continue
 			}
 			if have != entry {
-				line = entry.line()
+				line = strings.TrimSuffix(entry.line(), "\n") + finalComment.FindString(line) + "\n"
 			}
 		}
 		out.WriteString(line)

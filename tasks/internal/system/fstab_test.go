@@ -18,6 +18,7 @@ func TestEditFstab(t *testing.T) {
 		{"escaped otherwise", `/dev/d /r\046d\040x xfs`, fstabEntry{path: "/r&d x"}, false, ""},
 		{"the same, written otherwise", "/dev/d\t/data/  xfs", data, true, "/dev/d\t/data/  xfs"},
 		{"changed in place", "/dev/x /data xfs ro 0 0\n# end\n", data, true, "/dev/d /data xfs defaults 0 0\n# end\n"},
+		{"its comment stays", "/dev/x /data xfs # why\n", data, true, "/dev/d /data xfs defaults 0 0 # why\n"},
 		{"after a line with no end", "/dev/x /data2 xfs", data, true, "/dev/x /data2 xfs\n/dev/d /data xfs defaults 0 0\n"},
 	} {
 		if got, _ := editFstab(test.text, test.entry, test.wanted); got != test.want {

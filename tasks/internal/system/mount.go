@@ -40,17 +40,20 @@ func (t *mountTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, erro
 	if err != nil {
 		return tasks.Plan{}, err
 	}
+	changes := t.planMount(mounted, len(edit) > 0)
+	if mounted && t.State == "mounted" {
+		if swap, err := t.planSource(ctx, host, old); err != nil {
+			return tasks.Plan{}, err
+		} else if swap != nil {
+			changes = swap
+		}
+	}
 	// fstab comes last: an entry that can't be mounted would stop the next boot, and one that is gone
 	// would keep the next run from trying again to unmount.
-	plan := tasks.Plan{
-		Changes: append(t.planMount(mounted, len(edit) > 0), edit...),
+	return tasks.Plan{
+		Changes: append(changes, edit...),
 		Output:  map[string]string{"name": t.Path, "src": t.Src, "fstype": t.FSType, "opts": t.Opts, "fstab": t.Fstab},
-	}
-	// It may be the same device by another name, and to unmount would lose a tmpfs.
-	if mounted && t.State == "mounted" && old.src != "" && (old.src != t.Src || old.fstype != t.FSType) {
-		plan.Warnings = []string{fmt.Sprintf("%s stays mounted from %s; if %s is another source, first use state=unmounted", t.Path, old.src, t.Src)}
-	}
-	return plan, nil
+	}, nil
 }
 
 func (t *mountTask) wanted() bool { return t.State == "present" || t.State == "mounted" }

@@ -157,6 +157,8 @@ mkdir -p -- "$2"
 [ ! -d "$3" ] || cp -RP -- "$3/." "$2"
 chown -R -- "$1:$(id -g "$1")" "$2"
 mode=$(sed -n 's/^HOME_MODE[[:space:]]*//p' /etc/login.defs 2>/dev/null) || true
+mask=$(sed -n 's/^UMASK[[:space:]]*\([0-7]*\).*/\1/p' /etc/login.defs 2>/dev/null | tail -n 1)
+[ -n "$mode" ] || [ -z "$mask" ] || mode=$(printf %o $((0777 & ~0$mask)))
 [ -z "$mode" ] || chmod "$mode" "$2"`
 
 func (t *userTask) modify(have account) []tasks.Change {

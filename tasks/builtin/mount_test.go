@@ -1,0 +1,77 @@
+package builtin_test
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/installer/installer/runner"
+)
+
+// ownMounts reports whether the test has a mount namespace of its own. If not, it runs it again in one.
+func ownMounts(t *testing.T) bool {
+	t.Helper()
+	const marker = "INSTALLER_TEST_OWN_MOUNTS"
+	if os.Getenv(marker) != "" {
+		return true
+	}
+	if err := exec.Command("unshare", "--mount", "true").Run(); err != nil {
+		t.Skipf("no mount namespace: %v", err)
+	}
+	again := exec.CommandContext(t.Context(), "unshare", "--mount", os.Args[0], "-test.run=^"+t.Name()+"$")
+	again.Env = append(os.Environ(), marker+"=1")
+	if output, err := again.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+	return false
+}
+
+func TestMountANewSource(t *testing.T) {
+	if !ownMounts(t) {
+		return
+	}
+	bench := local(t)
+	sh(t, bench, `for name in a b; do mkdir $name; touch $name/in-$name; mkfs.ext2 -q -d $name $name.img 1M; done
+ln -s b.img alias.img`)
+	const mount = "mount: {path: '{{ d }}/m n', fstab: '{{ d }}/fstab', "
+	defer sh(t, bench, "while umount 'm n'; do :; done")
+	holds := func(want string) {
+		t.Helper()
+		if got := sh(t, bench, "ls 'm n' | grep in-"); got != want {
+			t.Fatalf("the mount holds %q, want %q", got, want)
+		}
+	}
+	const bind = mount + "state: mounted, fstype: none, opts: bind, src: "
+	bench.Converges(t, bind+"'{{ d }}/a'}")
+	bench.Converges(t, bind+"'{{ d }}/b'}")
+	holds("in-b")
+	bench.Fails(t, bind+"'{{ d }}/none'}", "does not exist")
+	holds("in-b")
+	bench.Want(t, runner.OK, bind+"'{{ d }}/b'}")
+
+	const memory = mount + "state: mounted, fstype: tmpfs, src: "
+	bench.Converges(t, memory+"one}")
+	sh(t, bench, "touch 'm n/in-memory'")
+	bench.Converges(t, memory+"two}")
+	bench.Fails(t, bind+"'{{ d }}/a'}", "would be lost")
+	holds("in-memory")
+
+	if _, err := os.Stat("/dev/loop-control"); err != nil {
+		return
+	}
+	const image = mount + "state: mounted, fstype: ext2, src: "
+	bench.Converges(t, mount+"state: unmounted}")
+	bench.Converges(t, image+"'{{ d }}/a.img'}")
+	bench.Converges(t, image+"'{{ d }}/b.img'}")
+	holds("in-b")
+	inUse, err := os.Open(bench.Path("m n/in-b"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer inUse.Close()
+	bench.Converges(t, image+"'{{ d }}/alias.img'}")
+	device := sh(t, bench, "findmnt -no SOURCE 'm n'")
+	bench.Converges(t, image+device+"}")
+	bench.Fails(t, image+"'{{ d }}/a.img'}", "busy")
+	bench.Want(t, runner.OK, image+device+"}")
+}

@@ -104,7 +104,7 @@
           package: {name: containerd, update_cache: true}
           when: not _found.has_containerd
         - name: configure containerd
-          prepare_containerd: {fresh: "{{ not _found.has_containerd }}"}
+          prepare_containerd: {fresh: "{{ not (_found.has_containerd or _found.has_containerd_config) }}"}
           register: _config
         - name: start containerd
           systemd: {name: containerd, enabled: true, state: "{{ 'restarted' if _config.restart else 'started' }}"}

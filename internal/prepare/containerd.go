@@ -2,11 +2,13 @@ package prepare
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -63,8 +65,14 @@ func (t *containerdTask) configure(ctx context.Context, host tasks.Host, needs N
 	if len(before) > 0 {
 		changes = append(changes, write("save "+containerdBackup, tasks.File{Path: containerdBackup, Content: bytes.NewReader(before), Mode: new(fs.FileMode(0o600))}))
 	}
+	// A link to the config stays a link.
+	target, err := host.Probe(ctx, tasks.Script(`[ ! -L "$1" ] || readlink -f "$1"`, containerdConfig))
+	if err != nil {
+		return nil, err
+	}
+	path := cmp.Or(strings.TrimSuffix(string(target.Stdout), "\n"), containerdConfig)
 	summary := fmt.Sprintf("%s: CRI on, with the %s cgroup driver", containerdConfig, needs.CgroupDriver)
-	return append(changes, write(summary, tasks.File{Path: containerdConfig, Content: bytes.NewReader(after), MakeParents: true})), nil
+	return append(changes, write(summary, tasks.File{Path: path, Content: bytes.NewReader(after), MakeParents: true})), nil
 }
 
 // containerdWorks asks containerd itself, whose settings may come from files that the config imports.
@@ -92,14 +100,17 @@ func editContainerdConfig(text []byte, systemd bool) (edited []byte, differs boo
 		}
 		return nil, false, err
 	}
+	file := tomlText(text)
 	disabled, _ := config["disabled_plugins"].([]any)
 	stillDisabled := slices.DeleteFunc(slices.Clone(disabled), func(name any) bool { return slices.Contains(criPlugins, name) })
 	if differs = len(stillDisabled) < len(disabled); differs {
 		config["disabled_plugins"] = stillDisabled
+		file = file.without("disabled_plugins", criPlugins)
 	}
 	// With no version the format is 1, which is deprecated: leave it if nothing is written in it.
 	if config["version"] == nil && config["plugins"] == nil && config["required_plugins"] == nil && len(stillDisabled) == 0 {
 		config["version"] = int64(2)
+		file = file.with(nil, "version", "2")
 	}
 	settings := descend(config, "plugins", criTable(config), "containerd")
 	name, _ := settings["default_runtime_name"].(string)
@@ -107,13 +118,15 @@ func editContainerdConfig(text []byte, systemd bool) (edited []byte, differs boo
 		name = "runc"
 	}
 	runtime := descend(settings, "runtimes", name)
+	path := []string{"plugins", criTable(config), "containerd", "runtimes", name}
 	if runtime["runtime_type"] == nil { // naming a runtime at all drops its defaults
 		runtime["runtime_type"] = "io.containerd.runc.v2"
+		file = file.with(path, "runtime_type", `"io.containerd.runc.v2"`)
 	}
 	options := descend(runtime, "options")
 	differs = differs || (options["SystemdCgroup"] == true) != systemd
 	options["SystemdCgroup"] = systemd
-	edited, err = toml.Marshal(config)
+	edited, err = file.with(append(path, "options"), "SystemdCgroup", fmt.Sprint(systemd)).saying(config, text)
 	return edited, differs, err
 }
 

@@ -115,3 +115,39 @@ func TestEditContainerdConfig(t *testing.T) {
 		t.Errorf("a broken config gave %v", err)
 	}
 }
+
+const commentedConfig = `# ours
+version = 2 # format
+disabled_plugins = ["cri", "zfs"] # slow
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc] # default
+  [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
+    SystemdCgroup = false # for now
+`
+
+func TestContainerdConfigKeepsItsComments(t *testing.T) {
+	inPlace := strings.NewReplacer(`"cri", `, "", "false", "true", "# default", "# default\n  runtime_type = \"io.containerd.runc.v2\"")
+	const inline = "plugins = {cri = {}} # why\n"
+	for before, start := range map[string]string{
+		commentedConfig:                    inPlace.Replace(commentedConfig),
+		"disabled_plugins = ['cri'] # why": "version = 2\ndisabled_plugins = [] # why\n[plugins.",
+		"version = 3\r\n# root = '/a'\r\n": "version = 3\r\n# root = '/a'\r\n\n[plugins.",
+		inline:                             "# " + inline + "[plugins]",
+	} {
+		if got, _, err := editContainerdConfig([]byte(before), true); err != nil || !strings.HasPrefix(string(got), start) {
+			t.Errorf("got (%v)\n%s\nwant it to start with\n%s", err, got, start)
+		}
+	}
+}
+
+func FuzzEditContainerdConfig(f *testing.F) {
+	f.Add(commentedConfig)
+	f.Add("disabled_plugins = [\n'cri' # a\n,]\n[[x]]\na.b = true")
+	f.Fuzz(func(t *testing.T, before string) {
+		if edited, _, err := editContainerdConfig([]byte(before), true); err == nil {
+			if _, differs, err := editContainerdConfig(edited, true); differs || err != nil {
+				t.Errorf("%q became %q, which still differs (%v)", before, edited, err)
+			}
+		}
+	})
+}

@@ -35,6 +35,7 @@ type Survey struct {
 	ProtectsKernelDefaults bool      `json:"protects_kernel_defaults"`
 	UsesContainerd         bool      `json:"uses_containerd"`
 	HasContainerd          bool      `json:"has_containerd"`
+	HasContainerdConfig    bool      `json:"has_containerd_config"`
 }
 
 // Program is to be installed at Dest, from a URL or else a File on the controller.
@@ -68,6 +69,7 @@ func (s *Source) Survey(ctx context.Context, host tasks.Host, needs Needs) (*Sur
 		SwapOn: found["swap"] != "", SwapInFstab: found["fstab"] != "", AllowsSwap: needs.AllowsSwap,
 		MissingModules: []string{}, ProtectsKernelDefaults: needs.ProtectsKernelDefaults,
 		UsesContainerd: strings.Contains(needs.RuntimeEndpoint, "containerd"), HasContainerd: found["containerd"] != "",
+		HasContainerdConfig: found["containerd-config"] != "",
 	}
 	for _, module := range []string{"overlay", "br_netfilter"} {
 		if found[module] == "" {

@@ -14,4 +14,5 @@ grep -qsE '^[[:blank:]]*[^#[:blank:]]+[[:blank:]]+[^[:blank:]]+[[:blank:]]+swap(
 grep -qsw overlay /proc/filesystems && echo overlay=yes
 [ -e /proc/sys/net/bridge/bridge-nf-call-iptables ] && echo br_netfilter=yes
 command -v containerd >/dev/null && echo containerd=yes
+[ -e /etc/containerd/config.toml ] && echo containerd-config=yes
 exit 0

@@ -1,0 +1,102 @@
+package prepare
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// tomlText is a TOML file that is edited as text, so that its comments and layout stay.
+type tomlText []byte
+
+// visit calls a function for each table header, setting and comment line, with its full key.
+func (t tomlText) visit(each func(node *unstable.Node, key []string, keyEnd int)) {
+	parser := unstable.Parser{KeepComments: true}
+	parser.Reset(t)
+	var current []string
+	for parser.NextExpression() {
+		node, key, end := parser.Expression(), []string{}, 0
+		if node.Kind != unstable.Comment {
+			for parts := node.Key(); parts.Next(); {
+				key, end = append(key, string(parts.Node().Data)), int(parts.Node().Raw.Offset+parts.Node().Raw.Length)
+			}
+		}
+		if node.Kind == unstable.Table || node.Kind == unstable.ArrayTable {
+			current = key
+		} else {
+			key = slices.Concat(current, key)
+		}
+		each(node, key, end)
+	}
+}
+
+var (
+	boolValue = regexp.MustCompile(`^\s*=\s*(true|false)`)
+	nextComma = regexp.MustCompile(`^[ \t]*,?[ \t]*`)
+)
+
+// with adds a setting to a table, or changes one that is true or false.
+func (t tomlText) with(path []string, name, value string) tomlText {
+	from, to, text := 0, 0, name+" = "+value+"\n"
+	if len(path) > 0 {
+		var quoted []string
+		for _, key := range path {
+			if strings.Trim(key, "abcdefghijklmnopqrstuvwxyz") != "" {
+				key = strconv.Quote(key)
+			}
+			quoted = append(quoted, key)
+		}
+		from, to, text = len(t), len(t), fmt.Sprintf("\n[%s]\n  %s", strings.Join(quoted, "."), text)
+	}
+	t.visit(func(node *unstable.Node, key []string, end int) {
+		if node.Kind == unstable.Table && slices.Equal(key, path) {
+			line, _, _ := bytes.Cut(t[end:], []byte("\n"))
+			from = end + len(bytes.TrimSuffix(line, []byte("\r")))
+			to, text = from, "\n  "+name+" = "+value
+		} else if at := boolValue.FindSubmatchIndex(t[end:]); at != nil && slices.Equal(key, append(slices.Clone(path), name)) {
+			from, to, text = end+at[2], end+at[3], value
+		}
+	})
+	return slices.Concat(t[:from], []byte(text), t[to:])
+}
+
+// without takes strings out of a list at the top of the file.
+func (t tomlText) without(name string, items []any) tomlText {
+	var edited tomlText
+	done := 0
+	t.visit(func(node *unstable.Node, key []string, _ int) {
+		if node.Kind != unstable.KeyValue || !slices.Equal(key, []string{name}) {
+			return
+		}
+		for list := node.Value().Children(); list.Next(); {
+			if item := list.Node(); item.Kind == unstable.String && slices.Contains(items, any(string(item.Data))) {
+				edited = append(edited, t[done:item.Raw.Offset]...)
+				done = int(item.Raw.Offset + item.Raw.Length)
+				done += len(nextComma.Find(t[done:]))
+			}
+		}
+	})
+	return append(edited, t[done:]...)
+}
+
+// saying returns the text if it means the config. Edits can miss, as in an inline table. Then the
+// config is written anew, below the old text as a comment.
+func (t tomlText) saying(config table, old []byte) ([]byte, error) {
+	var have table
+	if toml.Unmarshal(t, &have) == nil && reflect.DeepEqual(have, config) {
+		return t, nil
+	}
+	var commented []byte
+	for line := range bytes.Lines(old) {
+		commented = fmt.Appendf(commented, "# %s\n", bytes.TrimRight(line, "\r\n"))
+	}
+	fresh, err := toml.Marshal(config)
+	return append(commented, fresh...), err
+}

@@ -109,6 +109,14 @@ e ansible_user={{nobody}}`)
 	f.wantSaid("")
 }
 
+func TestConnectionVariablesAreNotIgnored(t *testing.T) {
+	for _, name := range []string{"ssh_executable", "private_key", "ssh_pkcs11_provider", "ssh_timeout", "sudo_flags", "sudo_chdir"} {
+		f := newFixture(t, "a ansible_connection=ssh ansible_host=127.0.0.1 ansible_become=true ansible_"+name+"=x")
+		_, err := f.try(t.Context(), play("\ntasks: [say: x]"))
+		wantProblems(t, err, "(stdin):1: ansible_"+name)
+	}
+}
+
 func TestSavedByAnyEditor(t *testing.T) {
 	f := newFixture(t, oneHost)
 	f.write("in.yaml", "\xff\xfe-\x00 \x00s\x00a\x00y\x00:\x00 \x00x\x00")

@@ -125,6 +125,10 @@ func (r *reader) target() remote.Target {
 		r.mistakes = append(r.mistakes, Mistake{Err: err})
 		return target
 	}
+	r.refuse("ssh", "installer has its own SSH client; put what that program did in ansible_ssh_common_args",
+		"ansible_ssh_executable")
+	r.refuse("", "load the key with ssh-add, or name its file in ansible_ssh_private_key_file",
+		"ansible_private_key", "ansible_ssh_private_key", "ansible_ssh_pkcs11_provider")
 	var words []string
 	if !r.flag(true, nil, "ansible_ssh_host_key_checking", "ansible_host_key_checking") {
 		words = append(words, "-o StrictHostKeyChecking=no")
@@ -135,8 +139,22 @@ func (r *reader) target() remote.Target {
 			words = append(words, target.SSHArgs)
 		}
 	}
+	if text, source := r.get(nil, "ansible_ssh_timeout"); text != "" {
+		seconds, err := args.Int(text)
+		r.check(source, err)
+		words = append(words, fmt.Sprintf("-o ConnectTimeout=%d", seconds))
+	}
 	target.SSHArgs = strings.Join(words, " ")
 	return target
+}
+
+// refuse reports variables that Ansible would obey and we can't. One that names the usual program passes.
+func (r *reader) refuse(usual, advice string, variables ...string) {
+	for _, name := range variables {
+		if text := r.text(nil, name); text != "" && (usual == "" || text != usual && text != "/usr/bin/"+usual) {
+			r.check(name, errors.New("this is not supported; "+advice))
+		}
+	}
 }
 
 func (r *reader) port() int {
@@ -166,11 +184,8 @@ func (r *reader) become() remote.Become {
 		r.mistakes = append(r.mistakes[:known], r.mistakes[known+unreadable:]...)
 		return remote.Become{}
 	}
-	for _, name := range []string{"ansible_become_exe", "ansible_become_flags"} {
-		if text := r.text(nil, name); text != "" && text != "sudo" {
-			r.check(name, errors.New("this is not supported; remove it, and set what it did in sudoers"))
-		}
-	}
+	r.refuse("sudo", "remove it, and set what it did in sudoers",
+		"ansible_become_exe", "ansible_become_flags", "ansible_sudo_exe", "ansible_sudo_flags", "ansible_sudo_chdir")
 	user, source := r.get(r.Keywords.BecomeUser, "ansible_sudo_user", "ansible_become_user")
 	become := remote.Become{User: cmp.Or(user, r.Defaults.BecomeUser, "root"), Method: "sudo", Password: password}
 	r.check(source, remote.CheckBecome(become))

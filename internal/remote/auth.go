@@ -54,6 +54,9 @@ func (i *identity) Sign(random io.Reader, data []byte) (*ssh.Signature, error) {
 	return i.SignWithAlgorithm(random, data, "")
 }
 
+// Algorithms makes an identity an ssh.MultiAlgorithmSigner.
+func (i *identity) Algorithms() []string { return i.login.route.host.SignatureAlgorithms(i.public) }
+
 // SignWithAlgorithm must be there for RSA keys to use SHA-2.
 func (i *identity) SignWithAlgorithm(random io.Reader, data []byte, algorithm string) (signature *ssh.Signature, err error) {
 	signer, err := i.signer()
@@ -175,7 +178,12 @@ func (l *login) addKey(name string, public ssh.PublicKey, signer func() (ssh.Sig
 }
 
 func (l *login) add(name string, public ssh.PublicKey, signer func() (ssh.Signer, error)) {
-	if !slices.ContainsFunc(l.identities, func(i *identity) bool { return sameKey(i.public, public) }) {
+	switch err := l.route.host.CheckKeySize(public); {
+	case err != nil:
+		l.notes = append(l.notes, name+": "+err.Error())
+	case len(l.route.host.SignatureAlgorithms(public)) == 0:
+		l.notes = append(l.notes, name+": PubkeyAcceptedAlgorithms leaves out its type")
+	case !slices.ContainsFunc(l.identities, func(i *identity) bool { return sameKey(i.public, public) }):
 		l.identities = append(l.identities, &identity{login: l, name: name, public: public, signer: signer})
 	}
 }

@@ -19,6 +19,7 @@ func TestKnownHostsForms(t *testing.T) {
 	name, key, other := "[127.0.0.1]:"+portOf(server), read(t, server.HostKeyFile+".pub"), sshtest.NewKey(t, server.Dir+"/other")
 	for title, c := range map[string]struct{ content, args, refusal string }{
 		"only the RSA key":     {content: name + " " + read(t, server.Dir+"/rsa.pub")},
+		"too short":            {content: name + " " + read(t, server.Dir+"/rsa.pub"), args: "-o RequiredRSASize=3072", refusal: "too short"},
 		"among junk":           {content: "\ufeff# note\r\njunk\r\nx ssh-rsa !!\r\n  a," + name + " " + strings.TrimSpace(key) + " a b c\r\n"},
 		"old key and new":      {content: name + " " + other + name + " " + key},
 		"wildcard":             {content: "*.0.0.?]:* " + key},
@@ -118,6 +119,8 @@ func TestHostCertificate(t *testing.T) {
 		"other authority":            {content: "@cert-authority * " + stranger, refusal: "is not in"},
 		"authority for other hosts":  {content: "@cert-authority *.example " + authority, refusal: "is not in"},
 		"other principal":            {content: "@cert-authority * " + authority, args: "-o HostKeyAlias=db", refusal: "not valid"},
+		"signature allowed":          {content: "@cert-authority * " + authority, args: "-o CASignatureAlgorithms=ssh-ed25519"},
+		"signature barred":           {content: "@cert-authority * " + authority, args: "-o CASignatureAlgorithms=-ssh-ed25519", refusal: "not valid"},
 		"revoked authority":          {content: "@cert-authority * " + authority + "@revoked * " + authority, refusal: "is revoked"},
 	} {
 		t.Run(title, func(t *testing.T) {

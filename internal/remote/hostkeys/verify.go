@@ -79,6 +79,10 @@ func (v *Verifier) Algorithms() []string {
 
 // Check is an ssh.HostKeyCallback. Its errors are failures with the code ssh-host-key.
 func (v *Verifier) Check(_ string, _ net.Addr, key ssh.PublicKey) error {
+	if err := v.host.CheckKeySize(key); err != nil {
+		return failure.Wrap(failure.SSHHostKey, "the host key of "+v.name+" is too short", err,
+			"Give the host a new key, and record that one.")
+	}
 	if v.host.TrustLocalhost && (v.host.HostName == "localhost" || net.ParseIP(v.host.HostName).IsLoopback()) {
 		return nil
 	}
@@ -117,6 +121,9 @@ func (v *Verifier) Check(_ string, _ net.Addr, key ssh.PublicKey) error {
 func (v *Verifier) checkCertificate(certificate *ssh.Certificate) error {
 	if certificate.CertType != ssh.HostCert {
 		return fmt.Errorf("it is a user's certificate, for %q", certificate.KeyId)
+	}
+	if format := certificate.Signature.Format; v.host.CAAlgorithms != nil && !slices.Contains(v.host.CAAlgorithms, format) {
+		return fmt.Errorf("it is signed with %s, which CASignatureAlgorithms leaves out", format)
 	}
 	return new(ssh.CertChecker).CheckCert(v.bareName, certificate)
 }

@@ -57,8 +57,9 @@ func TestWriteSetsOrKeepsTheMode(t *testing.T) {
 			{nil, byUmask.Mode()},
 			{new(0o750 | fs.ModeSetuid), 0o750 | fs.ModeSetuid},
 			{nil, 0o750 | fs.ModeSetuid},
+			{new(fs.FileMode(0o400)), 0o400},
+			{nil, 0o400},
 			{new(fs.FileMode(0)), 0},
-			{nil, 0},
 		} {
 			must(t, h.write(tasks.File{Path: h.path("a/b/file"), Content: strings.NewReader("x"), Mode: c.set, MakeParents: true}))
 			if info, err := os.Stat(h.path("a/b/file")); err != nil || info.Mode() != c.want {

@@ -51,6 +51,9 @@ type Host struct {
 
 	// The algorithm lists are nil where the defaults stand.
 	Ciphers, KeyExchanges, MACs, HostKeyAlgorithms []string
+	// KeyAlgorithms are those to log in with, and CAAlgorithms those that may sign a host's certificate.
+	KeyAlgorithms, CAAlgorithms []string
+	MinRSABits                  int
 
 	ConnectTimeout, AliveInterval time.Duration
 	AliveCount                    int
@@ -81,6 +84,7 @@ func (c *Config) Resolve(alias string, overrides []Option) (*Host, error) {
 		}
 	}
 	b.Methods = slices.DeleteFunc(b.Methods, func(method string) bool { return b.disabled[method] })
+	b.Env = append(b.sentEnv(), b.Env...)
 	return &b.Host, nil
 }
 
@@ -90,6 +94,7 @@ type builder struct {
 	chosen         *selection
 	tokens         tokens
 	seen, disabled map[string]bool
+	sendEnv        []string
 }
 
 func newBuilder(chosen *selection) *builder {
@@ -108,7 +113,7 @@ func newBuilder(chosen *selection) *builder {
 
 func (b *builder) apply(option Option) error {
 	key := cmp.Or(sameSetting[option.key], option.key)
-	if b.seen[key] && key != "identityfile" && key != "certificatefile" {
+	if b.seen[key] && !slices.Contains(repeatable, key) {
 		return nil
 	}
 	b.seen[key] = true

@@ -1,6 +1,7 @@
 package sshconfig
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -16,7 +17,12 @@ import (
 var sameSetting = map[string]string{
 	"proxyjump":                       "proxycommand",
 	"challengeresponseauthentication": "kbdinteractiveauthentication",
+	"pubkeyacceptedkeytypes":          "pubkeyacceptedalgorithms",
+	"rsaminsize":                      "requiredrsasize",
 }
+
+// repeatable are the keywords of which every value counts, not only the first.
+var repeatable = []string{"identityfile", "certificatefile", "sendenv"}
 
 // unsupported are the options that would change who is reached or trusted, with what to do instead.
 var unsupported = map[string]string{
@@ -34,16 +40,16 @@ var unsupported = map[string]string{
 // harmless are the options that need no action: they are read elsewhere, or concern terminals,
 // multiplexing, logging, or ways to log in whose absence shows as a plain refusal.
 var harmless = strings.Fields(`addkeystoagent applemultipath canonicaldomains canonicalizefallbacklocal
-	canonicalizemaxdots canonicalizepermittedcnames casignaturealgorithms channeltimeout checkhostip cipher
+	canonicalizemaxdots canonicalizepermittedcnames channeltimeout checkhostip cipher
 	clearallforwardings compression compressionlevel connectionattempts controlmaster controlpath controlpersist
-	dynamicforward enableescapecommandline enablesshkeysign escapechar exitonforwardfailure fingerprinthash
+	enableescapecommandline enablesshkeysign escapechar exitonforwardfailure fingerprinthash
 	forkafterauthentication forwardx11 forwardx11timeout forwardx11trusted gatewayports gssapiauthentication
 	gssapiclientidentity gssapidelegatecredentials gssapikexalgorithms gssapikeyexchange gssapirenewalforcesrekey
 	gssapiserveridentity gssapitrustdns hostbasedacceptedalgorithms hostbasedauthentication hostbasedkeytypes
-	hostkeyalias hostname ignoreunknown ipqos kbdinteractivedevices keepalive localcommand localforward loglevel
+	hostkeyalias hostname ignoreunknown ipqos kbdinteractivedevices keepalive loglevel
 	logverbose numberofpasswordprompts obscurekeystroketiming permitlocalcommand permitremoteopen protocol
-	pubkeyacceptedalgorithms pubkeyacceptedkeytypes rekeylimit remotecommand requesttty requiredrsasize
-	rhostsrsaauthentication rsaauthentication rsaminsize securitykeyprovider sendenv sessiontype stdinnull
+	rekeylimit remotecommand requesttty
+	rhostsrsaauthentication rsaauthentication securitykeyprovider sessiontype stdinnull
 	streamlocalbindmask streamlocalbindunlink syslogfacility tag tcpkeepalive tunneldevice updatehostkeys
 	usekeychain useprivilegedport user useroaming verifyhostkeydns versionaddendum visualhostkey warnweakcrypto
 	xauthlocation`)
@@ -104,6 +110,22 @@ var setters = map[string]setter{
 	"hostkeyalgorithms": func(b *builder, o Option) error {
 		return setAlgorithms(&b.HostKeyAlgorithms, o, ssh.SupportedAlgorithms().HostKeys, ssh.InsecureAlgorithms().HostKeys)
 	},
+	"casignaturealgorithms": func(b *builder, o Option) error {
+		return setAlgorithms(&b.CAAlgorithms, o, ssh.SupportedAlgorithms().PublicKeyAuths, ssh.InsecureAlgorithms().PublicKeyAuths)
+	},
+	"pubkeyacceptedalgorithms": (*builder).setKeyAlgorithms,
+	"pubkeyacceptedkeytypes":   (*builder).setKeyAlgorithms,
+	"requiredrsasize":          (*builder).setRSASize,
+	"rsaminsize":               (*builder).setRSASize,
+
+	"localforward":   refuseForward,
+	"dynamicforward": refuseForward,
+	"localcommand": func(b *builder, _ Option) error {
+		if yesNo[strings.ToLower(b.chosen.first("permitlocalcommand"))] {
+			return errors.New("it is not supported; run the command in a task, and pass -o PermitLocalCommand=no")
+		}
+		return nil
+	},
 
 	"connecttimeout":      func(b *builder, o Option) error { return setDuration(&b.ConnectTimeout, o) },
 	"serveraliveinterval": func(b *builder, o Option) error { return setDuration(&b.AliveInterval, o) },
@@ -113,7 +135,53 @@ var setters = map[string]setter{
 		}
 		return nil
 	},
-	"setenv": func(b *builder, o Option) error { b.Env = o.Args; return nil },
+	"setenv":  func(b *builder, o Option) error { b.Env = o.Args; return nil },
+	"sendenv": (*builder).addSendEnv,
+}
+
+// refuseForward lets a file's forwards pass, as they are there for a person's own logins. One among the
+// arguments was meant for the playbook, which would then reach something else at that port.
+func refuseForward(b *builder, o Option) error {
+	if o.Source != argsSource || yesNo[strings.ToLower(b.chosen.first("clearallforwardings"))] {
+		return nil
+	}
+	return errors.New("it is not supported; run the tunnel with ssh itself")
+}
+
+// addSendEnv adds patterns. One that starts with a dash takes back those that it matches.
+func (b *builder) addSendEnv(o Option) error {
+	for _, pattern := range o.Args {
+		if removed, ok := strings.CutPrefix(pattern, "-"); ok {
+			b.sendEnv = slices.DeleteFunc(b.sendEnv, func(sent string) bool { return matchWildcard(removed, sent) })
+		} else {
+			b.sendEnv = append(b.sendEnv, pattern)
+		}
+	}
+	return nil
+}
+
+// sentEnv returns the variables that SendEnv names.
+func (b *builder) sentEnv() []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return !slices.ContainsFunc(b.sendEnv, func(pattern string) bool { return matchWildcard(pattern, name) })
+	})
+}
+
+func (b *builder) setRSASize(o Option) (err error) {
+	if b.MinRSABits, err = strconv.Atoi(o.Args[0]); err != nil {
+		return fmt.Errorf("%q is not a number of bits", o.Args[0])
+	}
+	return nil
+}
+
+// setKeyAlgorithms starts from every algorithm, which is what is offered without the option.
+func (b *builder) setKeyAlgorithms(o Option) error {
+	var all []string
+	for _, name := range slices.Concat(ssh.SupportedAlgorithms().PublicKeyAuths, ssh.InsecureAlgorithms().PublicKeyAuths) {
+		all = append(all, name, certificateAlgorithm(name))
+	}
+	return setAlgorithms(&b.KeyAlgorithms, o, all, nil)
 }
 
 var yesNo = map[string]bool{"yes": true, "true": true, "no": false, "false": false}

@@ -72,7 +72,8 @@ func (t *containerdTask) configure(ctx context.Context, host tasks.Host, needs N
 	}
 	path := cmp.Or(strings.TrimSuffix(string(target.Stdout), "\n"), containerdConfig)
 	summary := fmt.Sprintf("%s: CRI on, with the %s cgroup driver", containerdConfig, needs.CgroupDriver)
-	return append(changes, write(summary, tasks.File{Path: path, Content: bytes.NewReader(after), MakeParents: true})), nil
+	file := tasks.File{Path: path, Content: bytes.NewReader(after), MakeParents: true}
+	return append(changes, write(summary, file)), nil
 }
 
 // containerdWorks asks containerd itself, whose settings may come from files that the config imports.

@@ -55,12 +55,13 @@ func (t tomlText) with(path []string, name, value string) tomlText {
 		}
 		from, to, text = len(t), len(t), fmt.Sprintf("\n[%s]\n  %s", strings.Join(quoted, "."), text)
 	}
+	setting := append(slices.Clone(path), name)
 	t.visit(func(node *unstable.Node, key []string, end int) {
 		if node.Kind == unstable.Table && slices.Equal(key, path) {
 			line, _, _ := bytes.Cut(t[end:], []byte("\n"))
 			from = end + len(bytes.TrimSuffix(line, []byte("\r")))
 			to, text = from, "\n  "+name+" = "+value
-		} else if at := boolValue.FindSubmatchIndex(t[end:]); at != nil && slices.Equal(key, append(slices.Clone(path), name)) {
+		} else if at := boolValue.FindSubmatchIndex(t[end:]); at != nil && slices.Equal(key, setting) {
 			from, to, text = end+at[2], end+at[3], value
 		}
 	})

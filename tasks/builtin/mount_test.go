@@ -75,3 +75,17 @@ ln -s b.img alias.img`)
 	bench.Fails(t, image+"'{{ d }}/a.img'}", "busy")
 	bench.Want(t, runner.OK, image+device+"}")
 }
+
+func TestAFullDiskLeavesALinkedFileAsItWas(t *testing.T) {
+	if !ownMounts(t) {
+		return
+	}
+	bench := local(t)
+	sh(t, bench, "mkdir small; mount -t tmpfs -o size=16k none small; echo old >small/f; ln small/f small/twin")
+	defer sh(t, bench, "umount small")
+	const grow = `lineinfile: {path: '{{ d }}/small/f', insertbefore: BOF, line: "{{ 'x' * 50000 }}"}`
+	bench.Fails(t, grow, "No space left")
+	if got := bench.Read(t, "small/twin"); got != "old\n" {
+		t.Errorf("the file now holds %.20q", got)
+	}
+}

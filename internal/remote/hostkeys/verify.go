@@ -122,7 +122,8 @@ func (v *Verifier) checkCertificate(certificate *ssh.Certificate) error {
 	if certificate.CertType != ssh.HostCert {
 		return fmt.Errorf("it is a user's certificate, for %q", certificate.KeyId)
 	}
-	if format := certificate.Signature.Format; v.host.CAAlgorithms != nil && !slices.Contains(v.host.CAAlgorithms, format) {
+	format := certificate.Signature.Format
+	if v.host.CAAlgorithms != nil && !slices.Contains(v.host.CAAlgorithms, format) {
 		return fmt.Errorf("it is signed with %s, which CASignatureAlgorithms leaves out", format)
 	}
 	return new(ssh.CertChecker).CheckCert(v.bareName, certificate)

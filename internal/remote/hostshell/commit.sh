@@ -54,11 +54,11 @@ _refill() {
   # Meanwhile only those may read it who may read both the old content and the new.
   _interim=$(printf %o $((0$1 & 0$_mode | 0600)))
   [ "$_interim" = "$1" ] || chmod "$_interim" /proc/self/fd/8 || return
-  { [ "$_owner:$_group" = "$2" ] || chown -- "$_owner:$_group" /proc/self/fd/8; } &&
-    _overwrite "$_file" /proc/self/fd/8 || {
+  if { [ "$_owner:$_group" != "$2" ] && ! chown -- "$_owner:$_group" /proc/self/fd/8; } ||
+    ! _overwrite "$_file" /proc/self/fd/8; then
     chmod "$1" /proc/self/fd/8
     return 1
-  }
+  fi
   touch -r "$_file" /proc/self/fd/8 && chmod "$_mode" /proc/self/fd/8 && _discard
 }
 

@@ -111,7 +111,7 @@ var setters = map[string]setter{
 		return setAlgorithms(&b.HostKeyAlgorithms, o, ssh.SupportedAlgorithms().HostKeys, ssh.InsecureAlgorithms().HostKeys)
 	},
 	"casignaturealgorithms": func(b *builder, o Option) error {
-		return setAlgorithms(&b.CAAlgorithms, o, ssh.SupportedAlgorithms().PublicKeyAuths, ssh.InsecureAlgorithms().PublicKeyAuths)
+		return setAlgorithms(&b.CAAlgorithms, o, ssh.SupportedAlgorithms().PublicKeyAuths, insecureSignatures)
 	},
 	"pubkeyacceptedalgorithms": (*builder).setKeyAlgorithms,
 	"pubkeyacceptedkeytypes":   (*builder).setKeyAlgorithms,
@@ -175,10 +175,12 @@ func (b *builder) setRSASize(o Option) (err error) {
 	return nil
 }
 
+var insecureSignatures = ssh.InsecureAlgorithms().PublicKeyAuths
+
 // setKeyAlgorithms starts from every algorithm, which is what is offered without the option.
 func (b *builder) setKeyAlgorithms(o Option) error {
 	var all []string
-	for _, name := range slices.Concat(ssh.SupportedAlgorithms().PublicKeyAuths, ssh.InsecureAlgorithms().PublicKeyAuths) {
+	for _, name := range slices.Concat(ssh.SupportedAlgorithms().PublicKeyAuths, insecureSignatures) {
 		all = append(all, name, certificateAlgorithm(name))
 	}
 	return setAlgorithms(&b.KeyAlgorithms, o, all, nil)

@@ -45,7 +45,8 @@ func unpack(ctx context.Context, host tasks.Writer, source io.ReadSeeker, root s
 	}
 	options := map[bool]string{true: "-xpf", false: "-xopf"}[owned && !noOwners]
 	if len(replacements) > 0 {
-		if err := host.WriteFile(ctx, tasks.File{Path: dir + "/replace", Content: bytes.NewReader(replacements)}); err != nil {
+		list := tasks.File{Path: dir + "/replace", Content: bytes.NewReader(replacements)}
+		if err := host.WriteFile(ctx, list); err != nil {
 			return err
 		}
 	}

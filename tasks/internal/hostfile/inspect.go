@@ -107,7 +107,7 @@ for path; do
 	printf %s "$mark${sum%% *}$mark$send$mark"
 	[ -z "$send" ] || cat -- "$path" || exit
 	printf %s "$mark"
-	if [ -n "$send" ] || [ -L "$path" ]; then modes_above "${path%"${path##*/}"}"; fi
+	if [ -n "$send" ] || { [ "$limit" != 0 ] && [ -L "$path" ]; }; then modes_above "${path%"${path##*/}"}"; fi
 	printf %s "$mark"
 done`
 

@@ -180,7 +180,8 @@ func (w Writer) Replace(state State, content Content) ([]tasks.Change, Written, 
 		}
 		return explainMissingParent(err, state, w.MakeParents)
 	}
-	return []tasks.Change{{Summary: summary, Diff: state.Diff(content, w.Perm(state, Regular)), Apply: apply}}, written, nil
+	diff := state.Diff(content, w.Perm(state, Regular))
+	return []tasks.Change{{Summary: summary, Diff: diff, Apply: apply}}, written, nil
 }
 
 // explainMissingParent is not a check in the plan, because in check mode an earlier task that

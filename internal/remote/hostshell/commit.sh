@@ -49,8 +49,10 @@ _refill() {
   _advice='its extended attributes cannot be copied to a new file; install coreutils on the host, or use become'
   [ "$3" = 1 ] || _fail "it has other hard links, and $_advice" || return
   [ -z "$(getcap "$_target" 2>/dev/null)" ] || _fail "it has capabilities, and $_advice" || return
-  _real=$(readlink -f /proc/self/fd/8) || return
-  ! grep -qsF -- " $_real" /proc/[0-9]*/maps || _fail "a running program uses it, and $_advice" || return
+  # An inode's number alone could be that of a file elsewhere.
+  _inode=$(stat -L -c %i /proc/self/fd/8) && _real=$(readlink -f /proc/self/fd/8 | head -n 1) || return
+  ! grep -hsF " $_inode " /proc/[0-9]*/maps | grep -qF " $_real" ||
+    _fail "a running program uses it, and $_advice" || return
   # Meanwhile only those may read it who may read both the old content and the new.
   _interim=$(printf %o $((0$1 & 0$_mode | 0600)))
   [ "$_interim" = "$1" ] || chmod "$_interim" /proc/self/fd/8 || return

@@ -55,6 +55,8 @@ func startHost(t testing.TB, shell string, options Options) *host {
 	if shell == "busybox" {
 		applets := t.TempDir()
 		must(t, exec.Command(command.Path, "--install", "-s", applets).Run())
+		// This hides the machine's own getfattr, which such a host would lack.
+		_ = os.Symlink(command.Path, filepath.Join(applets, "getfattr"))
 		command.Env[0] = "PATH=" + applets
 	}
 	stdin, err := command.StdinPipe()

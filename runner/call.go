@@ -25,12 +25,15 @@ type call struct {
 	timeout       int
 	delegate      string
 	delegateFacts bool
+	noLog         bool
+	// usesBefore is the count of secrets used when the arguments were about to be evaluated.
+	usesBefore int64
 }
 
-func (j *job) newCall(scope *hostvars.Scope) (*call, error) {
+func (j *job) newCall(scope *hostvars.Scope, noLog bool) (*call, error) {
 	task, k := j.task, keywords{scope: scope}
 	c := &call{
-		job: j, scope: scope,
+		job: j, noLog: noLog,
 		check:         k.flag("check_mode", task.CheckMode, j.options.Check),
 		diff:          k.flag("diff", task.Diff, j.options.Diff),
 		timeout:       keyword(&k, "timeout", task.Timeout, args.Int, 0),
@@ -44,9 +47,8 @@ func (j *job) newCall(scope *hostvars.Scope) (*call, error) {
 	if k.err != nil {
 		return nil, k.err
 	}
-	if c.diff {
-		scope.WatchSecrets()
-	}
+	// A new scope evaluates variables again, so that the secrets in them are counted.
+	c.scope, c.usesBefore = scope.With(nil), j.frame.secrets.Uses()
 	var err error
 	if c.arguments, err = c.evaluateArguments(); err != nil {
 		return nil, err
@@ -99,7 +101,7 @@ func (c *call) mergeArguments(merged, given *value.Map, written bool) error {
 		if field != nil {
 			key = field.Name
 			if field.Secret {
-				c.files.Secrets.Add(v)
+				c.frame.secrets.Add(v)
 			}
 		} else if written { // set_fact's names may be templates
 			if key, err = c.scope.Render(key); err != nil {
@@ -135,6 +137,7 @@ func (c *call) attempt() *outcome {
 	if outputErr := c.readOutput(plan, o); err == nil {
 		err = outputErr
 	}
+	c.withhold(o, view.given())
 	switch {
 	case c.task.Async && o.skip == "":
 		o.data.Update(value.NewMap("started", true, "finished", !expired))
@@ -188,16 +191,6 @@ func (c *call) converge(ctx context.Context, view *view, o *outcome) (plan tasks
 		o.skip = SkippedInCheckMode
 	}
 	return plan, nil
-}
-
-// showable hides the whole of a diff that involves a secret. Masking would miss the secret's old
-// value, and any encoding of the new one.
-func (c *call) showable(diff tasks.Diff) tasks.Diff {
-	diff.Path = c.files.Secrets.Text(diff.Path)
-	if c.scope.UsedSecret() || c.frame.secretItems || c.files.Secrets.In([]any{diff.Before, diff.After}) {
-		diff.Before, diff.After = "", "(hidden, as it involves a secret)\n"
-	}
-	return diff
 }
 
 // readOutput makes what register stores.
@@ -259,11 +252,16 @@ func (c *call) commit(o *outcome) {
 		}
 	}
 	for _, variables := range defined {
-		define(c.vars.State(owner), variables)
+		c.define(c.vars.State(owner), variables)
 	}
 }
 
-func define(state *hostvars.State, variables control.Variables) {
+func (j *job) define(state *hostvars.State, variables control.Variables) {
+	state.Mark(variables.Included, j.frame.secrets)
+	state.Mark(variables.Set, j.frame.secrets)
+	if variables.Facts != nil && variables.Facts == variables.Set { // cacheable
+		state.Mark(value.NewMap("ansible_facts", variables.Set), j.frame.secrets)
+	}
 	if variables.Facts != nil {
 		state.AddFacts(variables.Facts)
 	}

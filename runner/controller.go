@@ -2,6 +2,7 @@ package runner
 
 import (
 	"io"
+	"unicode/utf8"
 
 	"github.com/installer/installer/internal/control"
 	"github.com/installer/installer/internal/hostvars"
@@ -30,7 +31,23 @@ func (c controller) Find(folder, name string) (string, error) {
 	return c.Files().Find(c.view.call.task.SearchDirs(), folder, name)
 }
 
-func (c controller) Open(path string) (io.ReadSeekCloser, bool, error) { return c.Files().Open(path) }
+func (c controller) Open(path string) (io.ReadSeekCloser, bool, error) {
+	content, wasVault, err := c.Files().Open(path)
+	if wasVault && err == nil {
+		c.noteVault(path)
+	}
+	return content, wasVault, err
+}
+
+// noteVault masks an encrypted file's text from now on: a later task may read it on the host.
+func (c controller) noteVault(path string) {
+	if text, _, err := c.Files().ReadText(path); err == nil && utf8.ValidString(text) {
+		c.view.mu.Lock()
+		defer c.view.mu.Unlock()
+		c.Scope().Secrets().AddText(text)
+		c.view.opened = append(c.view.opened, text)
+	}
+}
 
 func (c controller) Render(name string, options tasks.TemplateOptions) (string, error) {
 	return c.RenderWith(name, jinja.FileOptions{TrimBlocks: options.TrimBlocks, LstripBlocks: options.LstripBlocks}, options.Dest)
@@ -47,7 +64,7 @@ func (c controller) Scope() *hostvars.Scope { return c.view.call.scope }
 func (c controller) Files() *playfs.Files   { return c.view.call.files }
 func (c controller) Verbosity() int         { return c.view.call.options.Verbosity }
 func (c controller) Show(verbatim bool) {
-	c.view.outcome.show, c.view.outcome.verbatim = true, verbatim
+	c.view.outcome.show, c.view.outcome.verbatim = true, verbatim && c.view.call.asksToShow()
 }
 
 func (c controller) Define(variables control.Variables) {

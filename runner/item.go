@@ -30,15 +30,17 @@ func (j *job) guarded(scope *hostvars.Scope, locals *value.Map) *outcome {
 	if ctx.Err() != nil {
 		return j.failure(ctx, context.Cause(ctx))
 	}
-	untrue, err := scope.FirstFalse(j.task.When)
+	conditions := scope.Apart()
+	untrue, err := conditions.FirstFalse(j.task.When)
 	switch {
 	case err != nil:
-		return j.failure(ctx, err)
+		return j.failure(ctx, conditions.Masked(err))
 	case untrue != nil:
 		return conditionFalse(untrue)
 	}
 	k := keywords{scope: scope}
-	if k.flag("no_log", j.task.NoLog, false); k.err != nil {
+	noLog := k.flag("no_log", j.task.NoLog, false)
+	if k.err != nil {
 		o := j.failure(ctx, k.err)
 		o.badNoLog = true
 		return o
@@ -46,7 +48,7 @@ func (j *job) guarded(scope *hostvars.Scope, locals *value.Map) *outcome {
 	if j.task.Module == nil {
 		return j.include(scope, locals)
 	}
-	c, err := j.newCall(scope)
+	c, err := j.newCall(scope, noLog)
 	if err != nil {
 		return j.failure(ctx, err)
 	}

@@ -16,11 +16,9 @@ import (
 func (j *job) loop() *outcome {
 	loop, scope := j.task.Loop, j.scope()
 	k := keywords{scope: scope}
-	if j.options.Diff || j.task.Diff != nil || j.task.Module == nil { // what it includes may ask for a diff
-		scope.WatchSecrets()
-	}
+	usesBefore := j.frame.secrets.Uses()
 	items, err := j.loopItems(scope)
-	j.frame.secretItems = j.frame.secretItems || scope.UsedSecret()
+	j.frame.secretItems = j.frame.secretItems || j.frame.secrets.Uses() > usesBefore
 	k.check("loop", err)
 	pause := keyword(&k, "pause", loop.Pause, args.Float, 0)
 	extended, allItems := k.flag("extended", loop.Extended, false), k.flag("extended_allitems", loop.ExtendedAllItems, true)
@@ -58,6 +56,10 @@ func (j *job) loop() *outcome {
 // loopItem runs one item, and reports whether it has to be the last.
 func (j *job) loopItem(locals *value.Map) (o *outcome, last bool) {
 	o = j.item(locals)
+	if o.noLog {
+		item, _ := locals.Get(j.task.Loop.Var)
+		j.frame.secrets.Keep(item)
+	}
 	o.data.Update(locals)
 	j.register(o)
 	scope, loop := j.scope().With(locals), j.task.Loop
@@ -77,7 +79,7 @@ func (j *job) loopItem(locals *value.Map) (o *outcome, last bool) {
 		j.withPolicy(o, scope)
 	}
 	event := j.event(ItemFinished)
-	event.Item = jinja.Str(j.files.Secrets.Value(label))
+	event.Item = jinja.Str(j.frame.secrets.Value(label))
 	for i := range o.includes {
 		o.includes[i].label = event.Item
 	}
@@ -116,6 +118,7 @@ func (j *job) loopItems(scope *hostvars.Scope) ([]any, error) {
 	if err != nil {
 		return nil, fmt.Errorf("with_%s: %w", loop.Lookup, err)
 	}
+	j.frame.secrets.Derive(items, terms)
 	return items, nil
 }
 

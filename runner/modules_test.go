@@ -146,7 +146,8 @@ tasks:
 - {include_tasks: included.yaml, loop: "{{ [file_secret] | map('b64encode') | list }}"}
 - {leak: "{{ item }}", loop: [unlogged], no_log: true}
 - {leak: {text: unlogged, fail: true}, no_log: true, ignore_errors: true}
-- debug: {msg: "printed {{ inline_secret }}"}
+- debug: {msg: "masked {{ inline_secret }}"}
+- {debug: {msg: "printed {{ inline_secret }}"}, no_log: false}
 - leak: {text: "{{ all }}", fail: true}`))
 	shown, err := json.Marshal([]any{result, f.events})
 	if err != nil {

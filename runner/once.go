@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+
+	"github.com/installer/installer/internal/redact"
 )
 
 // firstRun is the run of a task by one host, which others wait for under run_once.
@@ -16,7 +18,8 @@ type firstRun struct {
 type sharedOutcome struct {
 	host *host
 	*outcome
-	next flow
+	next    flow
+	secrets *redact.Set
 }
 
 // publish hands an outcome to those who wait. Only the first call counts, and none on a nil run.
@@ -85,9 +88,10 @@ func (j *job) follow(first *firstRun) flow {
 		j.failHost(j.host, j.title, cause.failure, false)
 		return halted
 	}
+	j.frame.secrets = shared.secrets
 	j.register(shared.outcome)
 	for _, variables := range shared.defined {
-		define(j.vars.State(j.host.listed), variables)
+		j.define(j.vars.State(j.host.listed), variables)
 	}
 	if shared.next == proceed {
 		return proceed

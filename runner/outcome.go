@@ -132,7 +132,7 @@ func (j *job) result(o *outcome) TaskResult {
 	if o.noLog {
 		return result
 	}
-	secrets := &j.files.Secrets
+	secrets := j.frame.secrets
 	result.SkipReason, result.Warnings = secrets.Text(o.skip), secrets.Texts(o.warnings)
 	if o.changed {
 		result.Changes, result.Diffs = secrets.Texts(o.changes), o.diffs
@@ -144,7 +144,7 @@ func (j *job) masked(f *tasks.Failure, noLog bool) *tasks.Failure {
 	if noLog && !neverRan(f) && f.Code != failure.Interrupted {
 		return failure.New(f.Code, hidden, "to see why it failed, remove no_log at "+j.task.Where())
 	}
-	secrets := &j.files.Secrets
+	secrets := j.frame.secrets
 	masked := &tasks.Failure{Code: f.Code, Message: secrets.Text(f.Message), Hint: secrets.Text(f.Hint), Evidence: maps.Clone(f.Evidence), Err: f.Err}
 	for name, text := range masked.Evidence {
 		masked.Evidence[name] = secrets.Text(text)
@@ -176,11 +176,11 @@ func (j *job) report(event Event, o *outcome, result TaskResult) {
 		}
 		data, event.Item = censored, censoredLabel(event.Item)
 	} else if !o.verbatim {
-		data = j.files.Secrets.Value(data)
+		data = j.frame.secrets.Value(data)
 	}
 	plain, _ := value.Plain(data) // only a sealed value can fail, and an output has none
 	event.Output, _ = plain.(map[string]any)
-	event.Item, event.Delegate = j.files.Secrets.Text(event.Item), j.files.Secrets.Text(o.delegate)
+	event.Item, event.Delegate = j.frame.secrets.Text(event.Item), j.frame.secrets.Text(o.delegate)
 	event.Result, event.Show, event.Loop = &result, o.show && !o.noLog, o.loop
 	j.emit(event)
 }
@@ -201,7 +201,7 @@ func (j *job) record(o *outcome, result TaskResult) {
 	}
 	for _, inclusion := range o.includes {
 		event := j.event(TaskFinished)
-		event.Included, event.Item = j.files.Secrets.Text(inclusion.Name), inclusion.label
+		event.Included, event.Item = j.frame.secrets.Text(inclusion.Name), inclusion.label
 		j.host.result.Tasks = append(j.host.result.Tasks, result)
 		j.report(event, o, result)
 	}

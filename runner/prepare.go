@@ -65,13 +65,13 @@ func (p *play) evaluate(limit map[*inventory.Host]bool) error {
 	})
 	k := keywords{scope: scope}
 	hosts := pattern(k.value("hosts", p.Hosts))
-	p.name = cmp.Or(p.files.Secrets.Text(k.label(p.Name)), hosts)
+	p.name = scope.Secrets().Text(cmp.Or(k.label(p.Name), hosts))
 	p.serial = k.value("serial", p.Serial)
 	p.maxFailPercentage = keyword(&k, "max_fail_percentage", p.MaxFailPercentage, playbook.Percentage, 100)
 	p.forceHandlers = keyword(&k, "force_handlers", p.ForceHandlers, args.Bool, p.options.ForceHandlers)
 	p.gather = keyword(&k, "gather_facts", p.GatherFacts, args.Bool, true) && p.Gather != nil
 	if k.err != nil {
-		return k.err
+		return scope.Masked(k.err)
 	}
 	matched, err := p.match(hosts)
 	if err != nil {
@@ -142,7 +142,7 @@ func (p *play) checkLogin(h *host, problems *problem.List) {
 		if hostvars.IsUndefined(mistake.Err) && p.book.DefinesVariables {
 			continue // a task may define it in time
 		}
-		message := p.files.Secrets.Text(mistake.Error())
+		message := scope.Secrets().Text(mistake.Error())
 		file, line := h.listed.Source(mistake.Variable)
 		if !p.fromInventory(h, scope, mistake.Variable) {
 			problems.Addf(p.File, p.Line, "%s", message)

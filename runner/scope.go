@@ -22,6 +22,7 @@ func (w *worker) scope(task *playbook.Task, f frame) *hostvars.Scope {
 		Magic:    playMagic{w, task},
 		Dirs:     task.SearchDirs(),
 		Context:  f.ctx,
+		Secrets:  f.secrets,
 	}
 	for _, exports := range w.exports {
 		layers.Defaults = append(layers.Defaults, exports.PublicDefaults)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/installer/installer/internal/args"
+	"github.com/installer/installer/internal/control"
 	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/playbook"
 	"github.com/installer/installer/internal/value"
@@ -22,6 +23,7 @@ type job struct {
 
 // step runs one task that is not a block, and whatever it includes.
 func (w *worker) step(task *playbook.Task, f frame) flow {
+	f.secrets = f.secrets.Inner()
 	j := &job{worker: w, task: task, frame: f}
 	stop := j.awaitTurn()
 	first := j.leadsCohort()
@@ -29,7 +31,7 @@ func (w *worker) step(task *playbook.Task, f frame) flow {
 
 	varsErr := w.readVarsFiles(f)
 	k := keywords{scope: j.scope()}
-	j.title = w.files.Secrets.Text(title(task, k.label(task.Name)))
+	j.title = f.secrets.Text(title(task, k.label(task.Name)))
 	switch {
 	case f.ctx.Err() != nil:
 		w.failHost(w.host, j.title, w.stopCause(f.ctx, nil), false)
@@ -54,7 +56,7 @@ func (w *worker) step(task *playbook.Task, f frame) flow {
 	k.check("vars_files", varsErr)
 	o := j.execute(k.err)
 	next := j.settle(o, fatal)
-	first.publish(&sharedOutcome{w.host, o, next})
+	first.publish(&sharedOutcome{w.host, o, next, f.secrets})
 	if next = j.shareFailure(next, fatal); next != proceed {
 		return next
 	}
@@ -162,14 +164,18 @@ func (j *job) settle(o *outcome, fatal bool) flow {
 
 func (j *job) register(o *outcome) {
 	if j.task.Register != "" {
-		j.vars.State(j.host.listed).Set(value.NewMap(j.task.Register, o.data))
+		j.set(value.NewMap(j.task.Register, o.data))
 	}
 }
 
 // describeFailure gives a rescue section its two variables.
 func (j *job) describeFailure(o *outcome) {
 	task := value.NewMap("name", (&keywords{scope: j.scope()}).label(j.task.Name), "action", j.task.Action)
-	j.vars.State(j.host.listed).Set(value.NewMap("ansible_failed_task", task, "ansible_failed_result", o.data))
+	j.set(value.NewMap("ansible_failed_task", task, "ansible_failed_result", o.data))
+}
+
+func (j *job) set(vars *value.Map) {
+	j.define(j.vars.State(j.host.listed), control.Variables{Set: vars})
 }
 
 // shareFailure makes one host's failure under any_errors_fatal that of all who ran the task.

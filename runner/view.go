@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -28,6 +29,8 @@ type view struct {
 	outcome *outcome
 	shell   *remote.Shell
 	env     map[string]string
+	// opened has the text of the encrypted files that the module has read.
+	opened  []string
 	release func() // of a delegate's connection
 }
 
@@ -39,7 +42,7 @@ func (v *view) connect() (*remote.Shell, error) {
 		return v.shell, nil
 	}
 	c := v.call
-	name, vars := c.host.listed.Name(), c.scope
+	name, vars := c.host.listed.Name(), c.scope.Apart()
 	delegated := c.delegate != "" && c.delegate != name
 	if delegated {
 		name, vars = c.delegate, c.scope.On(cmp.Or(c.vars.Host(c.delegate), c.options.Inventory.StandIn(c.delegate, "all")))
@@ -64,6 +67,13 @@ func (v *view) connect() (*remote.Shell, error) {
 	}
 	v.outcome.target, v.shell, v.env = as.Target, conn.As(as.Become), env
 	return v.shell, nil
+}
+
+// given returns all that the task has handed to its module and the host.
+func (v *view) given() []any {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return []any{v.call.arguments, slices.Collect(maps.Values(v.env)), v.opened}
 }
 
 func (v *view) close() {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/installer/installer/internal/forks"
 	"github.com/installer/installer/internal/playbook"
+	"github.com/installer/installer/internal/redact"
 	"github.com/installer/installer/internal/value"
 )
 
@@ -31,6 +32,8 @@ type frame struct {
 	route forks.Place
 	// locals are the loop variables of the includes around the task.
 	locals []*value.Map
+	// secrets are those of the task, within those of the includes around it.
+	secrets *redact.Set
 	// secretItems says that the items of its loop, or of one around it, were made from a secret.
 	secretItems bool
 	// rescuable says that a failure here leads to a rescue section.
@@ -66,7 +69,7 @@ func (b *batch) newWorker(h *host) *worker {
 }
 
 func (w *worker) runPlay() {
-	f := frame{ctx: w.host.turn.Context()}
+	f := frame{ctx: w.host.turn.Context(), secrets: &w.files.Secrets}
 	if w.gather && w.step(w.Gather, f.at(0)) != proceed {
 		return
 	}

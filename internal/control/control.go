@@ -18,7 +18,7 @@ type Runtime interface {
 	RenderWith(name string, options jinja.FileOptions, dest string) (string, error)
 	// Define gives the host variables, if the task succeeds.
 	Define(Variables)
-	// Show has the task's output shown without -v. If verbatim, secrets in it are not masked.
+	// Show has the task's output shown without -v. If verbatim, `no_log: false` unmasks its secrets.
 	Show(verbatim bool)
 	Verbosity() int
 	// Prompt asks the user. It reports false if there is no one to ask.

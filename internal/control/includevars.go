@@ -42,6 +42,7 @@ func (i *includeVars) Plan(_ context.Context, host tasks.Host) (tasks.Plan, erro
 		if err := hostvars.CheckName(i.Name); err != nil {
 			return tasks.Plan{}, err
 		}
+		runtime.Scope().Secrets().KeepVariables(vars) // under the new name, their own no longer tell
 		vars = value.NewMap(i.Name, vars)
 	}
 	runtime.Define(Variables{Included: vars})

@@ -36,7 +36,7 @@ func (p *pause) Plan(ctx context.Context, host tasks.Host) (plan tasks.Plan, err
 			plan.Warnings = []string{"not waiting for an answer, as there is no terminal"}
 		}
 		if !p.Echo {
-			runtime.Files().Secrets.Add(answer)
+			runtime.Scope().Secrets().Add(answer)
 		}
 	}
 	plan.Output = value.NewMap("rc", 0, "delta", int(time.Since(started).Seconds()), "user_input", answer)

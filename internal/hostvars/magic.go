@@ -115,7 +115,8 @@ func (a allHosts) Lookup(name string) (any, bool, error) {
 	if host == nil {
 		return nil, false, nil
 	}
-	scope := a.from.resolver.Scope(host, Layers{Dirs: a.from.layers.Dirs, Context: a.from.layers.Context})
+	from := a.from.layers
+	scope := a.from.resolver.Scope(host, Layers{Dirs: from.Dirs, Context: from.Context, Secrets: from.Secrets})
 	scope.trace = a.from.trace
 	return scope, true, nil
 }

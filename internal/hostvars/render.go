@@ -17,7 +17,9 @@ import (
 // Env returns what evaluates templates in this scope.
 func (s *Scope) Env() *jinja.Env {
 	if s.env == nil {
-		s.env = &jinja.Env{Scope: s, Lookups: s.Lookups("files").All(), Include: s.includer(s.layers.Dirs)}
+		s.env = &jinja.Env{
+			Scope: s, Lookups: s.Lookups("files").All(), Include: s.includer(s.layers.Dirs, new(bool)), Watcher: s.Secrets(),
+		}
 	}
 	return s.env
 }
@@ -26,7 +28,7 @@ func (s *Scope) Env() *jinja.Env {
 func (s *Scope) Lookups(folder string) *lookup.Site {
 	site := &lookup.Site{
 		Context: s.layers.Context, Files: s.resolver.files, Dirs: s.layers.Dirs, Folder: folder,
-		Inventory: s.resolver.inventory, Vars: s, RenderFile: s.RenderFile,
+		Inventory: s.resolver.inventory, Vars: s, RenderFile: s.RenderFile, Secrets: s.Secrets(),
 	}
 	if site.Context == nil {
 		site.Context = context.Background()
@@ -39,7 +41,7 @@ func (s *Scope) Render(v any) (any, error) {
 	if isPlain(v) {
 		return v, nil
 	}
-	s.noteSealed(v)
+	s.Secrets().AddSealed(v)
 	return s.Env().RenderValue(v)
 }
 
@@ -54,6 +56,9 @@ func (s *Scope) RenderFile(name string, options jinja.FileOptions, vars *value.M
 	if err != nil {
 		return "", err
 	}
+	if wasVault {
+		s.Secrets().Keep(text) // an error may quote it
+	}
 	leave, err := s.enter(path)
 	if err != nil {
 		return "", err
@@ -65,15 +70,16 @@ func (s *Scope) RenderFile(name string, options jinja.FileOptions, vars *value.M
 	}
 	locals.Update(vars)
 	scope := s.With(locals)
-	scope.Env().Include = s.includer(append(slices.Clip(s.layers.Dirs), filepath.Dir(path)))
+	scope.Env().Include = s.includer(append(slices.Clip(s.layers.Dirs), filepath.Dir(path)), &wasVault)
 	text, err = scope.Env().RenderFile(path, text, options)
 	if wasVault {
-		files.Secrets.Add(text)
+		s.Secrets().AddText(text)
 	}
 	return text, err
 }
 
-func (s *Scope) includer(dirs []string) func(string) (string, error) {
+// includer reads included templates, and sets sawVault if one is encrypted.
+func (s *Scope) includer(dirs []string, sawVault *bool) func(string) (string, error) {
 	return func(name string) (string, error) {
 		path, err := s.resolver.files.Find(dirs, "templates", name)
 		if err != nil {
@@ -81,7 +87,8 @@ func (s *Scope) includer(dirs []string) func(string) (string, error) {
 		}
 		text, wasVault, err := s.resolver.files.ReadText(path)
 		if wasVault {
-			s.resolver.files.Secrets.Add(text)
+			*sawVault = true
+			s.Secrets().AddText(text)
 		}
 		return text, err
 	}

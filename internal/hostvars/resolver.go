@@ -40,8 +40,13 @@ func NewForRun(inv *inventory.Inventory, extra *value.Map, files *playfs.Files) 
 
 // Lookup returns a host's variable outside any play, with its templates evaluated.
 func (r *Resolver) Lookup(h *inventory.Host, name string) (v any, found bool, err error) {
-	return r.Scope(h, Layers{Dirs: []string{"."}}).Var(name)
+	scope := r.Scope(h, Layers{Dirs: []string{"."}})
+	v, found, err = scope.Var(name)
+	return v, found, scope.Masked(err)
 }
+
+// Mask returns text without the secrets that have been looked up so far.
+func (r *Resolver) Mask(text string) string { return r.files.Secrets.Text(text) }
 
 // Host returns the host of a name, which may be the implicit localhost, or nil.
 func (r *Resolver) Host(name string) *inventory.Host {
@@ -103,6 +108,7 @@ type State struct {
 	bare     *value.Map // ansible_facts; replaced, never changed, as templates may hold it
 	included value.Map
 	set      value.Map
+	secrets  map[string][]string // see Mark
 }
 
 // AddFacts stores a module's facts.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/installer/installer/internal/jinja"
+	"github.com/installer/installer/internal/redact"
 	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/inventory"
 )
@@ -31,6 +32,8 @@ type Layers struct {
 	Dirs []string
 	// Context ends the commands that lookups run. It may be nil.
 	Context context.Context
+	// Secrets learns those that are used or made. If it is nil, the scope has a set of its own.
+	Secrets *redact.Set
 }
 
 // Scope is a host's variables at one place in a playbook. It remembers what it has evaluated, so it
@@ -50,24 +53,7 @@ type Scope struct {
 type trace struct {
 	// pending is what is being evaluated.
 	pending []pendingName
-	// watching is set by WatchSecrets.
-	watching, usedSecret bool
 }
-
-// WatchSecrets starts to note whether any variable that is used holds a secret.
-func (s *Scope) WatchSecrets() {
-	s.trace.watching = true
-	s.evaluated = nil // what it was made from went unseen
-}
-
-func (s *Scope) noteSealed(v any) {
-	if s.resolver.files.Secrets.AddSealed(v) && s.trace.watching {
-		s.trace.usedSecret = true
-	}
-}
-
-// UsedSecret reports whether one did. What was made from it may hold the secret in any encoding.
-func (s *Scope) UsedSecret() bool { return s.trace.usedSecret }
 
 type pendingName struct {
 	scope *Scope
@@ -76,6 +62,9 @@ type pendingName struct {
 
 // Scope returns a host's variables with the layers around them. The host may be nil.
 func (r *Resolver) Scope(h *inventory.Host, layers Layers) *Scope {
+	if layers.Secrets == nil {
+		layers.Secrets = r.files.Secrets.Inner()
+	}
 	scope := &Scope{resolver: r, host: h, layers: layers, trace: &trace{}}
 	if h == nil {
 		scope.state = &State{}
@@ -92,8 +81,13 @@ func (s *Scope) With(locals *value.Map) *Scope {
 	return child
 }
 
-// On returns the same place in the playbook as another host sees it.
-func (s *Scope) On(h *inventory.Host) *Scope { return s.resolver.Scope(h, s.layers) }
+// On returns the same place in the playbook as another host sees it. The secrets that are used
+// there don't count as the task's.
+func (s *Scope) On(h *inventory.Host) *Scope {
+	layers := s.layers
+	layers.Secrets = layers.Secrets.Inner()
+	return s.resolver.Scope(h, layers)
+}
 
 func strongest(layers []*value.Map, name string) (any, bool) {
 	for _, layer := range slices.Backward(layers) {
@@ -145,10 +139,7 @@ func (s *Scope) raw(name string) (v any, final, found bool) {
 // Lookup is jinja.Scope. An entry of a list or mapping that can't be evaluated fails only its users.
 func (s *Scope) Lookup(name string) (any, bool, error) {
 	v, found, err := s.lookup(name)
-	if s.trace.watching && !s.trace.usedSecret {
-		secrets := &s.resolver.files.Secrets
-		s.trace.usedSecret = found && secrets.HasVariable(name) || secrets.In(v)
-	}
+	s.noteSecrets(name, v)
 	return v, found, err
 }
 
@@ -188,6 +179,7 @@ func (s *Scope) Var(name string) (v any, found bool, err error) {
 	} else if found && !final && !isPlain(v) {
 		v, err = s.evaluate(name, v, s.Env().RenderValue)
 	}
+	s.noteSecrets(name, v)
 	if v == jinja.Omit {
 		return nil, false, err
 	}
@@ -200,7 +192,7 @@ func (s *Scope) evaluate(name string, v any, render func(any) (any, error)) (any
 		return nil, err
 	}
 	defer leave()
-	s.noteSealed(v)
+	s.Secrets().AddSealed(v)
 	return render(v)
 }
 

@@ -88,7 +88,7 @@ func method[T any](methods map[string]func(T, *call) any, receiver T, name strin
 	if !ok {
 		return nil, false
 	}
-	return &function{name, func(c *call) any { return body(receiver, c) }}, true
+	return &function{name, func(c *call) any { return body(receiver, c) }, receiver}, true
 }
 
 func getSlice(v, start, stop, step any) any {

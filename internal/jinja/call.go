@@ -128,8 +128,9 @@ type callable interface {
 
 // function is a global function or a method bound to its value.
 type function struct {
-	name string
-	body func(c *call) any
+	name     string
+	body     func(c *call) any
+	receiver any
 }
 
 func (*function) typeName() string { return "function" }
@@ -141,7 +142,8 @@ func (f *function) invoke(c *call) any {
 		if !takesUndefined[f.name] {
 			c.requireDefined()
 		}
-		return f.body(c)
+		inputs := c.inputs(f.receiver)
+		return c.derived(f.body(c), inputs...)
 	})
 }
 
@@ -177,7 +179,11 @@ func (p *plugin) apply(v any, c *call) any {
 				defined(item)
 			}
 		}
-		return p.body(v, c)
+		if revealsNothing[p.name] {
+			return p.body(v, c)
+		}
+		inputs := c.inputs(v)
+		return c.derived(p.body(v, c), inputs...)
 	}))
 }
 

@@ -110,7 +110,7 @@ func (t timedelta) String() string {
 
 func (t timedelta) attribute(name string) (any, bool) {
 	if name == "total_seconds" {
-		return &function{name, func(c *call) any { c.bind(); return float64(t) / 1e6 }}, true
+		return &function{name, func(c *call) any { c.bind(); return float64(t) / 1e6 }, t}, true
 	}
 	days, seconds, microseconds := t.parts()
 	n, ok := map[string]int{"days": days, "seconds": seconds, "microseconds": microseconds}[name]

@@ -38,11 +38,17 @@ type attributeExpr struct {
 	name string
 }
 
-func (e *attributeExpr) eval(f *frame) any { return getAttribute(e.of.eval(f), e.name) }
+func (e *attributeExpr) eval(f *frame) any {
+	of := e.of.eval(f)
+	return f.part(getAttribute(of, e.name), of)
+}
 
 type itemExpr struct{ of, key expr }
 
-func (e *itemExpr) eval(f *frame) any { return getItem(e.of.eval(f), e.key.eval(f)) }
+func (e *itemExpr) eval(f *frame) any {
+	of := e.of.eval(f)
+	return f.part(getItem(of, e.key.eval(f)), of)
+}
 
 type sliceExpr struct {
 	of     expr
@@ -50,7 +56,8 @@ type sliceExpr struct {
 }
 
 func (e *sliceExpr) eval(f *frame) any {
-	return f.spend(getSlice(e.of.eval(f), e.bounds[0].eval(f), e.bounds[1].eval(f), e.bounds[2].eval(f)))
+	of := e.of.eval(f)
+	return f.spend(f.part(getSlice(of, e.bounds[0].eval(f), e.bounds[1].eval(f), e.bounds[2].eval(f)), of))
 }
 
 type unaryExpr struct {
@@ -66,7 +73,7 @@ func (e *unaryExpr) eval(f *frame) any {
 	case !isNumber(defined(v)):
 		fail("unary %s needs a number, not %s", e.operator, typeName(v))
 	case e.operator == "-":
-		return arithmetic("*", v, -1)
+		return f.derived(arithmetic("*", v, -1), v)
 	}
 	return arithmetic("*", v, 1)
 }
@@ -85,9 +92,11 @@ func (e *binaryExpr) eval(f *frame) any {
 		}
 		return e.right.eval(f)
 	case "~":
-		return f.spend(str(left) + str(e.right.eval(f)))
+		first, second := str(left), str(e.right.eval(f))
+		return f.derived(f.spend(first+second), first, second)
 	}
-	return f.spend(arithmetic(e.operator, left, e.right.eval(f)))
+	right := e.right.eval(f)
+	return f.derived(f.spend(arithmetic(e.operator, left, right)), left, right)
 }
 
 type comparand struct {
@@ -135,7 +144,7 @@ func (f *frame) newCall(args []argument) *call {
 	for _, arg := range args {
 		switch v := passed(arg.value.eval(f)); {
 		case arg.spread == "*":
-			c.args = append(c.args, iterate(v)...)
+			c.args = append(c.args, f.parts(v)...)
 		case arg.spread == "**":
 			for key, item := range asDict(v).all() {
 				c.addNamed(asString(key), item)

@@ -24,7 +24,7 @@ func init() {
 		"query":     func(c *call) any { return lookup(c, true) },
 		"q":         func(c *call) any { return lookup(c, true) },
 	} {
-		globals[name] = &function{name, body}
+		globals[name] = &function{name: name, body: body}
 	}
 }
 
@@ -63,7 +63,7 @@ func (n *namespace) attribute(name string) (any, bool) { return n.fields.get(nam
 
 func joiner(c *call) any {
 	separator, next := c.bind("sep", ", ")[0], any("")
-	return &function{"joiner", func(c *call) any {
+	return &function{name: "joiner", body: func(c *call) any {
 		c.bind()
 		current := next
 		next = separator

@@ -32,6 +32,8 @@ type Env struct {
 	// Include reads a file for {% include %} and {% import %}. An error that wraps
 	// fs.ErrNotExist is what `ignore missing` ignores.
 	Include func(name string) (string, error)
+	// Watcher may be nil.
+	Watcher Watcher
 }
 
 // FileOptions are the template module's settings.

@@ -30,7 +30,7 @@ type loop struct {
 
 func (l *loop) run(over any, out *output) {
 	if l.source, _ = over.(*list); l.source == nil {
-		l.source = newList(iterate(over))
+		l.source = newList(l.outer.parts(over))
 	}
 	for ; l.has(l.index); l.index++ {
 		pass := l.frameFor(l.items[l.index])
@@ -101,9 +101,9 @@ func (l *loop) attribute(name string) (any, bool) {
 	case "nextitem":
 		return l.item(l.index + 1)
 	case "cycle":
-		return &function{name, l.cycle}, true
+		return &function{name: name, body: l.cycle}, true
 	case "changed":
-		return &function{name, l.changed}, true
+		return &function{name: name, body: l.changed}, true
 	}
 	return nil, false
 }
@@ -131,5 +131,5 @@ func (l *loop) invoke(c *call) any {
 	c.within(c.at, func() {
 		(&loop{statement: l.statement, outer: l.outer, depth: l.depth + 1}).run(c.bind("iterable", required)[0], &out)
 	})
-	return out.result()
+	return c.joined(&out)
 }

@@ -112,7 +112,7 @@ func (f *frame) execute(body []statement, out *output) {
 func (f *frame) capture(body []statement) any {
 	var out output
 	f.execute(body, &out)
-	return out.result()
+	return f.joined(&out)
 }
 
 // evaluateBody is capture for a macro or a set block: one that meets an undefined value is itself
@@ -135,7 +135,8 @@ func (f *frame) evaluateBody(t *template, body []statement) (result any) {
 type output struct {
 	count int
 	first any
-	text  strings.Builder
+	parts []string
+	size  int
 }
 
 func (o *output) write(v any) {
@@ -154,14 +155,15 @@ func (o *output) write(v any) {
 
 func (o *output) writeText(v any) {
 	if v != Omit {
-		o.text.WriteString(str(v))
-		checkText(o.text.Len())
+		text := str(v)
+		o.parts, o.size = append(o.parts, text), o.size+len(text)
+		checkText(o.size)
 	}
 }
 
-func (o *output) result() any {
+func (r *run) joined(o *output) any {
 	if o.count <= 1 {
 		return o.first
 	}
-	return o.text.String()
+	return r.derived(strings.Join(o.parts, ""), o.parts)
 }

@@ -67,7 +67,7 @@ func (t target) assign(f *frame, v any) {
 	case t.name != "":
 		f.set(t.name, v)
 	default:
-		items := iterate(v)
+		items := f.parts(v)
 		if len(items) != len(t.parts) {
 			fail("cannot unpack %d values into %d names", len(items), len(t.parts))
 		}

@@ -27,7 +27,7 @@ func (s *Site) file(terms []any, options *value.Map) ([]any, error) {
 		}
 		text, wasVault, err := s.Files.ReadText(path)
 		if wasVault {
-			s.Files.Secrets.Add(text)
+			s.Secrets.AddText(text)
 		}
 		if o.Lstrip {
 			text = strings.TrimLeftFunc(text, unicode.IsSpace)

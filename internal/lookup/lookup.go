@@ -13,6 +13,7 @@ import (
 	"github.com/installer/installer/internal/args"
 	"github.com/installer/installer/internal/jinja"
 	"github.com/installer/installer/internal/playfs"
+	"github.com/installer/installer/internal/redact"
 	"github.com/installer/installer/internal/suggest"
 	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/inventory"
@@ -22,6 +23,8 @@ import (
 type Site struct {
 	Context context.Context
 	Files   *playfs.Files
+	// Secrets learns what is decrypted.
+	Secrets *redact.Set
 	// Dirs are where files are sought, and Folder is where first_found looks in each.
 	Dirs       []string
 	Folder     string

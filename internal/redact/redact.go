@@ -1,12 +1,11 @@
-// Package redact masks known secrets in what is shown to the user.
+// Package redact masks secrets, and what is made from them, in what is shown to the user.
 package redact
 
 import (
-	"cmp"
-	"maps"
-	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/installer/installer/internal/jinja"
 	"github.com/installer/installer/internal/value"
@@ -15,43 +14,141 @@ import (
 // Mask stands for a secret.
 const Mask = "********"
 
-// minLength keeps a vault's "no" or "22" from being masked inside every other word.
-const minLength = 4
+// A value that is shorter than these is masked only in the tasks that use it. Elsewhere a vault's
+// "22", or a slice that happens to spell a word, would spoil ordinary output.
+const (
+	minLength  = 4
+	minDerived = 8
+)
 
-// Set is the secrets seen so far. It is safe for concurrent use, and its zero value is empty.
+// Set is the secrets seen so far: those of a run, or those of one task. It is safe for concurrent
+// use, and its zero value is a run's, and empty.
 type Set struct {
-	mu      sync.Mutex
+	outer *Set
+	uses  atomic.Int64
+
+	mu      sync.RWMutex
 	secrets map[string]bool
+	// byStart has the secrets by their first minLength bytes.
+	byStart  map[string][]string
+	hasShort bool
 	// variables are the names that a vault defines.
 	variables map[string]bool
-	replacer  *strings.Replacer // nil when it has to be rebuilt
 }
 
-// Add records every string and number in a value, and each line: output is often split or trimmed.
-func (s *Set) Add(v any) {
-	switch v := v.(type) {
-	case string:
-		s.add(v)
-		for line := range strings.Lines(v) {
-			s.add(strings.TrimSpace(line))
-		}
-	case value.Unsafe:
-		s.Add(string(v))
-	case int, float64:
-		s.add(jinja.Str(v))
-	case []any:
-		for _, item := range v {
-			s.Add(item)
-		}
-	case *value.Map:
-		for _, item := range v.All() {
-			s.Add(item)
+// Inner returns the set of a task, which masks all that s does and some more.
+func (s *Set) Inner() *Set { return &Set{outer: s} }
+
+func (s *Set) run() *Set {
+	for s.outer != nil {
+		s = s.outer
+	}
+	return s
+}
+
+// Uses counts the times that the set was given a secret, new or not.
+func (s *Set) Uses() int64 { return s.uses.Load() }
+
+// Add records every string and number in a value.
+func (s *Set) Add(v any) { s.add(v, minLength) }
+
+// AddText records a decrypted file, many of whose lines are ordinary words.
+func (s *Set) AddText(text string) {
+	if strings.Contains(strings.TrimSpace(text), "\n") {
+		s.add(text, minDerived)
+	} else {
+		s.Add(text)
+	}
+}
+
+// Keep is Add for this task alone, however long the value.
+func (s *Set) Keep(v any) { s.add(v, never) }
+
+const never = 1 << 30
+
+// add records each line too, as output is often split or trimmed. What has at least the length
+// shared is masked in the whole run.
+func (s *Set) add(v any, shared int) {
+	s.uses.Add(1)
+	for _, text := range texts(v, false) {
+		s.record(text, shared)
+		for line := range strings.Lines(text) {
+			if line = strings.TrimSpace(line); len(line) >= minLength || strings.ContainsFunc(line, inWord) {
+				s.record(line, shared)
+			}
 		}
 	}
 }
 
-// AddVariables records the variables of a vault. Their names tell of values too short to be masked.
+func (s *Set) record(secret string, shared int) {
+	if strings.TrimSpace(secret) == "" {
+		return
+	}
+	if len(secret) >= shared {
+		s = s.run()
+	} else if s.outer == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.secrets[secret] {
+		return
+	}
+	if s.secrets == nil {
+		s.secrets, s.byStart = map[string]bool{}, map[string][]string{}
+	}
+	for _, spelling := range spellings(secret) {
+		if s.secrets[spelling] {
+			continue
+		}
+		if s.secrets[spelling] = true; len(spelling) < minLength {
+			s.hasShort = true
+		} else {
+			s.byStart[spelling[:minLength]] = append(s.byStart[spelling[:minLength]], spelling)
+		}
+	}
+}
+
+// spellings are a secret as it stands inside the quotes of a message, of Python and of a shell.
+func spellings(secret string) []string {
+	quoted := strconv.Quote(secret)
+	python := jinja.Str([]any{secret})
+	return []string{
+		secret, quoted[1 : len(quoted)-1], python[2 : len(python)-2],
+		strings.ReplaceAll(secret, "'", `'\''`), strings.ReplaceAll(secret, "'", `'"'"'`),
+	}
+}
+
+// texts returns the strings and numbers in a value.
+func texts(v any, withKeys bool) (all []string) {
+	switch v := v.(type) {
+	case string:
+		return []string{v}
+	case []string:
+		return v
+	case value.Unsafe:
+		return []string{string(v)}
+	case int, float64:
+		return []string{jinja.Str(v)}
+	case []any:
+		for _, item := range v {
+			all = append(all, texts(item, withKeys)...)
+		}
+	case *value.Map:
+		for key, item := range v.All() {
+			if withKeys {
+				all = append(all, texts(key, false)...)
+			}
+			all = append(all, texts(item, withKeys)...)
+		}
+	}
+	return all
+}
+
+// AddVariables records the variables of a vault. Their names tell of values too short to be masked
+// everywhere, and of those that are templates.
 func (s *Set) AddVariables(vars *value.Map) {
+	s = s.run()
 	s.Add(vars)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -65,120 +162,42 @@ func (s *Set) AddVariables(vars *value.Map) {
 
 // HasVariable reports whether a vault defines a variable of that name.
 func (s *Set) HasVariable(name string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s = s.run()
+	s.mu.RLock()
+	defer s.mu.RUnlock()
 	return s.variables[name]
 }
 
-// AddSealed records the vault values inside a value, and reports whether it has any. Those that
-// don't open can't leak.
-func (s *Set) AddSealed(v any) (found bool) {
+// KeepVariables is Keep for those of the variables that a vault defines.
+func (s *Set) KeepVariables(vars *value.Map) {
+	for name, v := range vars.All() {
+		if s.HasVariable(jinja.Str(name)) {
+			s.Keep(v)
+		}
+	}
+}
+
+// AddSealed records the vault values inside a value. Those that don't open can't leak.
+func (s *Set) AddSealed(v any) {
 	switch v := v.(type) {
 	case value.Sealed:
 		if text, err := v.Open(); err == nil {
 			s.Add(text)
 		}
-		return true
 	case []any:
 		for _, item := range v {
-			found = s.AddSealed(item) || found
+			s.AddSealed(item)
 		}
 	case *value.Map:
 		for _, item := range v.All() {
-			found = s.AddSealed(item) || found
+			s.AddSealed(item)
 		}
 	}
-	return found
 }
 
-func (s *Set) add(secret string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(secret) < minLength || s.secrets[secret] {
-		return
-	}
-	if s.secrets == nil {
-		s.secrets = map[string]bool{}
-	}
-	s.secrets[secret], s.replacer = true, nil
-}
-
-// Text returns text with the secrets masked.
-func (s *Set) Text(text string) string {
-	s.mu.Lock()
-	if s.replacer == nil && len(s.secrets) > 0 {
-		longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
-		var pairs []string
-		for _, secret := range slices.SortedFunc(maps.Keys(s.secrets), longestFirst) {
-			pairs = append(pairs, secret, Mask)
-		}
-		s.replacer = strings.NewReplacer(pairs...)
-	}
-	replacer := s.replacer
-	s.mu.Unlock()
-	if replacer == nil {
-		return text
-	}
-	return replacer.Replace(text)
-}
-
-// In reports whether a value holds a secret.
-func (s *Set) In(v any) bool {
-	switch v := v.(type) {
-	case string:
-		return s.Text(v) != v
-	case value.Unsafe:
-		return s.In(string(v))
-	case int, float64:
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return s.secrets[jinja.Str(v)]
-	case []any:
-		return slices.ContainsFunc(v, s.In)
-	case *value.Map:
-		for _, item := range v.All() {
-			if s.In(item) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// Texts returns a masked copy of a list.
-func (s *Set) Texts(texts []string) []string {
-	masked := slices.Clone(texts)
-	for i, text := range masked {
-		masked[i] = s.Text(text)
-	}
-	return masked
-}
-
-// Value returns a masked copy of a value.
-func (s *Set) Value(v any) any {
-	switch v := v.(type) {
-	case string:
-		return s.Text(v)
-	case value.Unsafe:
-		return s.Text(string(v))
-	case value.Sealed:
-		return Mask
-	case int, float64:
-		if s.In(v) {
-			return Mask
-		}
-	case []any:
-		masked := make([]any, len(v))
-		for i, item := range v {
-			masked[i] = s.Value(item)
-		}
-		return masked
-	case *value.Map:
-		masked := &value.Map{}
-		for key, item := range v.All() {
-			masked.Set(s.Value(key), s.Value(item))
-		}
-		return masked
-	}
-	return v
+// Empty reports whether there is nothing to mask.
+func (s *Set) Empty() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.secrets) == 0 && (s.outer == nil || s.outer.Empty())
 }

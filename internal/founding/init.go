@@ -73,6 +73,7 @@ func (f *Founding) planInit(ctx context.Context, host tasks.Host) (tasks.Plan, e
 	} else if err := machine.CheckUnused(ctx, host, a.layout, f.PKI.Files(a.layout.PKIDir)); err != nil {
 		return tasks.Plan{}, err
 	}
+	nodespec.NoteSecrets(host)
 	plan.Changes = append(plan.Changes, tasks.Change{
 		Summary: createSummary,
 		Diff:    &tasks.Diff{Path: kubeadm.ConfigPath, After: nodeconfig.Redact(a.config)},

@@ -8,12 +8,13 @@ import (
 
 	"github.com/installer/installer/internal/machine"
 	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/tasks"
 )
 
 // planConfig writes the node's config. If the kubelet is to be restarted with it, it first marks
 // the config as unverified and saves the old one, so that any later run can finish or undo the change.
-func (m *member) planConfig(_ context.Context, _ tasks.Host) (tasks.Plan, error) {
+func (m *member) planConfig(_ context.Context, host tasks.Host) (tasks.Plan, error) {
 	var changes []tasks.Change
 	if m.work.ignition != nil {
 		changes = slices.Clone(m.work.ignition.Changes)
@@ -22,6 +23,9 @@ func (m *member) planConfig(_ context.Context, _ tasks.Host) (tasks.Plan, error)
 	}
 	for _, file := range m.work.files {
 		changes = append(changes, m.fileChange(file))
+	}
+	if len(changes) > 0 {
+		nodespec.NoteSecrets(host)
 	}
 	if m.work.restart != "" && len(changes) > 0 {
 		write := changes[0].Apply

@@ -62,7 +62,7 @@ func (r *reader) read(variable string, spec *Spec, parse func(*reader, *Spec, an
 
 func (r *reader) mistake(format string, args ...any) {
 	file, line := r.host.Source(r.variable)
-	r.problems.Addf(file, line, "%s: %s", r.variable, fmt.Sprintf(format, args...))
+	r.problems.Addf(file, line, "%s: %s", r.variable, r.vars.Mask(fmt.Sprintf(format, args...)))
 }
 
 // text returns a scalar as text.

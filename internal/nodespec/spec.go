@@ -63,6 +63,8 @@ type Spec struct {
 // Variables gives a host's variables, with their templates evaluated.
 type Variables interface {
 	Lookup(host *inventory.Host, name string) (v any, found bool, err error)
+	// Mask returns text without the secrets that have been looked up.
+	Mask(text string) string
 }
 
 // Load returns a Spec for every host, in inventory order, and warnings. Its error is a *problem.List.

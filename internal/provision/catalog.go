@@ -120,6 +120,8 @@ func (s scopeVariables) Lookup(_ *inventory.Host, name string) (any, bool, error
 	return s.scope.Var(name)
 }
 
+func (s scopeVariables) Mask(text string) string { return s.scope.Secrets().Text(text) }
+
 // templateDirs returns the directories of the inventories that name templates, then the working directory.
 func templateDirs(host *inventory.Host) []string {
 	var dirs []string

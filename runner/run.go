@@ -123,7 +123,7 @@ func newRun(ctx context.Context, book *Playbook, options Options) (*run, error) 
 		pool:  forks.NewPool(cmp.Or(options.Forks, defaultForks)),
 		hosts: map[*inventory.Host]*host{},
 	}
-	r.vars.RunVars = r.magic()
+	r.vars.RunVars, r.vars.Warn = r.magic(), r.warn
 	r.files.Secrets.Add(options.Connection.BecomePassword)
 	r.dialer = remote.NewDialer(remote.Options{
 		ConnectTimeout:    options.Connection.ConnectTimeout,

@@ -18,10 +18,17 @@ import (
 func (s *Scope) Env() *jinja.Env {
 	if s.env == nil {
 		s.env = &jinja.Env{
-			Scope: s, Lookups: s.Lookups("files").All(), Include: s.includer(s.layers.Dirs, new(bool)), Watcher: s.Secrets(),
+			Scope: s, Lookups: s.Lookups("files").All(), Include: s.includer(s.layers.Dirs, new(bool)),
+			Watcher: s.Secrets(), Warn: s.warn,
 		}
 	}
 	return s.env
+}
+
+func (s *Scope) warn(message string) {
+	if s.resolver.Warn != nil {
+		s.resolver.Warn(s.Secrets().Text(message))
+	}
 }
 
 // Lookups returns the lookups as this scope sees them. first_found searches in folder.

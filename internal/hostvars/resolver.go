@@ -21,6 +21,8 @@ type Resolver struct {
 	files     *playfs.Files
 	// RunVars are the magic variables that are the same all through a run. Set it before any use.
 	RunVars *value.Map
+	// Warn, if not nil, is told the warnings of templates.
+	Warn func(message string)
 
 	states     sync.Map // *inventory.Host -> *State
 	groups     sync.Map // name -> []any

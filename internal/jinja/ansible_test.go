@@ -115,7 +115,6 @@ var deliberateDifferences = map[string]string{
 	// Ansible drops the update without a word.
 	`{% set d = {} %}{% set _ = d.update({'a': missing}) %}{{ d }}`: "error",
 	// Escaped text is ordinary text.
-	`{{ '<' | e | e }}`:           `"&amp;lt;"`,
 	`{{ ('<' | e) + '<' }}`:       `"&lt;<"`,
 	`{{ '<' + ('<' | safe) }}`:    `"<<"`,
 	`{{ '"' + (word | tojson) }}`: `"\"\"kubelet\""`,

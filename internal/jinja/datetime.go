@@ -52,6 +52,9 @@ func (datetime) typeName() string { return "datetime" }
 
 func (d datetime) String() string { return d.iso(" ") }
 
+// isStoredTime reports whether text is what a time becomes in a variable.
+func isStoredTime(text, t any) bool { return (is[datetime](t) || is[timedelta](t)) && text == str(t) }
+
 func (d datetime) iso(separator string) string {
 	return d.Format(time.DateOnly) + separator + strings.TrimSuffix(d.Format("15:04:05.000000"), ".000000")
 }

@@ -197,7 +197,17 @@ func (e *pluginExpr) eval(f *frame) any {
 		raise(e.plugin.missing)
 	}
 	input := passed(e.input.eval(f))
+	if inner, ok := e.input.(*pluginExpr); ok && escapesHTML[e.plugin.name] && inner.givesHTML() {
+		return input
+	}
 	return e.plugin.apply(input, f.newCall(e.args))
+}
+
+var escapesHTML = map[string]bool{"escape": true, "e": true}
+
+// givesHTML reports whether Jinja would take the result as escaped already.
+func (e *pluginExpr) givesHTML() bool {
+	return escapesHTML[e.plugin.name] || e.plugin.name == "safe" || e.plugin.name == "tojson"
 }
 
 // spareExpr is an argument of default or ternary. It may fail, as long as it is not the one chosen.

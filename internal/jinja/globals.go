@@ -94,6 +94,9 @@ func lookup(c *call, wantList bool) any {
 		terms = asList(withoutUndefined(newList(terms), &walk{}))
 	}
 	results, err := plugin(export(newList(terms)).([]any), export(options).(*value.Map))
+	if err != nil && onError == "warn" && c.env.Warn != nil {
+		c.env.Warn(fmt.Sprintf("the lookup %s failed: %v", name, err))
+	}
 	switch {
 	case err != nil && onError != "ignore" && onError != "warn":
 		raise(fmt.Errorf("%s: %w", name, err))

@@ -32,7 +32,8 @@ type Env struct {
 	// Include reads a file for {% include %} and {% import %}. An error that wraps
 	// fs.ErrNotExist is what `ignore missing` ignores.
 	Include func(name string) (string, error)
-	// Watcher may be nil.
+	// Watcher may be nil, and so may Warn, which is told of a lookup that fails with errors='warn'.
+	Warn    func(message string)
 	Watcher Watcher
 }
 

@@ -243,3 +243,14 @@ func BenchmarkCondition(b *testing.B) {
 		}
 	}
 }
+
+func TestAStoredTimeEqualsThatTime(t *testing.T) {
+	const template = "{{ '2020-01-02 03:04:05' | to_datetime }}"
+	stored, err := envWith().Render(template)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if same, err := envWith("t", stored).Eval("t == '2020-01-02 03:04:05' | to_datetime"); same != true {
+		t.Errorf("got %v, %v", same, err)
+	}
+}

@@ -188,7 +188,7 @@ func (w *walk) equal(a, b any) bool {
 		return orderNumbers(a, b) == 0 && !isNaN(a)
 	}
 	if typeName(a) != typeName(defined(b)) {
-		return false
+		return isStoredTime(a, b) || isStoredTime(b, a)
 	}
 	switch a := a.(type) {
 	case *list:

@@ -29,6 +29,9 @@ func (c *call) withhold(o *outcome, given []any) {
 	secrets := c.frame.secrets
 	field := func(name string) any { v, _ := o.data.Get(name); return v }
 	data := []any{field("stdout"), field("content"), field("json")}
+	if c.noLog || c.usedSecret() {
+		secrets.Keep([]any{field("checksum"), field("md5sum")})
+	}
 	switch {
 	case c.noLog:
 		secrets.Keep(append(data, field("cmd"), field("stderr")))

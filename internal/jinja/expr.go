@@ -96,7 +96,11 @@ func (e *binaryExpr) eval(f *frame) any {
 		return f.derived(f.spend(first+second), first, second)
 	}
 	right := e.right.eval(f)
-	return f.derived(f.spend(arithmetic(e.operator, left, right)), left, right)
+	result := f.spend(arithmetic(e.operator, left, right))
+	if isCollection(result) { // it has no new items
+		return result
+	}
+	return f.derived(result, left, right)
 }
 
 type comparand struct {

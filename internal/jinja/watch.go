@@ -2,8 +2,8 @@ package jinja
 
 // Watcher follows secrets through an evaluation.
 type Watcher interface {
-	// Empty reports whether there is none to follow.
-	Empty() bool
+	// InUse reports whether there is any to follow.
+	InUse() bool
 	// Derive is told the result and the inputs of each operation, as package value's data.
 	Derive(result, inputs any)
 }
@@ -13,7 +13,7 @@ var revealsNothing = map[string]bool{
 	"length": true, "count": true, "type_debug": true, "default": true, "d": true, "mandatory": true, "ternary": true,
 }
 
-func (r *run) watched() bool { return r.env != nil && r.env.Watcher != nil && !r.env.Watcher.Empty() }
+func (r *run) watched() bool { return r.env != nil && r.env.Watcher != nil && r.env.Watcher.InUse() }
 
 // derived tells the watcher what a result was made from, and returns the result.
 func (r *run) derived(result any, inputs ...any) any {

@@ -15,7 +15,7 @@ type span struct{ start, end int }
 
 // find returns the places of secrets in order of their start. They may overlap.
 func (s *Set) find(text string) []span {
-	if s.Empty() {
+	if s.empty() {
 		return nil
 	}
 	found := append(s.findPlain(text, true), s.findEncoded(text)...)
@@ -93,7 +93,7 @@ func (s *Set) Text(text string) string {
 
 // Within returns the secrets that a value holds.
 func (s *Set) Within(v any) (secrets []string) {
-	if s.Empty() {
+	if s.empty() {
 		return nil
 	}
 	for _, text := range texts(v, true) {

@@ -49,6 +49,9 @@ func (s *Set) run() *Set {
 // Uses counts the times that the set was given a secret, new or not.
 func (s *Set) Uses() int64 { return s.uses.Load() }
 
+// InUse reports whether the task, or an include around it, has met a secret.
+func (s *Set) InUse() bool { return s.outer != nil && (s.Uses() > 0 || s.outer.InUse()) }
+
 // Add records every string and number in a value.
 func (s *Set) Add(v any) { s.add(v, minLength) }
 
@@ -195,9 +198,9 @@ func (s *Set) AddSealed(v any) {
 	}
 }
 
-// Empty reports whether there is nothing to mask.
-func (s *Set) Empty() bool {
+// empty reports whether there is nothing to mask.
+func (s *Set) empty() bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return len(s.secrets) == 0 && (s.outer == nil || s.outer.Empty())
+	return len(s.secrets) == 0 && (s.outer == nil || s.outer.empty())
 }

@@ -1,0 +1,49 @@
+package redact
+
+import "testing"
+
+func TestDerive(t *testing.T) {
+	for _, test := range []struct {
+		name              string
+		inputs, result    any
+		inTask, elsewhere string
+	}{
+		{"a long result", "hunter22", "HUNTER22", Mask, Mask},
+		{"a short result", "hunter22", "hun", Mask, "hun"},
+		{"punctuation", "hunter22", "&!", Mask, "&!"},
+		{"no secret given", "public", "PUBLIC-TEXT", "PUBLIC-TEXT", "PUBLIC-TEXT"},
+		{"a public part", "alice:hunter22", "alice", "alice", "alice"},
+		{"rearranged", []any{"key", "hunter22"}, `{"key": "hunter22"}`, `{"key": "********"}`, `{"key": "********"}`},
+		{"one line of two", "alice\nhunter22", "alice\nHUNTER22", "alice\n" + Mask, "alice\n" + Mask},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			var run Set
+			run.Add("hunter22")
+			task := run.Inner()
+			task.Derive(test.result, test.inputs)
+			if got := task.Value(test.result); got != test.inTask {
+				t.Errorf("the task shows %q", got)
+			}
+			if got := run.Inner().Value(test.result); got != test.elsewhere {
+				t.Errorf("another task shows %q", got)
+			}
+		})
+	}
+}
+
+func FuzzASecretIsMasked(f *testing.F) {
+	f.Add("hunter22", "before", "after")
+	f.Add("a'\"\\\xff", "\n", "")
+	f.Add("q", "", "")
+	f.Fuzz(func(t *testing.T, secret, before, after string) {
+		task := new(Set).Inner()
+		task.Add(secret)
+		text := before + " " + secret + " " + after
+		if !task.empty() && task.Text(secret) != Mask {
+			t.Errorf("%q alone is shown as %q", secret, task.Text(secret))
+		}
+		if !task.empty() && !task.In(text) {
+			t.Errorf("%q is not found in %q", secret, text)
+		}
+	})
+}

@@ -111,6 +111,9 @@ func TestSecretsAreWithheldAndTheRestIsShown(t *testing.T) {
 - slurp: {src: out}
 - copy: {src: key.txt, dest: key}
 - command: cat key`, "HORSE|ESROH|a2V5PVRS|axolotl", "key=********"},
+		"the keys of what was parsed": {`
+- debug: {msg: "{{ ('{' ~ whole ~ ': 1}') | upper | from_yaml }} in {{ city }}"}
+- debug: {msg: "{{ {whole: 1} | to_json | replace('a', 'o') | from_json }}"}`, "NARWHAL|norwhol", "in lisbon"},
 		"a file's checksum": {`
 - copy: {content: "{{ tiny }}", dest: out}`, "a9e32c17b3ed", `"checksum": "********"`},
 		"no_log": {`

@@ -92,8 +92,7 @@ func (e *binaryExpr) eval(f *frame) any {
 		}
 		return e.right.eval(f)
 	case "~":
-		first, second := str(left), str(e.right.eval(f))
-		return f.derived(f.spend(first+second), first, second)
+		return f.spend(f.concatenated(str(left), str(e.right.eval(f))))
 	}
 	right := e.right.eval(f)
 	result := f.spend(arithmetic(e.operator, left, right))

@@ -165,5 +165,5 @@ func (r *run) joined(o *output) any {
 	if o.count <= 1 {
 		return o.first
 	}
-	return r.derived(strings.Join(o.parts, ""), o.parts)
+	return r.concatenated(o.parts...)
 }

@@ -1,11 +1,19 @@
 package jinja
 
+import (
+	"strings"
+
+	"github.com/installer/installer/internal/value"
+)
+
 // Watcher follows secrets through an evaluation.
 type Watcher interface {
 	// InUse reports whether there is any to follow.
 	InUse() bool
 	// Derive is told the result and the inputs of each operation, as package value's data.
 	Derive(result, inputs any)
+	// Join is Derive for texts that are put end to end.
+	Join(result string, parts []string)
 }
 
 // revealsNothing names the filters that only count their input, or choose among their arguments.
@@ -18,7 +26,16 @@ func (r *run) watched() bool { return r.env != nil && r.env.Watcher != nil && r.
 // derived tells the watcher what a result was made from, and returns the result.
 func (r *run) derived(result any, inputs ...any) any {
 	if result != nil && !is[bool](result) && r.watched() {
-		r.env.Watcher.Derive(contents(false, result), contents(true, inputs...))
+		r.env.Watcher.Derive(contents(result), contents(inputs...))
+	}
+	return result
+}
+
+// concatenated joins texts, and tells the watcher.
+func (r *run) concatenated(parts ...string) string {
+	result := strings.Join(parts, "")
+	if r.watched() {
+		r.env.Watcher.Join(result, parts)
 	}
 	return result
 }
@@ -49,7 +66,7 @@ func (c *call) inputs(subject any) []any {
 
 // contents flattens values without evaluating anything: what a lazy dictionary has not yet given
 // out has had no part in a result.
-func contents(withKeys bool, values ...any) (flat []any) {
+func contents(values ...any) (flat []any) {
 	seen := map[any]bool{}
 	var visit func(values ...any)
 	visit = func(values ...any) {
@@ -61,7 +78,7 @@ func contents(withKeys bool, values ...any) (flat []any) {
 				seen[v] = true
 			}
 			switch v := v.(type) {
-			case string, []string, int, float64:
+			case string, int, float64:
 				flat = append(flat, v)
 			case datetime, timedelta:
 				flat = append(flat, str(v))
@@ -79,9 +96,7 @@ func contents(withKeys bool, values ...any) (flat []any) {
 					flat = append(flat, source.m)
 				}
 				for key, item := range v.entries.All() {
-					if withKeys {
-						visit(key)
-					}
+					flat = append(flat, value.NewMap(key, nil))
 					visit(item)
 				}
 			}

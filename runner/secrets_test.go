@@ -25,7 +25,8 @@ func TestADiffIsHiddenForANodeVariableButNotForALogin(t *testing.T) {
 			apply := func(context.Context, tasks.Writer) error { return nil }
 			return tasks.Plan{Changes: []tasks.Change{{Diff: &tasks.Diff{After: "text"}, Apply: apply}}}, err
 		}
-		result := f.run(play("\nvars_files: [inline.yaml]\nvars: {" + variable + ": '{{ inline_secret }}'}\ntasks: [do: configure]"))
+		vars := "\nvars_files: [inline.yaml]\nvars: {" + variable + ": '{{ inline_secret }}'}"
+		result := f.run(play(vars + "\ntasks: [do: configure]"))
 		if after := result.Hosts[0].Tasks[0].Diffs[0].After; strings.Contains(after, "hidden") != hidden {
 			t.Errorf("%s: the diff is %q", variable, after)
 		}

@@ -52,6 +52,9 @@ func (datetime) typeName() string { return "datetime" }
 
 func (d datetime) String() string { return d.iso(" ") }
 
+// isStoredTime reports whether text is what a time becomes in a variable.
+func isStoredTime(text, t any) bool { return (is[datetime](t) || is[timedelta](t)) && text == str(t) }
+
 func (d datetime) iso(separator string) string {
 	return d.Format(time.DateOnly) + separator + strings.TrimSuffix(d.Format("15:04:05.000000"), ".000000")
 }
@@ -110,7 +113,7 @@ func (t timedelta) String() string {
 
 func (t timedelta) attribute(name string) (any, bool) {
 	if name == "total_seconds" {
-		return &function{name, func(c *call) any { c.bind(); return float64(t) / 1e6 }}, true
+		return &function{name, func(c *call) any { c.bind(); return float64(t) / 1e6 }, t}, true
 	}
 	days, seconds, microseconds := t.parts()
 	n, ok := map[string]int{"days": days, "seconds": seconds, "microseconds": microseconds}[name]

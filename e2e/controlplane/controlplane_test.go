@@ -318,6 +318,9 @@ spec:
 	two := inventory(t, follower, founder)
 	install := []string{"install", "-i", two, "--kubeconfig", kubeconfig, "--apply", manifest}
 
+	founder.Sh(t, "mkdir -p /var/lib/rancher/k3s/server")
+	labtest.WantFailure(t, labtest.Report(t, 2, install...), "founder", "other-cluster", "k3s")
+	founder.Sh(t, "rm -r /var/lib/rancher")
 	before := founder.Fingerprint(t)
 	if r := labtest.Report(t, 1, "install", "-i", two); r.Error.Code != "other-cluster" { // $KUBECONFIG is the lab's
 		t.Errorf("error %+v, want other-cluster", r.Error)

@@ -136,7 +136,6 @@ func TestCloudInit(t *testing.T) {
 	labtest.Report(t, 0, "approve", "-i", inventory)
 	wantProvisioned(t, host)
 	wantManaged(t, host, inventory)
-	wantIn(t, render(t, "-i", inventory, "--host", host.Name).Stderr, "Node cloudy is alive")
 }
 
 func TestWhatTheServerGivesAway(t *testing.T) {

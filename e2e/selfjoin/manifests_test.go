@@ -40,7 +40,7 @@ func TestCommandsUnderTheirRoles(t *testing.T) {
 	output(t, "render", as(t, "render"), "-i", inventory, "--role", "worker", "--node-config", nodeConfig)
 
 	host.RunPod(t, "narrow", "evicted")
-	labtest.Report(t, 0, "leave", as(t, "leave"), "-i", inventory, "--limit", "narrow", "--yes")
+	labtest.Report(t, 0, "leave", as(t, "leave"), "-i", inventory, "--limit", "narrow", "--yes", "--delete-unmanaged-pods")
 	if labtest.Node(t, "narrow") != nil {
 		t.Error("the Node is still there")
 	}

@@ -119,7 +119,8 @@ func (f *Founding) checkNoCluster() error {
 			return leftOver(name)
 		}
 	}
-	return nil
+	first := f.states[f.Hosts[0].Host.Name()]
+	return first.CheckNotInOtherUse(first.TieTo(nil, ""), machine.ToRunKubeadm)
 }
 
 func leftOver(host string) error {

@@ -60,8 +60,7 @@ func CheckUnused(ctx context.Context, host tasks.Host, layout Layout, keys []nod
 	if remains, err := ReadRemains(ctx, host); err != nil {
 		return err
 	} else if remains.Containers {
-		return failure.New(failure.TaskFailed, "the host runs pods, of a standalone kubelet or another distribution; kubeadm needs the kubelet for itself",
-			"use another host; or, if the pods are not needed, stop their kubelet and their containers")
+		return kubeletIsTaken()
 	}
 	for _, key := range keys {
 		content, err := host.ReadFile(ctx, key.Path)

@@ -17,6 +17,7 @@ import (
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/machine"
 	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/internal/roster"
 	"github.com/installer/installer/tasks"
 )
@@ -63,6 +64,24 @@ func (m *member) checkCluster() error {
 	m.approver.Unlist(m.name)
 	return failure.New(failure.OtherCluster, "the host belongs to another cluster: "+evidence,
 		"check --kubeconfig and the inventory; to move the host here, first run `installer leave` against its own cluster, or `kubeadm reset` on it")
+}
+
+// checkNotInOtherUse follows checkCluster, for a machine whose files name no cluster.
+func (m *member) checkNotInOtherUse() error {
+	purpose, machineID := machine.ToJoin, ""
+	if len(m.Leaving) > 0 {
+		purpose = machine.ToWipe
+	} else if m.spec.Role == nodespec.ControlPlane {
+		purpose = machine.ToRunKubeadm
+	}
+	if m.node != nil {
+		machineID = m.node.Status.NodeInfo.MachineID
+	}
+	err := m.machine.CheckNotInOtherUse(m.machine.TieTo(m.info.CACerts, machineID), purpose)
+	if err != nil {
+		m.approver.Unlist(m.name)
+	}
+	return err
 }
 
 // chooseName prefers the name that the kubelet has joined under. But that is the host's own word,

@@ -76,9 +76,6 @@ b                          : ok=0    changed=0    unreachable=0    failed=1    s
 func TestRunConverges(t *testing.T) {
 	const book = "- {hosts: localhost, gather_facts: false, tasks: [{name: Greet, copy: {dest: '{{ playbook_dir }}/out', content: hi}, tags: x}]}"
 	dir := t.TempDir()
-	if err := os.Chmod(filepath.Dir(dir), 0o755); err != nil { // or the diff would be withheld
-		t.Fatal(err)
-	}
 	for _, step := range []struct {
 		flags, shows string
 		status       int

@@ -34,10 +34,12 @@ func (s State) Below(dirs Attributes) State {
 	return s
 }
 
-// allSearchable takes the modes of directories, in octal.
+// allSearchable takes the modes of directories in octal, the deepest first. It passes over one right
+// below a shared directory such as /tmp: mktemp closes those whatever they are for, so that says nothing of a file.
 func allSearchable(modes []string) bool {
-	for _, mode := range modes {
-		if !strings.ContainsAny(mode[len(mode)-1:], "1357") {
+	for i, mode := range modes {
+		temporary := i+1 < len(modes) && modes[i+1] == "1777"
+		if !temporary && !strings.ContainsAny(mode[len(mode)-1:], "1357") {
 			return false
 		}
 	}

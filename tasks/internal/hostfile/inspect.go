@@ -77,9 +77,9 @@ const ResolveFunction = `resolve() {
 const inspectScript = ResolveFunction + `mark=$1 format=$2; shift 2
 modes_above() (
 	case $1 in /*) cd -P "$1" ;; *) cd -P "./$1" ;; esac 2>/dev/null || exit
-	dir=$PWD; set -- /
+	dir=$PWD; set --
 	while [ -n "$dir" ]; do set -- "$@" "$dir"; dir=${dir%/*}; done
-	stat -c %a "$@" 2>/dev/null || echo 0
+	stat -c %a "$@" / 2>/dev/null || echo 0
 )
 umask; printf %s "$mark"
 for path; do

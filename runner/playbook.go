@@ -27,8 +27,8 @@ type Playbook struct {
 
 // LoadOptions are the inputs of Load besides the playbook.
 type LoadOptions struct {
-	// Modules are what tasks may call, besides assert, debug, fail, include_vars, meta, pause and
-	// set_fact. The one named "setup", if there is one, gathers facts.
+	// Modules are what tasks may call, besides assert, debug, fail, include_vars, meta, pause,
+	// set_fact and validate_argument_spec. The one named "setup", if there is one, gathers facts.
 	Modules []tasks.Module
 	// FS, if not nil, is read in place of the disk for every relative path.
 	FS fs.FS

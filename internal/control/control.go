@@ -41,6 +41,10 @@ func Modules() []tasks.Module {
 		{Name: "include_vars", Summary: "Read variables from files.", New: func() tasks.Task { return &includeVars{} }},
 		{Name: "pause", Summary: "Wait for a time, or for the user.", New: func() tasks.Task { return &pause{} }},
 		{Name: "set_fact", Summary: "Give the host variables.", New: func() tasks.Task { return &setFact{} }},
+		{
+			Name: "validate_argument_spec", Summary: "Fail unless variables fit a specification.",
+			New: func() tasks.Task { return &validateArguments{} },
+		},
 	}
 }
 

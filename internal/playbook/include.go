@@ -31,6 +31,8 @@ type roleArgs struct {
 	AllowDuplicates bool   `arg:"allow_duplicates" default:"true"`
 	Public          bool   `arg:"public"`
 	Validate        bool   `arg:"rolespec_validate" default:"true"`
+
+	params *value.Map // those of an entry of roles or dependencies
 }
 
 type applyArg struct {

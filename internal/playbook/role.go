@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/installer/installer/internal/playfs"
-	"github.com/installer/installer/internal/problem"
 	"github.com/installer/installer/internal/suggest"
 	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/internal/yamlfile"
@@ -43,7 +42,7 @@ func (p *parser) roleEntry(entry *yamlfile.Node, in Inherited) (*Task, roleVaria
 	if !ok {
 		return nil, roleVariables{}
 	}
-	return p.role(roleArgs{Name: name, Public: !in.private, Validate: true}, in, entry, argsKey(identity))
+	return p.role(roleArgs{Name: name, Public: !in.private, Validate: true, params: params}, in, entry, argsKey(identity))
 }
 
 // role returns a block of a role's dependencies and then its own tasks.
@@ -66,7 +65,7 @@ func (p *parser) role(use roleArgs, in Inherited, at *yamlfile.Node, identity st
 	var own roleVariables
 	forDependencies := in
 	forDependencies.Defaults, forDependencies.RoleVars = extend(in.Defaults, defaults), extend(in.RoleVars, vars)
-	for _, entry := range p.roleMeta(role, use.Validate) {
+	for _, entry := range p.roleMeta(role) {
 		if dependency, its := p.roleEntry(entry, forDependencies); dependency != nil {
 			block.Body = append(block.Body, dependency)
 			own = roleVariables{append(own.defaults, its.defaults...), append(own.vars, its.vars...)}
@@ -81,7 +80,7 @@ func (p *parser) role(use roleArgs, in Inherited, at *yamlfile.Node, identity st
 	p.addHandlers(p.roleFile(role, "handlers", use.HandlersFrom, at), in)
 	block.Body = append(block.Body, &Task{
 		Position: block.Position, Inherited: in, ID: block.ID, Kind: RoleBlock,
-		Body: p.tasks(p.roleFile(role, "tasks", use.TasksFrom, at), in, "a role's tasks"),
+		Body: append(p.validation(use, in), p.tasks(p.roleFile(role, "tasks", use.TasksFrom, at), in, "a role's tasks")...),
 	})
 	return block, own
 }
@@ -124,7 +123,8 @@ func (p *parser) findRole(name string, in *Inherited, at *yamlfile.Node) (string
 	return "", false
 }
 
-// rolePath finds one of a role's files, whose extension is optional. Only main may be missing.
+// rolePath finds one of a role's files, whose extension is optional. If at is not nil, only
+// main may be missing.
 func (p *parser) rolePath(role *Role, folder, from string, at *yamlfile.Node) string {
 	base := filepath.Join(role.Path, folder, cmp.Or(from, "main"))
 	for _, extension := range []string{".yml", ".yaml", ".json", ""} {
@@ -135,7 +135,7 @@ func (p *parser) rolePath(role *Role, folder, from string, at *yamlfile.Node) st
 	if p.files.IsDir(base) && (folder == "defaults" || folder == "vars") {
 		return base
 	}
-	if from != "" && from != "main" {
+	if at != nil && from != "" && from != "main" {
 		p.errorf(at, "the role %s has no file %s", role.Name, base)
 	}
 	return ""
@@ -167,11 +167,8 @@ func (p *parser) roleVars(role *Role, folder, from string, at *yamlfile.Node) *v
 }
 
 // roleMeta reads meta/main.yml, and returns the role's dependencies.
-func (p *parser) roleMeta(role *Role, validate bool) []*yamlfile.Node {
+func (p *parser) roleMeta(role *Role) []*yamlfile.Node {
 	meta := p.roleFile(role, "meta", "", nil)
-	if validate && (meta.Get("argument_specs") != nil || p.files.IsFile(filepath.Join(role.Path, "meta", "argument_specs.yml"))) {
-		p.warn(problem.Problem{File: role.Path, Message: "the role's variables are not checked against its argument_specs"})
-	}
 	if meta.IsNull() || !p.isMapping(meta, "a role's meta file") {
 		return nil
 	}

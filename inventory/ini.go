@@ -25,6 +25,9 @@ type iniReader struct {
 }
 
 func (l *loader) readINI(file string, text []byte) {
+	if !l.enabled("ini", file) {
+		return
+	}
 	r := &iniReader{loader: l, section: l.group(ungroupedGroup)}
 	r.read = r.readHostLine
 	at := place{file: file}
@@ -104,7 +107,7 @@ func (r *iniReader) readHostLine(line string, at place) {
 			r.problemf(at, "word %d is not NAME=VALUE; %s", i+2, strayWordAdvice(words, i+1))
 			break
 		}
-		vars[name] = variable{at, iniValue(text)}
+		vars[name] = variable{place: at, value: iniValue(text)}
 	}
 	r.addHosts(r.section, words[0], vars, at)
 }
@@ -130,9 +133,9 @@ func (r *iniReader) readVarLine(line string, at place) {
 	text = strings.TrimSpace(text)
 	v := iniValue(text)
 	if v == text && trailingComment.MatchString(text) {
-		r.warnf(at, "the comment after %s is part of its value, as in Ansible; move it to its own line, or quote the value", name)
+		r.slipf(at, "the comment after %s is part of its value, as in Ansible; move it to its own line, or quote the value", name)
 	}
-	r.setGroupVar(r.section, name, variable{at, v})
+	r.setGroupVar(r.section, name, variable{place: at, value: v})
 }
 
 func (r *iniReader) readChildLine(line string, at place) {

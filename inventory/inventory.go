@@ -24,6 +24,7 @@ type Inventory struct {
 	varsDirs   []*varsDir // lowest precedence first
 	localhost  *Host
 	warnings   []string
+	merge      bool
 }
 
 // place is where something was written.
@@ -35,6 +36,8 @@ type place struct {
 type variable struct {
 	place
 	value any
+	// mergedFrom has the files of the weaker mappings that are part of value.
+	mergedFrom []string
 }
 
 type variables map[string]variable
@@ -125,14 +128,22 @@ func (h *Host) Source(varName string) (file string, line int) {
 	return h.listed.file, h.listed.line
 }
 
-func (h *Host) lookup(name string) (variable, bool) {
+// Files returns the files that a variable's value is from: several if mappings were merged.
+func (h *Host) Files(varName string) []string {
+	if v, ok := h.lookup(varName); ok {
+		return append(slices.Clip(v.mergedFrom), v.file)
+	}
+	return nil
+}
+
+func (h *Host) lookup(name string) (winner variable, found bool) {
 	h.once.Do(h.resolve)
-	for _, layer := range slices.Backward(h.layers) {
+	for _, layer := range h.layers {
 		if v, ok := layer[name]; ok {
-			return v, true
+			winner, found = h.inv.over(winner, v), true
 		}
 	}
-	return variable{}, false
+	return winner, found
 }
 
 // resolve stacks the host's variables in Ansible's order of precedence.

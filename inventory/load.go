@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/installer/installer/internal/ansiblecfg"
 	"github.com/installer/installer/internal/problem"
 	"github.com/installer/installer/internal/vault"
 	"github.com/installer/installer/internal/yamlfile"
@@ -32,13 +33,23 @@ type Options struct {
 	VarsDirs []string
 	// VaultPasswords are tried in turn on whatever is encrypted with Ansible Vault.
 	VaultPasswords [][]byte
+	// AnsibleConfig has ansible.cfg and the ANSIBLE_* variables obeyed where they concern the reading
+	// of an inventory. A setting that can't be is an error.
+	AnsibleConfig bool
+	// Strict makes errors of the warnings about slips that drop or alter a host's variables.
+	Strict bool
 }
 
 // Load reads sources in order. Each is a YAML, JSON or INI file, a directory, a program that
 // prints an inventory, hosts separated by commas, or "-". The error lists every mistake found,
 // each with its file and line.
 func Load(ctx context.Context, sources []string, options Options) (*Inventory, error) {
+	settings, err := readSettings(options)
+	if err != nil {
+		return nil, err
+	}
 	l := newLoader(options)
+	l.settings, l.inv.merge = settings, settings.Merge
 	if len(sources) == 0 {
 		l.problemf(place{}, "no inventory was given; name a file or directory with -i, or list hosts: -i node1,node2")
 	}
@@ -76,6 +87,8 @@ type loader struct {
 	inv                *Inventory
 	secrets            *vault.Secrets
 	stdin              io.Reader
+	settings           ansiblecfg.Inventory
+	strict             bool
 	problems, warnings problem.List
 
 	sourceDirs  []string
@@ -98,6 +111,7 @@ func newLoader(options Options) *loader {
 		inv:       &Inventory{hosts: map[string]*Host{}, groups: map[string]*group{}},
 		secrets:   vault.NewSecrets(options.VaultPasswords...),
 		stdin:     options.Stdin,
+		strict:    options.Strict,
 		edges:     map[edge]place{},
 		members:   map[membership]bool{},
 		undefined: map[string][]reference{},
@@ -112,6 +126,15 @@ func (l *loader) problemf(at place, format string, args ...any) {
 
 func (l *loader) warnf(at place, format string, args ...any) {
 	l.warnings.Addf(at.file, at.line, format, args...)
+}
+
+// slipf records something that Ansible reads, but not as it was surely meant.
+func (l *loader) slipf(at place, format string, args ...any) {
+	if l.strict {
+		l.problemf(at, format, args...)
+	} else {
+		l.warnf(at, format, args...)
+	}
 }
 
 // refuse records that a whole file can't be read.
@@ -137,7 +160,11 @@ func (l *loader) parseYAML(name string, raw []byte) *yamlfile.Node {
 		return nil
 	}
 	for _, warning := range root.Warnings {
-		l.warnings.Add(warning)
+		if l.settings.RefuseDuplicateKeys {
+			l.problems.Add(warning)
+		} else {
+			l.warnings.Add(warning)
+		}
 	}
 	return root
 }
@@ -181,10 +208,10 @@ func (l *loader) addHost(g *group, name string, port int, vars variables, at pla
 		l.inv.hosts[name] = h
 		l.inv.listed = append(l.inv.listed, h)
 		if port != 0 {
-			h.own = append(h.own, variables{"ansible_port": {at, port}})
+			h.own = append(h.own, variables{"ansible_port": {place: at, value: port}})
 		}
 	case port != 0 && port != h.port:
-		l.warnf(at, "port %d is ignored, because %q is already listed; give each machine its own name, with ansible_host and ansible_port", port, name)
+		l.slipf(at, "port %d is ignored, because %q is already listed; give each machine its own name, with ansible_host and ansible_port", port, name)
 	}
 	if len(vars) > 0 {
 		h.own = append(h.own, vars)
@@ -202,7 +229,7 @@ func (l *loader) addMember(g *group, h *Host) {
 
 func (l *loader) setGroupVar(g *group, name string, v variable) {
 	if name != "ansible_group_priority" {
-		g.vars[name] = v
+		g.vars[name] = l.inv.over(g.vars[name], v)
 		return
 	}
 	priority, err := strconv.Atoi(fmt.Sprint(v.value))

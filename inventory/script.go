@@ -20,6 +20,9 @@ const (
 )
 
 func (l *loader) readScript(ctx context.Context, path string) {
+	if !l.enabled("script", path) {
+		return
+	}
 	output, stderr, err := runScript(ctx, path, "--list")
 	if err != nil {
 		l.refusef(place{}, "%v", err)

@@ -19,11 +19,7 @@ import (
 	"github.com/installer/installer/internal/yamlfile"
 )
 
-// What Ansible passes over in an inventory directory, besides hidden files.
-var (
-	skippedNames    = []string{"group_vars", "host_vars", "vars_plugins"}
-	skippedSuffixes = []string{"~", ".bak", ".cfg", ".md", ".orig", ".pyc", ".pyo", ".retry", ".rpm", ".rst", ".swp", ".txt"}
-)
+const stdinName = "(stdin)"
 
 var (
 	yamlExtensions = []string{".yml", ".yaml", ".json"}
@@ -54,7 +50,7 @@ func (l *loader) readSource(ctx context.Context, source string) {
 		l.refuse(textfile.Unreadable(source, err))
 	case info.IsDir():
 		l.sourceDirs = append(l.sourceDirs, source)
-		l.eachFile(source, skipInInventory, nil, func(path string) { l.readFile(ctx, path) })
+		l.eachFile(source, l.skipInInventory, nil, func(path string) { l.readFile(ctx, path) })
 	default:
 		l.sourceDirs = append(l.sourceDirs, filepath.Dir(source))
 		l.readFile(ctx, source)
@@ -78,9 +74,8 @@ func missingSourceAdvice(source string) string {
 }
 
 func (l *loader) readStdin(ctx context.Context) {
-	const name = "(stdin)"
 	if l.stdin == nil {
-		l.refusef(place{file: name}, "there is nothing to read; - can be given only once")
+		l.refusef(place{file: stdinName}, "there is nothing to read; - can be given only once")
 		return
 	}
 	// A read from a terminal can't be cancelled, so an interrupt leaves it behind.
@@ -88,7 +83,7 @@ func (l *loader) readStdin(ctx context.Context) {
 	done := make(chan error, 1)
 	go func(stdin io.Reader) {
 		var err error
-		raw, err = textfile.ReadAll(name, stdin)
+		raw, err = textfile.ReadAll(stdinName, stdin)
 		done <- err
 	}(l.stdin)
 	l.stdin = nil
@@ -100,7 +95,7 @@ func (l *loader) readStdin(ctx context.Context) {
 			l.refuse(err)
 			return
 		}
-		l.readText(name, raw)
+		l.readText(stdinName, raw)
 	}
 }
 
@@ -116,11 +111,6 @@ func (l *loader) readHostList(list string) {
 			l.addHosts(l.group(ungroupedGroup), entry, nil, at)
 		}
 	}
-}
-
-func skipInInventory(name string, _ bool) bool {
-	return slices.Contains(skippedNames, name) ||
-		slices.ContainsFunc(skippedSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 }
 
 // eachFile visits the files at or under path in name order, following links and passing over

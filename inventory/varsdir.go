@@ -93,7 +93,7 @@ func (l *loader) readVarsOf(owners []string, files dirNames) map[string]variable
 			if path := filepath.Join(files.dir, name); first == "" {
 				first, found[owner] = name, l.readVarsAt(path)
 			} else {
-				l.warnf(place{file: path}, "this is ignored, because %q is beside it; merge the two", first)
+				l.slipf(place{file: path}, "this is ignored, because %q is beside it; merge the two", first)
 			}
 		}
 	}
@@ -109,7 +109,9 @@ func (l *loader) readVarsAt(path string) variables {
 			l.problems.Add(err)
 			return
 		}
-		maps.Copy(vars, l.readVariables(l.parseYAML(file, raw)))
+		for name, v := range l.readVariables(l.parseYAML(file, raw)) {
+			vars[name] = l.inv.over(vars[name], v)
+		}
 	})
 	return vars
 }
@@ -128,7 +130,8 @@ func (l *loader) warnOfMisspeltGroups(files dirNames, groups []string, found map
 			continue
 		}
 		if advice := suggest.DidYouMean(owner, lacking); advice != "" {
-			l.warnf(place{file: filepath.Join(files.dir, name)}, "this is ignored, because there is no group %q%s", owner, advice)
+			l.slipf(place{file: filepath.Join(files.dir, name)},
+				"this is ignored, because there is no group %q%s If not, list %[1]q as a group with no hosts", owner, advice)
 		}
 	}
 }

@@ -34,6 +34,9 @@ func (l *loader) readYAML(root *yamlfile.Node) {
 		l.refusef(placeOf(root), "%s", what)
 		return
 	}
+	if !l.enabled("yaml", root.File) {
+		return
+	}
 	if root.Get("_meta") != nil {
 		l.readListing(root)
 		return
@@ -160,7 +163,7 @@ func (l *loader) readHost(g *group, key, body *yamlfile.Node) {
 		l.problemf(at, `%q is indented as if it were a host; line it up with "hosts:"`, name+":")
 	case isEmpty(body) || body.Kind == yamlfile.Mapping:
 		if misplaced := body.Get("vars"); misplaced != nil && misplaced.Kind == yamlfile.Mapping {
-			l.warnf(at, `what is under the "vars:" of %q does not become its variables; put them directly under the host`, name)
+			l.slipf(at, `what is under the "vars:" of %q does not become its variables; put them directly under the host`, name)
 		}
 		l.addHosts(g, name, l.readVariables(body), at)
 	case strings.HasPrefix(name, "ansible_"):
@@ -192,7 +195,7 @@ func (l *loader) readVariables(body *yamlfile.Node) variables {
 		if pair.Value.IsNull() && strings.ContainsAny(name, ":=") {
 			l.problemf(at, `write a variable as "name: value", with a space after the colon`)
 		}
-		vars[name] = variable{at, pair.Value.Value()}
+		vars[name] = variable{place: at, value: pair.Value.Value()}
 	}
 	return vars
 }

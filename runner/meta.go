@@ -38,6 +38,7 @@ func (j *job) meta(first *firstRun) flow {
 		return roleEnded
 	case "clear_facts":
 		j.vars.State(j.host.listed).ClearFacts()
+		j.host.gathered = false
 	case "reset_connection":
 		for _, conn := range j.host.connections {
 			conn.Reset()

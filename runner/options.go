@@ -45,6 +45,10 @@ type Connection struct {
 	// SSHConfigFile is read in place of ~/.ssh/config.
 	SSHConfigFile string
 	Become        bool
+	// Port and the three lists of ssh's arguments are the defaults of ansible_port, ansible_ssh_args,
+	// ansible_ssh_common_args and ansible_ssh_extra_args.
+	Port                                 int
+	SSHArgs, SSHCommonArgs, SSHExtraArgs string
 	// AcceptNewHostKeys trusts and remembers the key of a host that is seen for the first time.
 	AcceptNewHostKeys bool
 	// ConnectTimeout is how long to keep trying a host that does not answer.

@@ -36,17 +36,25 @@ type LoadOptions struct {
 	VaultPasswords [][]byte
 	// ExtraVars are needed only if the name of an import or a role uses one. See Options.ExtraVars.
 	ExtraVars []string
+	// AnsibleConfig has ansible.cfg and the ANSIBLE_* variables obeyed where they concern playbooks, in
+	// every run of this one. A setting that can't be is an error. Those about logins are not read.
+	AnsibleConfig bool
 }
 
 // Load reads a playbook with its roles, imports and those includes whose names are fixed. The error
 // lists every mistake found, each with its file and line.
 func Load(path string, options LoadOptions) (*Playbook, error) {
-	files := &playfs.Files{FS: options.FS, Vault: vault.NewSecrets(options.VaultPasswords...)}
-	extra, err := hostvars.ReadExtra(options.ExtraVars, files)
+	settings, err := readSettings(options)
 	if err != nil {
 		return nil, err
 	}
-	book, err := playbook.Load(path, files, slices.Concat(control.Modules(), options.Modules), extra)
+	files := &playfs.Files{FS: options.FS, Vault: vault.NewSecrets(options.VaultPasswords...)}
+	files.RefuseDuplicateKeys = settings.RefuseDuplicateKeys
+	extra, err := hostvars.ReadExtra(options.ExtraVars, files, settings.Merge)
+	if err != nil {
+		return nil, err
+	}
+	book, err := playbook.Load(path, files, slices.Concat(control.Modules(), options.Modules), extra, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +80,7 @@ type TaskOutline struct {
 // Outline lists the tasks that the tags select. Includes are listed, and not what they bring in.
 func (p *Playbook) Outline(tags, skipTags []string) []PlayOutline {
 	var plays []PlayOutline
+	options := Options{Tags: tags, SkipTags: skipTags}.with(p.book.Settings)
 	for _, play := range p.book.Plays {
 		outline := PlayOutline{Name: play.Name, Hosts: pattern(play.Hosts), Tags: sortedSet(play.Tags)}
 		for _, task := range playbook.Leaves(slices.Concat(play.Sections[:]...)) {
@@ -79,7 +88,7 @@ func (p *Playbook) Outline(tags, skipTags []string) []PlayOutline {
 			if task.Name != "" {
 				name = title(task, task.Name)
 			}
-			if task.Selected(tags, skipTags) {
+			if task.Selected(options.Tags, options.SkipTags) {
 				outline.Tasks = append(outline.Tasks, TaskOutline{name, sortedSet(task.Tags)})
 			}
 		}

@@ -169,6 +169,7 @@ func (r *run) loginRequest(name string, vars, taskScope *hostvars.Scope, keyword
 		Defaults: login.Defaults{
 			Connection: c.Type, User: c.User, PrivateKeyFile: c.PrivateKeyFile,
 			Become: c.Become, BecomeUser: c.BecomeUser, BecomePassword: c.BecomePassword,
+			Port: c.Port, SSHArgs: [3]string{c.SSHArgs, c.SSHCommonArgs, c.SSHExtraArgs},
 		},
 	}
 }

@@ -48,6 +48,7 @@ type host struct {
 	lastPlay    *play
 	failed      atomic.Bool
 	finished    bool
+	gathered    bool // it has its facts
 	// lostBy is the failure to reach lost that made the host unreachable.
 	lost   remote.Target
 	lostBy *tasks.Failure
@@ -65,7 +66,7 @@ func Run(ctx context.Context, book *Playbook, options Options) (*Result, error) 
 		return nil, err
 	}
 	defer r.close()
-	plays, err := r.prepare()
+	plays, err := r.plays()
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +91,7 @@ func PlayHosts(ctx context.Context, book *Playbook, options Options) ([][]string
 		return nil, err
 	}
 	defer r.close()
-	plays, err := r.prepare()
+	plays, err := r.plays()
 	if err != nil {
 		return nil, err
 	}
@@ -113,17 +114,19 @@ func newRun(ctx context.Context, book *Playbook, options Options) (*run, error) 
 	if err := playbook.CheckConnection(cmp.Or(options.Connection.Type, "ssh")); err != nil {
 		return nil, failure.New(failure.Usage, err.Error(), "")
 	}
-	extra, err := hostvars.ReadExtra(options.ExtraVars, book.files)
+	settings := book.book.Settings
+	merge := settings.Merge || options.Inventory.MergesMappings()
+	extra, err := hostvars.ReadExtra(options.ExtraVars, book.files, merge)
 	if err != nil {
 		return nil, err
 	}
 	r := &run{
-		ctx: ctx, book: book.book, files: book.files, options: options,
+		ctx: ctx, book: book.book, files: book.files, options: options.with(settings),
 		vars:  hostvars.NewForRun(options.Inventory, extra, book.files),
 		pool:  forks.NewPool(cmp.Or(options.Forks, defaultForks)),
 		hosts: map[*inventory.Host]*host{},
 	}
-	r.vars.RunVars = r.magic()
+	r.vars.RunVars, r.vars.Merge, r.vars.HideFacts = r.magic(), merge, settings.HideFacts
 	r.files.Secrets.Add(options.Connection.BecomePassword)
 	r.dialer = remote.NewDialer(remote.Options{
 		ConnectTimeout:    options.Connection.ConnectTimeout,

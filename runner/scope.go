@@ -32,7 +32,7 @@ func (w *worker) scope(task *playbook.Task, f frame) *hostvars.Scope {
 	return w.vars.Scope(w.host.listed, layers)
 }
 
-// loginDefaults lets templates see the settings that came from a keyword or the command line.
+// loginDefaults lets templates see the settings that came from a keyword, a flag or ansible.cfg.
 func (r *run) loginDefaults(task *playbook.Task) *value.Map {
 	defaults := &value.Map{}
 	for _, setting := range []struct {
@@ -41,6 +41,8 @@ func (r *run) loginDefaults(task *playbook.Task) *value.Map {
 	}{
 		{"ansible_user", cmp.Or[any](task.RemoteUser, r.options.Connection.User)},
 		{"ansible_connection", cmp.Or[any](task.Connection, cmp.Or(r.options.Connection.Type, "ssh"))},
+		{"ansible_shell_executable", r.book.Settings.Shell},
+		{"ansible_managed", r.book.Settings.Managed},
 	} {
 		if setting.v != "" && !playbook.IsTemplated(setting.v) {
 			defaults.Set(setting.name, setting.v)
@@ -58,7 +60,7 @@ func (w *worker) readVarsFiles(f frame) error {
 		}
 		scope := w.scope(&playbook.Task{Position: w.Position, Inherited: w.Inherited}, f)
 		names, err := scope.Render(file.Names)
-		if hostvars.IsUndefined(err) {
+		if hostvars.IsUndefined(err) && !w.host.gathered {
 			continue
 		}
 		if err == nil {

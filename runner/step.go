@@ -128,6 +128,7 @@ func (j *job) settle(o *outcome, fatal bool) flow {
 	}
 	if o.skip == "" {
 		j.tasksRun++
+		j.host.gathered = j.host.gathered || o.failure == nil && j.task.Module != nil && j.task.Module.Name == "setup"
 	}
 	j.register(o)
 	result, next := j.result(o), proceed

@@ -67,7 +67,7 @@ func (b *batch) newWorker(h *host) *worker {
 
 func (w *worker) runPlay() {
 	f := frame{ctx: w.host.turn.Context()}
-	if w.gather && w.step(w.Gather, f.at(0)) != proceed {
+	if w.needsFacts() && w.step(w.Gather, f.at(0)) != proceed {
 		return
 	}
 	for i, section := range w.Sections {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -24,6 +25,7 @@ type app struct {
 	play    playFlags
 	output  outputFlags
 	cluster cluster.Options
+	ansible ansibleSettings
 
 	report *report.Report
 	// ownText is set by a command that has printed its result as text, in place of the report's.
@@ -49,11 +51,12 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			a.source.limited = cmd.Flags().Changed("limit")
+			a.source.strict = !slices.Contains([]string{"inventory", "run", "status"}, cmd.Name())
 			if !hasReport(cmd) {
-				return nil
+				return a.readAnsibleConfig(cmd)
 			}
 			a.report.Command, a.report.Check = cmd.Name(), a.play.check
-			return errors.Join(a.output.validate(), a.play.validate(cmd), a.connect.validate(cmd))
+			return errors.Join(a.output.validate(), a.play.validate(cmd), a.connect.validate(cmd), a.readAnsibleConfig(cmd))
 		},
 	}
 	root.SetIn(a.stdin)

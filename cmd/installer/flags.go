@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ type sourceFlags struct {
 	limited            bool
 	extraVars          []string
 	vaultPasswordFiles []string
+	// strict is set for the commands that make nodes of an inventory, which can't afford a slip in it.
+	strict bool
 }
 
 func (a *app) addSourceFlags(cmd *cobra.Command) {
@@ -116,11 +119,14 @@ func (p playFlags) validate(cmd *cobra.Command) error {
 // runnerOptions are the options that every command which runs a playbook shares. A question is
 // asked within pause.
 func (a *app) runnerOptions(ctx context.Context, pause func(ask func())) (options runner.Options, err error) {
+	login := a.ansible.login
 	options = runner.Options{
 		ExtraVars: a.source.extraVars, Verbosity: a.output.verbose,
 		Forks: a.play.forks, Check: a.play.check, Diff: a.play.diff, Timeout: a.play.timeout,
 		Connection: runner.Connection{
-			User: a.connect.user, PrivateKeyFile: a.connect.privateKey, Type: a.connect.connection,
+			User: cmp.Or(a.connect.user, login.User), PrivateKeyFile: cmp.Or(a.connect.privateKey, login.PrivateKeyFile),
+			Type: a.connect.connection, Port: login.Port,
+			SSHArgs: login.SSHArgs, SSHCommonArgs: login.SSHCommonArgs, SSHExtraArgs: login.SSHExtraArgs,
 			SSHConfigFile: a.connect.sshConfig, Become: a.connect.become,
 			AcceptNewHostKeys: a.connect.acceptNewHostKeys, ConnectTimeout: a.connect.timeout,
 		},

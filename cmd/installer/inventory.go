@@ -43,6 +43,9 @@ variables, such as node_taints, are left for join --check or status to judge.`,
 				}
 				view.group = args[0]
 			}
+			if dir := a.ansible.inventory.PlaybookDir; dir != "" && len(view.playbookDirs) == 0 {
+				view.playbookDirs = []string{dir}
+			}
 			for _, dir := range view.playbookDirs {
 				if _, err := os.ReadDir(dir); err != nil {
 					return fmt.Errorf("--playbook-dir: %w", err)

@@ -56,7 +56,7 @@ func (p *provisioning) catalogReader(ctx context.Context, warn func([]string)) (
 	read := func() (*provision.Catalog, error) {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
-		inv, err := inventory.Load(ctx, sources, inventory.Options{Stdin: p.stdin, VaultPasswords: s.vaultPasswords})
+		inv, err := inventory.Load(ctx, sources, p.inventoryOptions(s))
 		if err != nil {
 			return nil, failure.From(err, failure.InventoryInvalid)
 		}

@@ -121,12 +121,10 @@ func (r *playbookRun) readInputs(ctx context.Context) (*sources, error) {
 func (a *app) loadPlaybook(path string, s *sources, nodeModules []tasks.Module) (*runner.Playbook, error) {
 	book, err := runner.Load(path, runner.LoadOptions{
 		Modules: slices.Concat(builtin.Modules(), nodeModules), VaultPasswords: s.vaultPasswords, ExtraVars: a.source.extraVars,
+		AnsibleConfig: true,
 	})
 	if err == nil {
 		a.report.Warn(book.Warnings()...)
-	}
-	if config := ansibleConfig(); config != "" {
-		a.report.Warn(config + " is ignored; give its settings as flags or inventory variables")
 	}
 	return book, err
 }

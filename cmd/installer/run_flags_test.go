@@ -1,8 +1,6 @@
 package main
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -34,29 +32,5 @@ func TestRunShows(t *testing.T) {
 		if status != test.status || !strings.Contains(stdout+stderr, test.want) {
 			t.Errorf("%s %s: status %d, want %d and %q in:\n%s%s", test.book, test.flags, status, test.status, test.want, stdout, stderr)
 		}
-	}
-}
-
-func TestRunWarnsOfAnsibleConfig(t *testing.T) {
-	dir := t.TempDir()
-	t.Setenv("ANSIBLE_CONFIG", "")
-	warnings := func(name string) int {
-		_, _, stderr := runPlaybookText(t, dir, "[{hosts: localhost, gather_facts: false, tasks: [debug: ]}]", "")
-		return strings.Count(stderr, " "+name+" is ignored")
-	}
-	if warnings("ansible.cfg") != 0 {
-		t.Error("a warning, with no file")
-	}
-	for _, name := range []string{"ansible.cfg", "other.cfg"} {
-		if err := os.WriteFile(filepath.Join(dir, name), nil, 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if warnings("ansible.cfg") != 1 {
-		t.Error("want one warning of ansible.cfg")
-	}
-	t.Setenv("ANSIBLE_CONFIG", "other.cfg")
-	if warnings("other.cfg") != 1 || warnings("ansible.cfg") != 0 {
-		t.Error("want a warning only of the file that ANSIBLE_CONFIG names")
 	}
 }

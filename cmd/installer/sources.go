@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/hostvars"
+	"github.com/installer/installer/internal/playfs"
 	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/internal/vault"
 	"github.com/installer/installer/inventory"
@@ -21,7 +23,7 @@ type sources struct {
 // readSecretsAndExtra reads the vault passwords and -e.
 func (a *app) readSecretsAndExtra(ctx context.Context) (*sources, error) {
 	s := &sources{}
-	for _, path := range a.source.vaultPasswordFiles {
+	for _, path := range slices.Concat(a.source.vaultPasswordFiles, a.ansible.inventory.VaultPasswordFiles) {
 		password, err := vault.ReadPassword(ctx, path)
 		if err != nil {
 			return nil, err
@@ -29,7 +31,9 @@ func (a *app) readSecretsAndExtra(ctx context.Context) (*sources, error) {
 		s.vaultPasswords = append(s.vaultPasswords, password)
 	}
 	var err error
-	s.extra, err = hostvars.ParseExtra(a.source.extraVars, vault.NewSecrets(s.vaultPasswords...))
+	files := &playfs.Files{Vault: vault.NewSecrets(s.vaultPasswords...)}
+	files.RefuseDuplicateKeys = a.ansible.inventory.RefuseDuplicateKeys
+	s.extra, err = hostvars.ReadExtra(a.source.extraVars, files, a.ansible.inventory.Merge)
 	return s, err
 }
 
@@ -39,7 +43,7 @@ func (a *app) readSources(ctx context.Context, varsDirs ...string) (*sources, er
 	if err != nil {
 		return nil, err
 	}
-	s.inventory, err = inventory.Load(ctx, a.source.inventories, inventory.Options{Stdin: a.stdin, VarsDirs: varsDirs, VaultPasswords: s.vaultPasswords})
+	s.inventory, err = inventory.Load(ctx, a.source.inventories, a.inventoryOptions(s, varsDirs...))
 	if err != nil {
 		return nil, failure.From(err, failure.InventoryInvalid)
 	}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/value"
@@ -21,7 +22,7 @@ type includeVars struct {
 	FilesMatching string   `arg:"files_matching" help:"Read only the files of dir that match this regular expression."`
 	IgnoreFiles   []string `arg:"ignore_files" help:"Leave out the files whose names end in a match of one of these."`
 	Extensions    []string `arg:"extensions" default:"json,yaml,yml" help:"The extensions of the files to read in dir."`
-	IgnoreUnknown bool     `arg:"ignore_unknown_extensions" help:"Accepted: files with other extensions are always left out."`
+	IgnoreUnknown bool     `arg:"ignore_unknown_extensions" help:"Leave out the files with other extensions, which otherwise fail the task."`
 }
 
 func (i *includeVars) Plan(_ context.Context, host tasks.Host) (tasks.Plan, error) {
@@ -63,7 +64,7 @@ func (i *includeVars) paths(runtime Runtime) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("files_matching: %w", err)
 	}
-	paths, err := runtime.Files().VarsFiles(path, i.Depth, i.Extensions)
+	paths, err := runtime.Files().VarsFiles(path, i.Depth, nil)
 	paths = slices.DeleteFunc(paths, func(path string) bool { return !wanted.MatchString(filepath.Base(path)) })
 	for _, pattern := range i.IgnoreFiles {
 		ignored, err := regexp.Compile(pattern + "$")
@@ -72,5 +73,12 @@ func (i *includeVars) paths(runtime Runtime) ([]string, error) {
 		}
 		paths = slices.DeleteFunc(paths, func(path string) bool { return ignored.MatchString(filepath.Base(path)) })
 	}
-	return paths, err
+	unknown := func(path string) bool {
+		return !slices.Contains(i.Extensions, strings.TrimPrefix(filepath.Ext(path), "."))
+	}
+	if at := slices.IndexFunc(paths, unknown); at >= 0 && !i.IgnoreUnknown {
+		return nil, fmt.Errorf("%s has none of the extensions %s; add its own to extensions, or set ignore_unknown_extensions",
+			paths[at], strings.Join(i.Extensions, ", "))
+	}
+	return slices.DeleteFunc(paths, unknown), err
 }

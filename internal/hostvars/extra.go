@@ -9,24 +9,19 @@ import (
 	"github.com/installer/installer/internal/playfs"
 	"github.com/installer/installer/internal/problem"
 	"github.com/installer/installer/internal/value"
-	"github.com/installer/installer/internal/vault"
 	"github.com/installer/installer/internal/yamlfile"
 )
 
-// ParseExtra reads what was typed after each -e: KEY=VALUE words, YAML or JSON in braces, or
-// @FILE. Later ones win. The error is a *problem.List, and quotes no value.
-func ParseExtra(args []string, secrets *vault.Secrets) (*value.Map, error) {
-	return ReadExtra(args, &playfs.Files{Vault: secrets})
-}
-
-// ReadExtra is ParseExtra for a run, whose files.Secrets learns what is decrypted.
-func ReadExtra(typed []string, files *playfs.Files) (*value.Map, error) {
+// ReadExtra reads what was typed after each -e: KEY=VALUE words, YAML or JSON in braces, or @FILE.
+// Later ones win, or with merge add to a mapping. files.Secrets learns what is decrypted. The error
+// is a *problem.List, and quotes no value.
+func ReadExtra(typed []string, files *playfs.Files, merge bool) (*value.Map, error) {
 	extra := &value.Map{}
 	var problems problem.List
 	for i, text := range typed {
 		vars, err := readOneExtra(fmt.Sprintf("--extra-vars number %d", i+1), strings.TrimSpace(text), files)
 		problems.Add(err)
-		extra.Update(vars)
+		extra.Combine(vars, merge)
 	}
 	return extra, problems.Err()
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/installer/installer/internal/jinja"
+	"github.com/installer/installer/internal/playfs"
 	"github.com/installer/installer/inventory"
 )
 
@@ -20,7 +21,7 @@ g:
 	if err != nil {
 		t.Fatal(err)
 	}
-	extra, err := ParseExtra(extraVars, nil)
+	extra, err := ReadExtra(extraVars, &playfs.Files{}, false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,7 +46,7 @@ func TestLookupOutsideAPlay(t *testing.T) {
 
 func TestBadExtraVarsAreNotQuoted(t *testing.T) {
 	for _, text := range []string{"password=two s3cret", `password="s3cret`, "[s3cret]", "{password: s3cret", "@/no/such/file"} {
-		if _, err := ParseExtra([]string{text}, nil); err == nil || strings.Contains(err.Error(), "s3cret") {
+		if _, err := ReadExtra([]string{text}, &playfs.Files{}, false); err == nil || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s: %v", text, err)
 		}
 	}

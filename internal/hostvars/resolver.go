@@ -21,6 +21,9 @@ type Resolver struct {
 	files     *playfs.Files
 	// RunVars are the magic variables that are the same all through a run. Set it before any use.
 	RunVars *value.Map
+	// Merge is hash_behaviour = merge, and HideFacts leaves facts only in ansible_facts. Set them
+	// before any use too.
+	Merge, HideFacts bool
 
 	states     sync.Map // *inventory.Host -> *State
 	groups     sync.Map // name -> []any
@@ -35,7 +38,7 @@ func New(inv *inventory.Inventory, extra *value.Map) *Resolver {
 // NewForRun returns a resolver whose lookups read files, and which tells files.Secrets of each
 // vault value that it uses. The inventory may be nil if no scope has a host.
 func NewForRun(inv *inventory.Inventory, extra *value.Map, files *playfs.Files) *Resolver {
-	return &Resolver{inventory: inv, extra: extra, files: files}
+	return &Resolver{inventory: inv, extra: extra, files: files, Merge: inv != nil && inv.MergesMappings()}
 }
 
 // Lookup returns a host's variable outside any play, with its templates evaluated.
@@ -70,7 +73,7 @@ func NamesLocalhost(pattern string) bool {
 func (r *Resolver) State(h *inventory.Host) *State {
 	state, ok := r.states.Load(h)
 	if !ok {
-		state, _ = r.states.LoadOrStore(h, &State{})
+		state, _ = r.states.LoadOrStore(h, &State{merge: r.Merge})
 	}
 	return state.(*State)
 }
@@ -84,16 +87,19 @@ func (r *Resolver) inventoryVar(h *inventory.Host, name string) (any, bool) {
 	if !ok {
 		return nil, false
 	}
-	file, _ := h.Source(name)
+	if slices.ContainsFunc(h.Files(name), r.isVault) {
+		r.files.Secrets.AddVariables(value.NewMap(name, v))
+	}
+	return v, true
+}
+
+func (r *Resolver) isVault(file string) bool {
 	isVault, known := r.vaultFiles.Load(file)
 	if !known {
 		isVault = playfs.IsVault(file)
 		r.vaultFiles.Store(file, isVault)
 	}
-	if isVault.(bool) {
-		r.files.Secrets.AddVariables(value.NewMap(name, v))
-	}
-	return v, true
+	return isVault.(bool)
 }
 
 // State is the variables that tasks have given a host. Other hosts read it through hostvars.
@@ -103,6 +109,7 @@ type State struct {
 	bare     *value.Map // ansible_facts; replaced, never changed, as templates may hold it
 	included value.Map
 	set      value.Map
+	merge    bool
 }
 
 // AddFacts stores a module's facts.
@@ -130,7 +137,7 @@ func (s *State) ClearFacts() {
 func (s *State) Include(vars *value.Map) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.included.Update(vars)
+	s.included.Combine(vars, s.merge)
 }
 
 // Set stores the final values of set_fact and register.

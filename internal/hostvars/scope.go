@@ -104,7 +104,7 @@ func strongest(layers []*value.Map, name string) (any, bool) {
 	return nil, false
 }
 
-// raw is the order of precedence. A value that is not final may hold templates.
+// raw returns a variable as it is stored. A value that is not final may hold templates.
 func (s *Scope) raw(name string) (v any, final, found bool) {
 	if v, ok := strongest(s.layers.Locals, name); ok {
 		return v, true, true
@@ -112,29 +112,8 @@ func (s *Scope) raw(name string) (v any, final, found bool) {
 	if v, ok := s.magic(name); ok {
 		return v, true, true
 	}
-	if v, ok := s.resolver.extra.Get(name); ok {
-		return v, false, true
-	}
-	if v, ok := strongest(s.layers.Params, name); ok {
-		return v, false, true
-	}
-	if v, ok := s.state.get(&s.state.set, name); ok {
-		return v, true, true
-	}
-	if v, ok := s.state.get(&s.state.included, name); ok {
-		return v, false, true
-	}
-	if v, ok := strongest(s.layers.Vars, name); ok {
-		return v, false, true
-	}
-	if v, ok := s.state.get(&s.state.facts, name); ok {
-		return v, true, true
-	}
-	if v, ok := s.resolver.inventoryVar(s.host, name); ok {
-		return v, false, true
-	}
-	if v, ok := strongest(s.layers.Defaults, name); ok {
-		return v, false, true
+	if v, final, found := s.defined(name); found {
+		return v, final, true
 	}
 	if name == "ansible_host" && s.host != nil && s.layers.Magic != nil {
 		return s.host.Name(), true, true
@@ -248,6 +227,12 @@ func (s *Scope) Keys() []string {
 	l := s.layers
 	names := keys(slices.Concat(l.Defaults, l.Vars, l.Params, l.Locals, []*value.Map{s.resolver.extra, s.resolver.RunVars})...)
 	names = append(names, s.state.names()...)
+	if s.resolver.HideFacts {
+		names = slices.DeleteFunc(names, func(name string) bool {
+			_, _, found := s.raw(name)
+			return !found
+		})
+	}
 	if s.host != nil {
 		names = slices.Concat(names, s.host.VarNames(), hostMagic)
 	}

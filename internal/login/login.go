@@ -16,11 +16,16 @@ import (
 	"github.com/installer/installer/internal/remote"
 )
 
-// Defaults are the command line's settings.
+// Defaults are the settings of the command line and of Ansible's configuration.
 type Defaults struct {
 	Connection, User, PrivateKeyFile, BecomeUser, BecomePassword string
 	Become                                                       bool
+	Port                                                         int
+	// SSHArgs has a default for each of sshArgsVariables.
+	SSHArgs [3]string
 }
+
+var sshArgsVariables = [3]string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"}
 
 // Login is where to connect, and as whom to work.
 type Login struct {
@@ -116,7 +121,7 @@ func (r *reader) target() remote.Target {
 	target := remote.Target{
 		Name:           r.Name,
 		Address:        cmp.Or(r.text(nil, "ansible_ssh_host", "ansible_host"), r.Name),
-		Port:           r.port(),
+		Port:           cmp.Or(r.port(), r.Defaults.Port),
 		User:           cmp.Or(r.text(r.Keywords.RemoteUser, "ansible_ssh_user", "ansible_user"), r.Defaults.User),
 		Password:       r.text(nil, "ansible_ssh_password", "ansible_ssh_pass", "ansible_password"),
 		PrivateKeyFile: cmp.Or(r.text(nil, "ansible_ssh_private_key_file", "ansible_private_key_file"), r.Defaults.PrivateKeyFile),
@@ -129,8 +134,15 @@ func (r *reader) target() remote.Target {
 	if !r.flag(true, nil, "ansible_ssh_host_key_checking", "ansible_host_key_checking") {
 		words = append(words, "-o StrictHostKeyChecking=no")
 	}
-	for _, name := range []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"} {
-		if target.SSHArgs = r.text(nil, name); target.SSHArgs != "" {
+	if text := r.text(nil, "ansible_ssh_executable"); text != "" && text != "ssh" && text != "/usr/bin/ssh" {
+		r.check("ansible_ssh_executable", errors.New("this is not supported; remove it, and set what it did in ssh_config"))
+	}
+	for i, name := range sshArgsVariables {
+		text, source := r.get(nil, name)
+		if source == "" { // an empty variable beats the default too
+			text = r.Defaults.SSHArgs[i]
+		}
+		if target.SSHArgs = text; text != "" {
 			r.check(name, remote.CheckTarget(target))
 			words = append(words, target.SSHArgs)
 		}
@@ -166,7 +178,9 @@ func (r *reader) become() remote.Become {
 		r.mistakes = append(r.mistakes[:known], r.mistakes[known+unreadable:]...)
 		return remote.Become{}
 	}
-	for _, name := range []string{"ansible_become_exe", "ansible_become_flags"} {
+	for _, name := range []string{
+		"ansible_become_exe", "ansible_become_flags", "ansible_sudo_exe", "ansible_sudo_flags", "ansible_sudo_chdir",
+	} {
 		if text := r.text(nil, name); text != "" && text != "sudo" {
 			r.check(name, errors.New("this is not supported; remove it, and set what it did in sudoers"))
 		}

@@ -148,7 +148,8 @@ func (p *parser) includeStatement(task *Task, c call, outer Inherited) {
 		task.Kind = IncludeRole
 	}
 	// Of an include's own keywords, only vars passes to its tasks.
-	outer.Params = extend(outer.Params, task.Vars[len(outer.Vars):]...)
+	own := task.Vars[len(outer.Vars):]
+	outer.Params = extend(p.shadow(outer.Params, own...), own...)
 	task.Params = outer.Params
 	task.Args.Delete("apply")
 	if apply := cmp.Or(c.given.Get("apply"), c.extra.Get("apply")); !apply.IsNull() && p.isMapping(apply, "apply") {

@@ -45,7 +45,8 @@ func (p *parser) inheritable(in *Inherited, pair yamlfile.Pair) {
 	case "tags":
 		in.Tags = extend(in.Tags, p.tags(pair.Value)...)
 	case "vars":
-		in.Vars = extend(in.Vars, p.variables(pair.Value))
+		vars := p.variables(pair.Value)
+		in.Vars = extend(p.shadow(in.Vars, vars), vars)
 	case "environment":
 		for _, node := range oneOrMany(pair.Value) {
 			if v := p.template(node); IsTemplated(v) || p.isMapping(node, "environment") {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/installer/installer/internal/ansiblecfg"
 	"github.com/installer/installer/internal/args"
 	"github.com/installer/installer/internal/playfs"
 	"github.com/installer/installer/internal/problem"
@@ -25,9 +26,10 @@ const (
 
 // loader holds what outlives Load: includes are read when a host first reaches them.
 type loader struct {
-	files   *playfs.Files
-	modules map[string]*Module
-	extra   *value.Map
+	files    *playfs.Files
+	modules  map[string]*Module
+	extra    *value.Map
+	settings ansiblecfg.Playbook
 
 	mu       sync.Mutex
 	lastID   int
@@ -35,6 +37,7 @@ type loader struct {
 	checked  map[string]bool // the includes that were read ahead of the run
 
 	roleVarsRead map[string]*value.Map // by path
+	ownModules   map[string]string     // the paths of the user's Python modules, by name
 }
 
 // parser reads a playbook, or one include.
@@ -53,14 +56,19 @@ type parser struct {
 
 // Load reads and checks a playbook. Extra variables may appear in the names of imports. The error
 // is a *problem.List.
-func Load(path string, files *playfs.Files, modules []tasks.Module, extra *value.Map) (*Playbook, error) {
+func Load(
+	path string, files *playfs.Files, modules []tasks.Module, extra *value.Map, settings ansiblecfg.Playbook,
+) (*Playbook, error) {
 	l := &loader{
-		files: files, extra: extra,
+		files: files, extra: extra, settings: settings, ownModules: map[string]string{},
 		included: map[includeKey]*Included{}, checked: map[string]bool{}, roleVarsRead: map[string]*value.Map{},
 	}
-	p := &parser{loader: l, problems: &problem.List{}, book: &Playbook{Path: path, loader: l}}
+	p := &parser{loader: l, problems: &problem.List{}, book: &Playbook{Path: path, Settings: settings, loader: l}}
 	p.register(modules)
-	p.playbookFile(path, Inherited{}, nil)
+	for _, dir := range settings.ModulesPath {
+		p.noteModules(dir)
+	}
+	p.playbookFile(path, p.configured(), nil)
 	if err := p.problems.Err(); err != nil {
 		return nil, err
 	}
@@ -156,6 +164,7 @@ func (p *parser) playbookFile(path string, in Inherited, vars *value.Map) {
 		return
 	}
 	in.playDir = filepath.Dir(path)
+	p.notePlugins(in.playDir)
 	in.imports = extend(in.imports, filepath.Clean(path))
 	for _, node := range root.Items {
 		switch {
@@ -193,6 +202,7 @@ func (p *parser) importPlaybook(node *yamlfile.Node, in Inherited, vars *value.M
 	if probe := in; !p.files.IsFile(path) {
 		p.errorf(target, "there is no playbook %s", path)
 	} else if p.enter(&probe, path, target) {
+		p.checkVarsBeside(path, target)
 		p.playbookFile(path, in, vars)
 	}
 }

@@ -1,6 +1,7 @@
 package playbook
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/installer/installer/internal/playfs"
@@ -11,6 +12,10 @@ import (
 
 func (p *parser) readPlay(node *yamlfile.Node, in Inherited, importVars *value.Map) *Play {
 	play := &Play{Position: Position{node.File, node.Line}, Inherited: in, Dir: in.playDir, PlayVars: &value.Map{}}
+	play.Free = p.settings.Free
+	if p.settings.Gathering == "explicit" {
+		play.GatherFacts = false
+	}
 	p.play, p.exports = play, &play.Exports
 	p.notified, p.handlers, p.unknownRole = nil, nil, false
 	clear(p.checked)
@@ -71,7 +76,7 @@ func (p *parser) playKeyword(play *Play, pair yamlfile.Pair) {
 	case "force_handlers":
 		play.ForceHandlers = p.boolean(pair)
 	case "gather_facts":
-		play.GatherFacts = p.boolean(pair)
+		play.GatherFacts = cmp.Or(p.boolean(pair), play.GatherFacts)
 	default:
 		if slices.Contains(playKeywords, key) {
 			p.inheritable(&play.Inherited, pair)

@@ -5,6 +5,7 @@ package playbook
 import (
 	"slices"
 
+	"github.com/installer/installer/internal/ansiblecfg"
 	"github.com/installer/installer/internal/args"
 	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/tasks"
@@ -15,6 +16,7 @@ type Playbook struct {
 	Path     string
 	Plays    []*Play
 	Warnings []string
+	Settings ansiblecfg.Playbook
 	// DefinesVariables is true if variables may appear during the run, other than by register.
 	DefinesVariables bool
 
@@ -111,7 +113,7 @@ type Task struct {
 	Register string
 	Loop     *Loop
 	Listen   []string
-	// Async says that Timeout is the value of async.
+	// Async says that the task has async, which is its Timeout unless that was shorter.
 	Async bool
 
 	ChangedWhen, FailedWhen, Until []any

@@ -51,6 +51,7 @@ func (p *parser) role(use roleArgs, in Inherited, at *yamlfile.Node, identity st
 	if !ok || !p.count(at) || !p.enter(&in, filepath.Join(path, "tasks", cmp.Or(use.TasksFrom, "main")), at) {
 		return nil, roleVariables{}
 	}
+	p.notePlugins(path)
 	block := &Task{Position: Position{at.File, at.Line}, ID: p.lastID, Kind: Block}
 	role := &Role{Name: use.Name, Path: path, AllowDuplicates: use.AllowDuplicates}
 	role.Key = fmt.Sprint(path, use.TasksFrom, use.VarsFrom, use.DefaultsFrom, cmp.Or(identity, "{}"))
@@ -74,7 +75,7 @@ func (p *parser) role(use roleArgs, in Inherited, at *yamlfile.Node, identity st
 	own = roleVariables{append(own.defaults, defaults), append(own.vars, vars)}
 	in.Defaults, in.RoleVars = extend(in.Defaults, own.defaults...), extend(in.RoleVars, own.vars...)
 	if use.Public {
-		p.exports.publish(role.Name, defaults, vars)
+		p.exports.publish(role.Name, defaults, vars, p.settings.Merge)
 	}
 
 	p.addHandlers(p.roleFile(role, "handlers", use.HandlersFrom, at), in)
@@ -85,12 +86,12 @@ func (p *parser) role(use roleArgs, in Inherited, at *yamlfile.Node, identity st
 	return block, own
 }
 
-func (e *Exports) publish(name string, defaults, vars *value.Map) {
+func (e *Exports) publish(name string, defaults, vars *value.Map, merge bool) {
 	if e.PublicDefaults == nil {
 		e.PublicDefaults, e.PublicVars = &value.Map{}, &value.Map{}
 	}
-	e.PublicDefaults.Update(defaults)
-	e.PublicVars.Update(vars)
+	e.PublicDefaults.Combine(defaults, merge)
+	e.PublicVars.Combine(vars, merge)
 	if !slices.Contains(e.RoleNames, name) {
 		e.RoleNames = append(e.RoleNames, name)
 	}
@@ -98,7 +99,8 @@ func (e *Exports) publish(name string, defaults, vars *value.Map) {
 
 func (p *parser) findRole(name string, in *Inherited, at *yamlfile.Node) (string, bool) {
 	dirs := []string{filepath.Join(in.playDir, "roles")}
-	if p.files.FS == nil {
+	dirs = append(dirs, p.settings.RolesPath...)
+	if p.files.FS == nil && p.settings.RolesPath == nil {
 		const standard = "~/.ansible/roles:/usr/share/ansible/roles:/etc/ansible/roles"
 		for _, dir := range filepath.SplitList(cmp.Or(os.Getenv("ANSIBLE_ROLES_PATH"), standard)) {
 			dirs = append(dirs, playfs.Places([]string{"."}, "", dir)...)
@@ -118,7 +120,7 @@ func (p *parser) findRole(name string, in *Inherited, at *yamlfile.Node) (string
 			others = append(others, entry.Name())
 		}
 	}
-	hint := cmp.Or(suggest.DidYouMean(name, others), "; ANSIBLE_ROLES_PATH adds directories")
+	hint := cmp.Or(suggest.DidYouMean(name, others), "; roles_path in ansible.cfg, or ANSIBLE_ROLES_PATH, adds directories")
 	p.errorf(at, "there is no role %q in %s%s", name, strings.Join(slices.Compact(dirs), ", "), hint)
 	return "", false
 }
@@ -160,7 +162,7 @@ func (p *parser) roleVars(role *Role, folder, from string, at *yamlfile.Node) *v
 	paths, err := p.files.VarsFiles(path, 0, []string{"", "yml", "yaml", "json"})
 	p.problems.Add(err)
 	for _, file := range paths {
-		vars.Update(p.variablesIn(file))
+		vars.Combine(p.variablesIn(file), p.settings.Merge)
 	}
 	p.roleVarsRead[path] = vars
 	return vars

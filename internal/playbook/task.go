@@ -87,7 +87,10 @@ func (p *parser) task(task *Task, node *yamlfile.Node) {
 	}
 	task.Module = p.modules[shortName(call.name)]
 	p.arguments(task, call, task.Module.Spec)
+	p.checkNotReplaced(call)
 	switch task.Module.Name {
+	case "shell":
+		useShellVariable(task)
 	case "set_fact", "include_vars":
 		p.book.DefinesVariables = true
 	case "template":
@@ -175,9 +178,18 @@ func (p *parser) async(task *Task, node *yamlfile.Node) {
 	case limit == nil || limit == 0:
 	case poll == 0 || IsTemplated(poll):
 		p.errorf(node.Get("poll"), "a background task (async with poll: 0) is not supported; start it with systemd-run, or give poll a number above 0")
+	case isShorter(task.Timeout, limit):
+		task.Async = true
 	default:
 		task.Timeout, task.Async = limit, true
 	}
+}
+
+// isShorter reports whether a timeout is known to run out before another.
+func isShorter(timeout, other any) bool {
+	seconds, _ := timeout.(int)
+	otherSeconds, _ := other.(int)
+	return seconds > 0 && seconds < otherSeconds
 }
 
 func (p *parser) loop(task *Task, pair yamlfile.Pair, lookupName string, isLookup bool) {

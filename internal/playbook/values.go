@@ -200,7 +200,9 @@ func (p *parser) staticName(at *yamlfile.Node, name any, in *Inherited) (string,
 	for _, file := range p.play.VarsFiles {
 		playVars = append(playVars, file.Vars)
 	}
-	scope := hostvars.NewForRun(nil, p.extra, p.files).Scope(nil, hostvars.Layers{
+	resolver := hostvars.NewForRun(nil, p.extra, p.files)
+	resolver.Merge = p.settings.Merge
+	scope := resolver.Scope(nil, hostvars.Layers{
 		Defaults: in.Defaults,
 		Vars:     slices.Concat(playVars, in.RoleVars, in.Vars),
 		Params:   in.Params,

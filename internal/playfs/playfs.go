@@ -27,6 +27,8 @@ type Files struct {
 	Vault *vault.Secrets
 	// Secrets learns whatever is decrypted.
 	Secrets redact.Set
+	// RefuseDuplicateKeys makes an error of a key that a YAML mapping has twice.
+	RefuseDuplicateKeys bool
 
 	decrypted sync.Map // vault text -> []byte: deriving a key is slow by design
 	vars      sync.Map // path -> cachedVars
@@ -202,8 +204,16 @@ func (f *Files) YAML(path string) (node *yamlfile.Node, wasVault bool, err error
 	if err != nil {
 		return nil, wasVault, err
 	}
-	node, err = yamlfile.Parse(path, content, f.Vault)
+	node, err = f.parse(path, content)
 	return node, wasVault, err
+}
+
+func (f *Files) parse(path string, content []byte) (*yamlfile.Node, error) {
+	node, err := yamlfile.Parse(path, content, f.Vault)
+	if err == nil && f.RefuseDuplicateKeys && len(node.Warnings) > 0 {
+		return nil, node.Warnings[0]
+	}
+	return node, err
 }
 
 type cachedVars struct {
@@ -221,7 +231,7 @@ func (f *Files) Vars(path string) (*value.Map, error) {
 	if known, ok := f.vars.Load(path); ok && known.(cachedVars).content == string(content) {
 		return known.(cachedVars).vars, nil
 	}
-	node, err := yamlfile.Parse(path, content, f.Vault)
+	node, err := f.parse(path, content)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ const maxDirDepth = 32
 
 // VarsFiles returns a file, or else the files under a directory that have one of the extensions, in
 // order of name. Hidden files and backups are left out. A depth of 1 is the directory alone, and 0
-// is no limit.
+// is no limit. Nil extensions are any.
 func (f *Files) VarsFiles(path string, depth int, extensions []string) ([]string, error) {
 	if !f.IsDir(path) {
 		return []string{path}, nil
@@ -31,7 +31,7 @@ func (f *Files) VarsFiles(path string, depth int, extensions []string) ([]string
 		switch {
 		case strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~"):
 		case !f.IsDir(child):
-			if slices.Contains(extensions, strings.TrimPrefix(filepath.Ext(name), ".")) {
+			if extensions == nil || slices.Contains(extensions, strings.TrimPrefix(filepath.Ext(name), ".")) {
 				files = append(files, child)
 			}
 		case depth != 1:

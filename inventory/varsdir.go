@@ -130,8 +130,8 @@ func (l *loader) warnOfMisspeltGroups(files dirNames, groups []string, found map
 			continue
 		}
 		if advice := suggest.DidYouMean(owner, lacking); advice != "" {
-			l.slipf(place{file: filepath.Join(files.dir, name)},
-				"this is ignored, because there is no group %q%s If not, list %[1]q as a group with no hosts", owner, advice)
+			l.slipf(place{file: filepath.Join(files.dir, name)}, "this is ignored, because there is no group %q%s "+
+				"If not, list %[1]q as a group with no hosts", owner, advice)
 		}
 	}
 }

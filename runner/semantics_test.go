@@ -186,7 +186,7 @@ tasks:
 			said: "a:default a:two words a:mapping a:free a:local a:default localhost:imported"},
 
 		{name: "include_vars of a directory", files: []string{"vars/d/1.yml", "{x: 1, y: '{{ n }}'}", "vars/d/2.yaml", "x: 2", "vars/d/README.md", "no: [vars"},
-			book: play("\ntasks: [include_vars: {dir: d, name: all}, say: '{{ all.x }}{{ all.y }}']"), said: "a:21"},
+			book: play("\ntasks: [include_vars: {dir: d, name: all, ignore_unknown_extensions: true}, say: '{{ all.x }}{{ all.y }}']"), said: "a:21"},
 
 		{name: "an entry defined by another of its mapping", book: play(`
 vars: {a: {c: 1, b: "{{ a.c }}", in: {d: "{{ a.b + 1 }}", e: "{{ a.in.d + 1 }}"}}}

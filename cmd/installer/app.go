@@ -56,7 +56,8 @@ func (a *app) rootCommand() *cobra.Command {
 				return a.readAnsibleConfig(cmd)
 			}
 			a.report.Command, a.report.Check = cmd.Name(), a.play.check
-			return errors.Join(a.output.validate(), a.play.validate(cmd), a.connect.validate(cmd), a.readAnsibleConfig(cmd))
+			flagsErr := errors.Join(a.output.validate(), a.play.validate(cmd), a.connect.validate(cmd))
+			return errors.Join(flagsErr, a.readAnsibleConfig(cmd))
 		},
 	}
 	root.SetIn(a.stdin)

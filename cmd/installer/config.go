@@ -59,8 +59,8 @@ func (a *app) defaultInventory(command string, config *ansiblecfg.Config) error 
 		return err
 	case "render", "serve": // these would go on without the inventory's variables
 		if len(sources) > 0 {
-			return fmt.Errorf("%s takes no inventory from ansible.cfg or ANSIBLE_INVENTORY; give -i %s, or -i , for none",
-				command, sources[0])
+			return fmt.Errorf("%s takes no inventory from ansible.cfg or ANSIBLE_INVENTORY; "+
+				"give -i %s, or -i , for none", command, sources[0])
 		}
 	}
 	return nil

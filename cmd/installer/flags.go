@@ -124,9 +124,9 @@ func (a *app) runnerOptions(ctx context.Context, pause func(ask func())) (option
 		ExtraVars: a.source.extraVars, Verbosity: a.output.verbose,
 		Forks: a.play.forks, Check: a.play.check, Diff: a.play.diff, Timeout: a.play.timeout,
 		Connection: runner.Connection{
-			User: cmp.Or(a.connect.user, login.User), PrivateKeyFile: cmp.Or(a.connect.privateKey, login.PrivateKeyFile),
-			Type: a.connect.connection, Port: login.Port,
-			SSHArgs: login.SSHArgs, SSHCommonArgs: login.SSHCommonArgs, SSHExtraArgs: login.SSHExtraArgs,
+			User: cmp.Or(a.connect.user, login.User), Port: login.Port, Type: a.connect.connection,
+			PrivateKeyFile: cmp.Or(a.connect.privateKey, login.PrivateKeyFile),
+			SSHArgs:        login.SSHArgs, SSHCommonArgs: login.SSHCommonArgs, SSHExtraArgs: login.SSHExtraArgs,
 			SSHConfigFile: a.connect.sshConfig, Become: a.connect.become,
 			AcceptNewHostKeys: a.connect.acceptNewHostKeys, ConnectTimeout: a.connect.timeout,
 		},

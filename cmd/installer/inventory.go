@@ -84,7 +84,7 @@ func (a *app) printInventory(view inventoryView, inv *inventory.Inventory, hosts
 	case view.listHosts:
 		return listing.Names(a.stdout, hosts)
 	case view.host != "" && inv.Host(view.host) != nil:
-		return listing.HostJSON(a.stdout, inv.Host(view.host), extra)
+		return listing.HostJSON(a.stdout, inv, inv.Host(view.host), extra)
 	case view.host != "":
 		var names []string
 		for _, h := range inv.Hosts() {

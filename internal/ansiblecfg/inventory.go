@@ -48,7 +48,8 @@ func (c *Config) Inventory() (Inventory, error) {
 		IgnoreSuffixes: r.get("ANSIBLE_INVENTORY_IGNORE",
 			"defaults.inventory_ignore_extensions", "inventory.ignore_extensions").list(),
 	}
-	patterns := r.get("ANSIBLE_INVENTORY_IGNORE_REGEX", "defaults.inventory_ignore_patterns", "inventory.ignore_patterns")
+	patterns := r.get("ANSIBLE_INVENTORY_IGNORE_REGEX",
+		"defaults.inventory_ignore_patterns", "inventory.ignore_patterns")
 	for _, text := range patterns.list() {
 		pattern, err := regexp.Compile(text)
 		if err != nil {
@@ -62,9 +63,10 @@ func (c *Config) Inventory() (Inventory, error) {
 }
 
 func (r *reader) variables() Variables {
+	hashes := r.get("ANSIBLE_HASH_BEHAVIOUR", "defaults.hash_behaviour")
 	duplicates := r.get("ANSIBLE_DUPLICATE_YAML_DICT_KEY", "defaults.duplicate_dict_key")
 	return Variables{
-		Merge:               r.get("ANSIBLE_HASH_BEHAVIOUR", "defaults.hash_behaviour").choice("replace", "merge") == "merge",
+		Merge:               hashes.choice("replace", "merge") == "merge",
 		RefuseDuplicateKeys: duplicates.choice("warn", "error", "ignore") == "error",
 	}
 }
@@ -95,9 +97,9 @@ func (r *reader) refuseOtherVariables() {
 	if s := r.get("ANSIBLE_PRECEDENCE", "defaults.precedence"); s.text != "" && strings.Join(s.list(), ",") != order {
 		s.refuse("", "")
 	}
-	extensions := []string{"ANSIBLE_YAML_FILENAME_EXT", "defaults.yaml_valid_extensions"}
 	for _, s := range []setting{
-		r.get(extensions...), r.get("ANSIBLE_INVENTORY_PLUGIN_EXTS", "inventory_plugin_yaml.yaml_valid_extensions"),
+		r.get("ANSIBLE_YAML_FILENAME_EXT", "defaults.yaml_valid_extensions"),
+		r.get("ANSIBLE_INVENTORY_PLUGIN_EXTS", "inventory_plugin_yaml.yaml_valid_extensions"),
 	} {
 		if s.text != "" && !slices.Equal(slices.Sorted(slices.Values(s.list())), []string{".json", ".yaml", ".yml"}) {
 			s.refuse("", "")

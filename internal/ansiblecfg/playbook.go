@@ -61,7 +61,9 @@ func (c *Config) Playbook() (Playbook, error) {
 		RefuseUnmatched: mismatch.choice("warning", "error", "ignore") == "error",
 	}
 	if settings.RolesPath == nil {
-		settings.RolesPath = []string{filepath.Join(r.home(), "roles"), "/usr/share/ansible/roles", "/etc/ansible/roles"}
+		settings.RolesPath = []string{
+			filepath.Join(r.home(), "roles"), "/usr/share/ansible/roles", "/etc/ansible/roles",
+		}
 	}
 	if s := r.get("ANSIBLE_PRIVATE_ROLE_VARS", "defaults.private_role_vars"); s.flag(false) {
 		s.refuse("false", "use include_role, whose variables are private, and ")

@@ -22,7 +22,7 @@ type includeVars struct {
 	FilesMatching string   `arg:"files_matching" help:"Read only the files of dir that match this regular expression."`
 	IgnoreFiles   []string `arg:"ignore_files" help:"Leave out the files whose names end in a match of one of these."`
 	Extensions    []string `arg:"extensions" default:"json,yaml,yml" help:"The extensions of the files to read in dir."`
-	IgnoreUnknown bool     `arg:"ignore_unknown_extensions" help:"Leave out the files with other extensions, which otherwise fail the task."`
+	IgnoreUnknown bool     `arg:"ignore_unknown_extensions" help:"Skip files with other extensions; else they fail."`
 }
 
 func (i *includeVars) Plan(_ context.Context, host tasks.Host) (tasks.Plan, error) {
@@ -77,8 +77,8 @@ func (i *includeVars) paths(runtime Runtime) ([]string, error) {
 		return !slices.Contains(i.Extensions, strings.TrimPrefix(filepath.Ext(path), "."))
 	}
 	if at := slices.IndexFunc(paths, unknown); at >= 0 && !i.IgnoreUnknown {
-		return nil, fmt.Errorf("%s has none of the extensions %s; add its own to extensions, or set ignore_unknown_extensions",
-			paths[at], strings.Join(i.Extensions, ", "))
+		return nil, fmt.Errorf("%s has none of the extensions %s; add its own to extensions, "+
+			"or set ignore_unknown_extensions", paths[at], strings.Join(i.Extensions, ", "))
 	}
 	return slices.DeleteFunc(paths, unknown), err
 }

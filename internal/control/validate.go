@@ -39,5 +39,5 @@ func (v *validateArguments) Plan(_ context.Context, host tasks.Host) (tasks.Plan
 		return tasks.Plan{Output: value.NewMap("msg", "The arg spec validation passed")}, nil
 	}
 	return tasks.Plan{Output: value.NewMap("argument_errors", hostvars.List(mistakes))},
-		errors.New("Validation of arguments failed:\n" + strings.Join(mistakes, "\n")) //nolint:staticcheck // Ansible's words
+		errors.New("the arguments don't fit the specification: " + strings.Join(mistakes, "; "))
 }

@@ -17,7 +17,7 @@ import (
 func JSON(w io.Writer, inv *inventory.Inventory, hosts []*inventory.Host, extra *value.Map) error {
 	hostvars := value.NewMap()
 	for _, h := range hosts {
-		if vars := varsOf(h, extra); vars.Len() > 0 {
+		if vars := varsOf(inv, h, extra); vars.Len() > 0 {
 			hostvars.Set(h.Name(), vars)
 		}
 	}
@@ -41,8 +41,8 @@ func JSON(w io.Writer, inv *inventory.Inventory, hosts []*inventory.Host, extra 
 }
 
 // HostJSON writes one host's variables, as ansible-inventory --host does.
-func HostJSON(w io.Writer, h *inventory.Host, extra *value.Map) error {
-	return encode(w, varsOf(h, extra))
+func HostJSON(w io.Writer, inv *inventory.Inventory, h *inventory.Host, extra *value.Map) error {
+	return encode(w, varsOf(inv, h, extra))
 }
 
 func encode(w io.Writer, v any) error {
@@ -52,16 +52,14 @@ func encode(w io.Writer, v any) error {
 	return encoder.Encode(v)
 }
 
-func varsOf(h *inventory.Host, extra *value.Map) *value.Map {
+func varsOf(inv *inventory.Inventory, h *inventory.Host, extra *value.Map) *value.Map {
 	vars := value.NewMap()
 	for _, name := range h.VarNames() {
 		v, _ := h.Var(name)
-		vars.Set(name, markUnsafe(v))
+		vars.Set(name, v)
 	}
-	for name, v := range extra.All() {
-		vars.Set(name, markUnsafe(v))
-	}
-	return vars
+	vars.Combine(extra, inv.MergesMappings())
+	return markUnsafe(vars).(*value.Map)
 }
 
 // markUnsafe keeps !unsafe text from becoming a template when the output is read as an inventory.

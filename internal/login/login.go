@@ -134,9 +134,6 @@ func (r *reader) target() remote.Target {
 	if !r.flag(true, nil, "ansible_ssh_host_key_checking", "ansible_host_key_checking") {
 		words = append(words, "-o StrictHostKeyChecking=no")
 	}
-	if text := r.text(nil, "ansible_ssh_executable"); text != "" && text != "ssh" && text != "/usr/bin/ssh" {
-		r.check("ansible_ssh_executable", errors.New("this is not supported; remove it, and set what it did in ssh_config"))
-	}
 	for i, name := range sshArgsVariables {
 		text, source := r.get(nil, name)
 		if source == "" { // an empty variable beats the default too
@@ -178,9 +175,7 @@ func (r *reader) become() remote.Become {
 		r.mistakes = append(r.mistakes[:known], r.mistakes[known+unreadable:]...)
 		return remote.Become{}
 	}
-	for _, name := range []string{
-		"ansible_become_exe", "ansible_become_flags", "ansible_sudo_exe", "ansible_sudo_flags", "ansible_sudo_chdir",
-	} {
+	for _, name := range []string{"ansible_become_exe", "ansible_become_flags"} {
 		if text := r.text(nil, name); text != "" && text != "sudo" {
 			r.check(name, errors.New("this is not supported; remove it, and set what it did in sudoers"))
 		}

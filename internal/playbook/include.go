@@ -32,7 +32,8 @@ type roleArgs struct {
 	Public          bool   `arg:"public"`
 	Validate        bool   `arg:"rolespec_validate" default:"true"`
 
-	params *value.Map // those of an entry of roles or dependencies
+	params *value.Map   // those of an entry of roles or dependencies
+	vars   []*value.Map // those of the entry or import
 }
 
 type applyArg struct {
@@ -73,13 +74,13 @@ func (p *parser) statement(task *Task, c call, outer Inherited) {
 			p.errorf(c.at, "meta can't loop")
 		}
 	case "import_tasks", "import_role":
-		p.importStatement(task, c)
+		p.importStatement(task, c, outer)
 	default:
 		p.includeStatement(task, c, outer)
 	}
 }
 
-func (p *parser) importStatement(task *Task, c call) {
+func (p *parser) importStatement(task *Task, c call, outer Inherited) {
 	task.Kind = Block
 	given := task.Args.Clone()
 	for key, v := range task.Args.All() {
@@ -95,7 +96,7 @@ func (p *parser) importStatement(task *Task, c call) {
 		if _, ok := given.Get("public"); !ok {
 			given.Set("public", true)
 		}
-		var use roleArgs
+		use := roleArgs{vars: task.Vars[len(outer.Vars):]}
 		if err := args.Decode(&use, given); err != nil {
 			p.errorf(c.at, "%v", err)
 		} else if role, _ := p.role(use, task.Inherited, c.at, ""); role != nil {

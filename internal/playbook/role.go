@@ -20,6 +20,7 @@ type roleVariables struct{ defaults, vars []*value.Map }
 // roleEntry reads one of a play's roles, or of a role's dependencies.
 func (p *parser) roleEntry(entry *yamlfile.Node, in Inherited) (*Task, roleVariables) {
 	nameNode, params, identity := entry, &value.Map{}, &value.Map{}
+	inherited := len(in.Vars)
 	if entry.Kind == yamlfile.Mapping {
 		nameNode = cmp.Or(entry.Get("role"), entry.Get("name"), entry)
 	}
@@ -42,7 +43,8 @@ func (p *parser) roleEntry(entry *yamlfile.Node, in Inherited) (*Task, roleVaria
 	if !ok {
 		return nil, roleVariables{}
 	}
-	return p.role(roleArgs{Name: name, Public: !in.private, Validate: true, params: params}, in, entry, argsKey(identity))
+	use := roleArgs{Name: name, Public: !in.private, Validate: true, params: params, vars: in.Vars[inherited:]}
+	return p.role(use, in, entry, argsKey(identity))
 }
 
 // role returns a block of a role's dependencies and then its own tasks.
@@ -74,14 +76,19 @@ func (p *parser) role(use roleArgs, in Inherited, at *yamlfile.Node, identity st
 	}
 	own = roleVariables{append(own.defaults, defaults), append(own.vars, vars)}
 	in.Defaults, in.RoleVars = extend(in.Defaults, own.defaults...), extend(in.RoleVars, own.vars...)
+	if p.settings.Merge { // a task's vars add to these, though they replace a block's
+		in.RoleVars = extend(in.RoleVars, use.vars...)
+	}
 	if use.Public {
 		p.exports.publish(role.Name, defaults, vars, p.settings.Merge)
 	}
 
 	p.addHandlers(p.roleFile(role, "handlers", use.HandlersFrom, at), in)
+	validation := p.validation(use, in)
+	body := p.tasks(p.roleFile(role, "tasks", use.TasksFrom, at), in, "a role's tasks")
 	block.Body = append(block.Body, &Task{
 		Position: block.Position, Inherited: in, ID: block.ID, Kind: RoleBlock,
-		Body: append(p.validation(use, in), p.tasks(p.roleFile(role, "tasks", use.TasksFrom, at), in, "a role's tasks")...),
+		Body: append(validation, body...),
 	})
 	return block, own
 }
@@ -120,7 +127,7 @@ func (p *parser) findRole(name string, in *Inherited, at *yamlfile.Node) (string
 			others = append(others, entry.Name())
 		}
 	}
-	hint := cmp.Or(suggest.DidYouMean(name, others), "; roles_path in ansible.cfg, or ANSIBLE_ROLES_PATH, adds directories")
+	hint := cmp.Or(suggest.DidYouMean(name, others), "; roles_path or ANSIBLE_ROLES_PATH adds directories")
 	p.errorf(at, "there is no role %q in %s%s", name, strings.Join(slices.Compact(dirs), ", "), hint)
 	return "", false
 }

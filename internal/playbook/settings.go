@@ -25,19 +25,6 @@ func (p *parser) configured() Inherited {
 	return in
 }
 
-// useShellVariable makes ansible_shell_executable the weakest default of a shell task's executable.
-func useShellVariable(task *Task) {
-	if task.Module.Spec.Field("executable") == nil {
-		return
-	}
-	defaults := value.NewMap("executable", "{{ ansible_shell_executable | default(omit) }}")
-	if written, ok := task.ModuleDefaults.Get(task.Module.Name); ok {
-		defaults.Update(written.(*value.Map))
-	}
-	task.ModuleDefaults = task.ModuleDefaults.Clone()
-	task.ModuleDefaults.Set(task.Module.Name, defaults)
-}
-
 // shadow returns layers without the names that vars defines. Even under hash_behaviour = merge, the
 // vars of a task replace those of the blocks and includes around it.
 func (p *parser) shadow(layers []*value.Map, vars ...*value.Map) []*value.Map {
@@ -60,7 +47,7 @@ func (p *parser) shadow(layers []*value.Map, vars ...*value.Map) []*value.Map {
 func (p *parser) notePlugins(dir string) {
 	for _, path := range p.filesIn(filepath.Join(dir, "vars_plugins")) {
 		if filepath.Ext(path) == ".py" && !strings.HasPrefix(filepath.Base(path), "_") {
-			p.problems.Addf(path, 0, "vars plugins are not supported; put its variables in the inventory, and remove it")
+			p.problems.Addf(path, 0, "vars plugins are not supported; move its variables to the inventory")
 		}
 	}
 	p.noteModules(filepath.Join(dir, "library"))
@@ -88,8 +75,8 @@ func (p *parser) filesIn(dir string) (paths []string) {
 // checkNotReplaced refuses a call that Ansible would give to the user's own module of that name.
 func (p *parser) checkNotReplaced(c call) {
 	if path, ok := p.ownModules[strings.TrimPrefix(c.name, "ansible.legacy.")]; ok {
-		p.errorf(c.at, "Ansible would run %s here, which is not supported; for the usual module, write ansible.builtin.%s",
-			path, shortName(c.name))
+		p.errorf(c.at, "Ansible would run %s here, which is not supported; "+
+			"for the usual module, write ansible.builtin.%s", path, shortName(c.name))
 	}
 }
 

@@ -89,8 +89,6 @@ func (p *parser) task(task *Task, node *yamlfile.Node) {
 	p.arguments(task, call, task.Module.Spec)
 	p.checkNotReplaced(call)
 	switch task.Module.Name {
-	case "shell":
-		useShellVariable(task)
 	case "set_fact", "include_vars":
 		p.book.DefinesVariables = true
 	case "template":

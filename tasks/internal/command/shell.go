@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -10,7 +11,7 @@ import (
 
 type shellTask struct {
 	Cmd        string `arg:"cmd,required,freeform" help:"The shell command."`
-	Executable string `arg:"executable" default:"/bin/sh" help:"The shell."`
+	Executable string `arg:"executable" help:"The shell. The default is ansible_shell_executable, or else /bin/sh."`
 	Guards
 	Streams
 }
@@ -19,6 +20,11 @@ func (t *shellTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, erro
 	if strings.TrimSpace(t.Cmd) == "" {
 		return tasks.Plan{}, errors.New("no command given")
 	}
-	command := tasks.Command{Args: []string{t.Executable, "-c", t.Cmd}, Stdin: t.input()}
+	variable, _, err := host.Controller().Var("ansible_shell_executable")
+	if err != nil {
+		return tasks.Plan{}, err
+	}
+	hostsShell, _ := variable.(string)
+	command := tasks.Command{Args: []string{cmp.Or(t.Executable, hostsShell, "/bin/sh"), "-c", t.Cmd}, Stdin: t.input()}
 	return t.plan(ctx, host, command, t.Cmd, t.StripEmptyEnds)
 }

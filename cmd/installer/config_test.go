@@ -258,6 +258,9 @@ ssh_args = -C -o ControlMaster=auto -o ControlPersist=30m -o ConnectionAttempts=
 			files("[privilege_escalation]\nbecome_method = su"),
 			"join -i h.yml", 1, []string{"become_method"},
 		},
+		"key": {
+			files("").with("$ANSIBLE_PRIVATE_KEY", "s3cret"), "join -i h.yml", 1, []string{"ssh-add", "!s3cret"},
+		},
 		"no login": {files("[privilege_escalation]\nbecome_method = su"), "inventory -i h.yml", 0, nil},
 		"--pre": {
 			files("private_role_vars = yes"),
@@ -270,15 +273,20 @@ func TestSettingsForLogins(t *testing.T) {
 	server := sshtest.Start(t)
 	files := func(sshArgs string) project {
 		return configured(fmt.Sprintf(
-			"host_key_checking = False\nremote_user = %s\nremote_port = %d\nprivate_key_file = %s\n[ssh_connection]\nssh_args = %s",
-			server.User, server.Port, server.KeyFile, sshArgs), playOf("tasks: [ping: ]"))
+			"host_key_checking = False\nremote_user = %s\nremote_port = 2201\nprivate_key_file = %s\n[ssh_connection]\nssh_args = %s",
+			server.User, server.KeyFile, sshArgs), playOf("tasks: [ping: ]"))
 	}
-	args := "run p.yml --connect-timeout 5s -i " + server.Address + ","
+	args := "run p.yml --connect-timeout 5s -i " + server.Endpoint() + ","
 	const lax = "-F none -o IdentityAgent=none -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null " +
 		"-o NoHostAuthenticationForLocalhost=yes"
 	checkAll(t, map[string]configCase{
 		"known":   {files(server.SSHArgs()), args, 0, []string{"ok=1"}},
 		"unknown": {files(lax).with("$ANSIBLE_HOST_KEY_CHECKING", "0"), args, 2, []string{"ssh-host-key"}},
+		// The proxy dials nothing: it only tells which port it was asked for.
+		"port": {
+			files("").with("h", `a ansible_ssh_extra_args="-F none -o ProxyCommand='echo asked-for-%p >&2'"`),
+			"run p.yml --connect-timeout 1s -i h", 2, []string{"asked-for-2201"},
+		},
 	})
 }
 

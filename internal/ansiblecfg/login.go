@@ -39,6 +39,13 @@ func (c *Config) Login(given Flags) (Login, error) {
 		s.choice("ssh", "smart", "paramiko", "paramiko_ssh")
 	}
 	r.get("ANSIBLE_SSH_EXECUTABLE", "ssh_connection.ssh_executable").choice("ssh", "/usr/bin/ssh")
+	for _, s := range []setting{
+		r.get("ANSIBLE_PRIVATE_KEY"), r.get("ANSIBLE_PKCS11_PROVIDER", "ssh_connection.pkcs11_provider"),
+	} {
+		if s.text != "" { // not refuse, which would print the key
+			s.errorf("is not supported; remove it, and load the key with ssh-add")
+		}
+	}
 	r.get("ANSIBLE_BECOME_METHOD", "privilege_escalation.become_method").choice("sudo")
 	r.get("ANSIBLE_BECOME_EXE", "ANSIBLE_SUDO_EXE", "privilege_escalation.become_exe",
 		"sudo_become_plugin.executable").choice("sudo", "/usr/bin/sudo")

@@ -35,9 +35,10 @@ type Options struct {
 	Timeout, StartTimeout time.Duration
 	Check                 bool
 
-	// Configure is set by join, which needs the cluster's kubelet config and NodeConfig, a ConfigMap's name.
-	Configure  bool
-	NodeConfig string
+	// Configure is set by join, which needs the cluster's kubelet config.
+	Configure bool
+	// NodeConfig is a ConfigMap's name, or "" for none. It is nil without the flag.
+	NodeConfig *string
 	Adopt      bool
 	Ignition   Ignition
 	// Rejoin takes over a dead node's name, and BringBack readmits a node that has left.
@@ -50,7 +51,8 @@ type Options struct {
 	// TellRenewals is for --fail-on-change, and Forever for --watch.
 	TellRenewals, Forever bool
 	// Force has leave remove the Node of a dead host.
-	Force bool
+	Force   bool
+	Consent Consent
 	// Founder is the host on which install has just created the cluster, which counts as having just joined.
 	Founder *nodespec.Spec
 	// Leaving lists the hosts that leave is to remove.
@@ -71,12 +73,14 @@ type Fleet struct {
 	Options
 	client   *cluster.Client
 	info     *cluster.Info
-	config   nodeconfig.Cluster
 	view     *cluster.View
 	roster   *roster.Roster
 	facts    *approver.Facts
 	approver *approver.Approver
 	members  map[string]*member // by inventory name
+
+	// clusterConfig is what every host's config starts from.
+	clusterConfig nodeconfig.Cluster
 
 	restartTurns, controlPlaneTurns *turns
 	// casualty is the first host that did not come back from a restart, which stops the rollout.
@@ -85,6 +89,8 @@ type Fleet struct {
 	joiningControlPlane []chan struct{}
 	lineup              lineup
 
+	settings     memo.Map[string, nodeconfig.Settings]
+	wholeInfo    memo.Value[*cluster.Info]
 	tokens       memo.Value[[]csr.Token]
 	hasBinding   memo.Value[bool]
 	madeBinding  memo.Value[struct{}]
@@ -107,7 +113,7 @@ func Open(ctx context.Context, client *cluster.Client, options Options) (*Fleet,
 	}
 	f.roster = roster.New(f.Specs, f.view)
 	for _, spec := range f.Specs {
-		f.members[spec.Host.Name()] = &member{Fleet: f, spec: spec, name: f.roster.Name(spec)}
+		f.members[spec.Host.Name()] = &member{Fleet: f, info: f.info, spec: spec, name: f.roster.Name(spec)}
 	}
 	f.facts = &approver.Facts{Client: client, Info: f.info, View: f.view, Roster: f.roster, TrustNodeAddresses: f.TrustNodeAddresses}
 	// Not under ctx: at an interrupt, Close lets the approvals under way finish and be reported.
@@ -133,15 +139,16 @@ func (f *Fleet) read(ctx context.Context) (err error) {
 	})
 	group.Go(func() (err error) {
 		if f.info, err = f.client.Info(ctx, version); err == nil && f.Configure {
-			f.config, err = f.client.NodeConfig(ctx, f.info, f.NodeConfig)
+			f.clusterConfig, err = f.client.NodeConfig(ctx, f.info, "")
 		}
+		return err
+	})
+	group.Go(func() error { // a bad one is no host's fault
+		_, err := f.nodeSettings(ctx, f.NodeConfig)
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return failure.From(err, failure.APIUnreachable)
-	}
-	for _, mistake := range f.config.NodeConfig.Mistakes() {
-		f.warnf("--node-config %s: %s", f.NodeConfig, mistake)
 	}
 	return f.checkCAHash()
 }

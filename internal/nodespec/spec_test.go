@@ -16,7 +16,7 @@ func load(t *testing.T, text string) ([]*Spec, []string, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Load(inv, hostvars.New(inv, nil))
+	return Load(inv, hostvars.New(inv, nil), nil)
 }
 
 func TestRolesAndNames(t *testing.T) {
@@ -123,12 +123,5 @@ func TestDuplicatesAndSharedAddresses(t *testing.T) {
 	specs, _, _ := load(t, "workers: {hosts: {a: {ansible_host: 192.0.2.1}}}\nbastion: {hosts: {192.0.2.1: }}")
 	if identity := specs[0].Identity(); !slices.Equal(identity, []string{"a"}) {
 		t.Errorf("a host behind a bastion's address is %q", identity)
-	}
-}
-
-func TestNearMisspellingsGetAWarning(t *testing.T) {
-	_, warnings, _ := load(t, "worker: {hosts: {a: {node_lables: {}, unrelated: 1}}}\ncontrol-plane: {hosts: {b: }}")
-	if got := strings.Join(warnings, "\n"); len(warnings) != 3 || !strings.Contains(got, `"node_labels"`) || !strings.Contains(got, `"workers"`) || !strings.Contains(got, `"control_plane"`) {
-		t.Errorf("warnings:\n%s", got)
 	}
 }

@@ -43,6 +43,9 @@ variables, such as node_taints, are left for join --check or status to judge.`,
 				}
 				view.group = args[0]
 			}
+			if dir := a.ansible.inventory.PlaybookDir; dir != "" && len(view.playbookDirs) == 0 {
+				view.playbookDirs = []string{dir}
+			}
 			for _, dir := range view.playbookDirs {
 				if _, err := os.ReadDir(dir); err != nil {
 					return fmt.Errorf("--playbook-dir: %w", err)
@@ -82,7 +85,7 @@ func (a *app) printInventory(view inventoryView, inv *inventory.Inventory, hosts
 	case view.listHosts:
 		return listing.Names(a.stdout, hosts)
 	case view.host != "" && inv.Host(view.host) != nil:
-		return listing.HostJSON(a.stdout, inv.Host(view.host), extra)
+		return listing.HostJSON(a.stdout, inv, inv.Host(view.host), extra)
 	case view.host != "":
 		var names []string
 		for _, h := range inv.Hosts() {

@@ -23,6 +23,9 @@ type Resolver struct {
 	RunVars *value.Map
 	// Warn, if not nil, is told the warnings of templates.
 	Warn func(message string)
+	// Merge is hash_behaviour = merge, and HideFacts leaves facts only in ansible_facts. Set them
+	// before any use too.
+	Merge, HideFacts bool
 
 	states     sync.Map // *inventory.Host -> *State
 	groups     sync.Map // name -> []any
@@ -37,7 +40,7 @@ func New(inv *inventory.Inventory, extra *value.Map) *Resolver {
 // NewForRun returns a resolver whose lookups read files, and which tells files.Secrets of each
 // vault value that it uses. The inventory may be nil if no scope has a host.
 func NewForRun(inv *inventory.Inventory, extra *value.Map, files *playfs.Files) *Resolver {
-	return &Resolver{inventory: inv, extra: extra, files: files}
+	return &Resolver{inventory: inv, extra: extra, files: files, Merge: inv != nil && inv.MergesMappings()}
 }
 
 // Lookup returns a host's variable outside any play, with its templates evaluated.
@@ -77,7 +80,7 @@ func NamesLocalhost(pattern string) bool {
 func (r *Resolver) State(h *inventory.Host) *State {
 	state, ok := r.states.Load(h)
 	if !ok {
-		state, _ = r.states.LoadOrStore(h, &State{})
+		state, _ = r.states.LoadOrStore(h, &State{merge: r.Merge})
 	}
 	return state.(*State)
 }
@@ -91,16 +94,19 @@ func (r *Resolver) inventoryVar(h *inventory.Host, name string) (any, bool) {
 	if !ok {
 		return nil, false
 	}
-	file, _ := h.Source(name)
+	if slices.ContainsFunc(h.Files(name), r.isVault) {
+		r.files.Secrets.AddVariables(value.NewMap(name, v))
+	}
+	return v, true
+}
+
+func (r *Resolver) isVault(file string) bool {
 	isVault, known := r.vaultFiles.Load(file)
 	if !known {
 		isVault = playfs.IsVault(file)
 		r.vaultFiles.Store(file, isVault)
 	}
-	if isVault.(bool) {
-		r.files.Secrets.AddVariables(value.NewMap(name, v))
-	}
-	return v, true
+	return isVault.(bool)
 }
 
 // State is the variables that tasks have given a host. Other hosts read it through hostvars.
@@ -111,6 +117,7 @@ type State struct {
 	included value.Map
 	set      value.Map
 	secrets  map[string][]string // see Mark
+	merge    bool
 }
 
 // AddFacts stores a module's facts.
@@ -138,7 +145,7 @@ func (s *State) ClearFacts() {
 func (s *State) Include(vars *value.Map) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.included.Update(vars)
+	s.included.Combine(vars, s.merge)
 }
 
 // Set stores the final values of set_fact and register.

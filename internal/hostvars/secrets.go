@@ -54,6 +54,9 @@ func (s *State) Mark(vars *value.Map, secrets *redact.Set) {
 		if s.secrets == nil {
 			s.secrets = map[string][]string{}
 		}
+		if s.merge { // what the variable held stays in it
+			within = append(within, s.secrets[jinja.Str(name)]...)
+		}
 		s.secrets[jinja.Str(name)] = within
 		s.mu.Unlock()
 	}

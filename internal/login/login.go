@@ -16,11 +16,16 @@ import (
 	"github.com/installer/installer/internal/remote"
 )
 
-// Defaults are the command line's settings.
+// Defaults are the settings of the command line and of Ansible's configuration.
 type Defaults struct {
 	Connection, User, PrivateKeyFile, BecomeUser, BecomePassword string
 	Become                                                       bool
+	Port                                                         int
+	// SSHArgs has a default for each of sshArgsVariables.
+	SSHArgs [3]string
 }
+
+var sshArgsVariables = [3]string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"}
 
 // Login is where to connect, and as whom to work.
 type Login struct {
@@ -116,7 +121,7 @@ func (r *reader) target() remote.Target {
 	target := remote.Target{
 		Name:           r.Name,
 		Address:        cmp.Or(r.text(nil, "ansible_ssh_host", "ansible_host"), r.Name),
-		Port:           r.port(),
+		Port:           cmp.Or(r.port(), r.Defaults.Port),
 		User:           cmp.Or(r.text(r.Keywords.RemoteUser, "ansible_ssh_user", "ansible_user"), r.Defaults.User),
 		Password:       r.text(nil, "ansible_ssh_password", "ansible_ssh_pass", "ansible_password"),
 		PrivateKeyFile: cmp.Or(r.text(nil, "ansible_ssh_private_key_file", "ansible_private_key_file"), r.Defaults.PrivateKeyFile),
@@ -133,8 +138,12 @@ func (r *reader) target() remote.Target {
 	if !r.flag(true, nil, "ansible_ssh_host_key_checking", "ansible_host_key_checking") {
 		words = append(words, "-o StrictHostKeyChecking=no")
 	}
-	for _, name := range []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"} {
-		if target.SSHArgs = r.text(nil, name); target.SSHArgs != "" {
+	for i, name := range sshArgsVariables {
+		text, source := r.get(nil, name)
+		if source == "" { // an empty variable beats the default too
+			text = r.Defaults.SSHArgs[i]
+		}
+		if target.SSHArgs = text; text != "" {
 			r.check(name, remote.CheckTarget(target))
 			words = append(words, target.SSHArgs)
 		}

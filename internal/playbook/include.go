@@ -31,6 +31,9 @@ type roleArgs struct {
 	AllowDuplicates bool   `arg:"allow_duplicates" default:"true"`
 	Public          bool   `arg:"public"`
 	Validate        bool   `arg:"rolespec_validate" default:"true"`
+
+	params *value.Map   // those of an entry of roles or dependencies
+	vars   []*value.Map // those of the entry or import
 }
 
 type applyArg struct {
@@ -71,13 +74,13 @@ func (p *parser) statement(task *Task, c call, outer Inherited) {
 			p.errorf(c.at, "meta can't loop")
 		}
 	case "import_tasks", "import_role":
-		p.importStatement(task, c)
+		p.importStatement(task, c, outer)
 	default:
 		p.includeStatement(task, c, outer)
 	}
 }
 
-func (p *parser) importStatement(task *Task, c call) {
+func (p *parser) importStatement(task *Task, c call, outer Inherited) {
 	task.Kind = Block
 	given := task.Args.Clone()
 	for key, v := range task.Args.All() {
@@ -93,7 +96,7 @@ func (p *parser) importStatement(task *Task, c call) {
 		if _, ok := given.Get("public"); !ok {
 			given.Set("public", true)
 		}
-		var use roleArgs
+		use := roleArgs{vars: task.Vars[len(outer.Vars):]}
 		if err := args.Decode(&use, given); err != nil {
 			p.errorf(c.at, "%v", err)
 		} else if role, _ := p.role(use, task.Inherited, c.at, ""); role != nil {
@@ -146,7 +149,8 @@ func (p *parser) includeStatement(task *Task, c call, outer Inherited) {
 		task.Kind = IncludeRole
 	}
 	// Of an include's own keywords, only vars passes to its tasks.
-	outer.Params = extend(outer.Params, task.Vars[len(outer.Vars):]...)
+	own := task.Vars[len(outer.Vars):]
+	outer.Params = extend(p.shadow(outer.Params, own...), own...)
 	task.Params = outer.Params
 	task.Args.Delete("apply")
 	if apply := cmp.Or(c.given.Get("apply"), c.extra.Get("apply")); !apply.IsNull() && p.isMapping(apply, "apply") {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/installer/installer/internal/playfs"
-	"github.com/installer/installer/internal/problem"
 	"github.com/installer/installer/internal/suggest"
 	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/internal/yamlfile"
@@ -21,6 +20,7 @@ type roleVariables struct{ defaults, vars []*value.Map }
 // roleEntry reads one of a play's roles, or of a role's dependencies.
 func (p *parser) roleEntry(entry *yamlfile.Node, in Inherited) (*Task, roleVariables) {
 	nameNode, params, identity := entry, &value.Map{}, &value.Map{}
+	inherited := len(in.Vars)
 	if entry.Kind == yamlfile.Mapping {
 		nameNode = cmp.Or(entry.Get("role"), entry.Get("name"), entry)
 	}
@@ -43,7 +43,8 @@ func (p *parser) roleEntry(entry *yamlfile.Node, in Inherited) (*Task, roleVaria
 	if !ok {
 		return nil, roleVariables{}
 	}
-	return p.role(roleArgs{Name: name, Public: !in.private, Validate: true}, in, entry, argsKey(identity))
+	use := roleArgs{Name: name, Public: !in.private, Validate: true, params: params, vars: in.Vars[inherited:]}
+	return p.role(use, in, entry, argsKey(identity))
 }
 
 // role returns a block of a role's dependencies and then its own tasks.
@@ -52,6 +53,7 @@ func (p *parser) role(use roleArgs, in Inherited, at *yamlfile.Node, identity st
 	if !ok || !p.count(at) || !p.enter(&in, filepath.Join(path, "tasks", cmp.Or(use.TasksFrom, "main")), at) {
 		return nil, roleVariables{}
 	}
+	p.notePlugins(path)
 	block := &Task{Position: Position{at.File, at.Line}, ID: p.lastID, Kind: Block}
 	role := &Role{Name: use.Name, Path: path, AllowDuplicates: use.AllowDuplicates}
 	role.Key = fmt.Sprint(path, use.TasksFrom, use.VarsFrom, use.DefaultsFrom, cmp.Or(identity, "{}"))
@@ -66,7 +68,7 @@ func (p *parser) role(use roleArgs, in Inherited, at *yamlfile.Node, identity st
 	var own roleVariables
 	forDependencies := in
 	forDependencies.Defaults, forDependencies.RoleVars = extend(in.Defaults, defaults), extend(in.RoleVars, vars)
-	for _, entry := range p.roleMeta(role, use.Validate) {
+	for _, entry := range p.roleMeta(role) {
 		if dependency, its := p.roleEntry(entry, forDependencies); dependency != nil {
 			block.Body = append(block.Body, dependency)
 			own = roleVariables{append(own.defaults, its.defaults...), append(own.vars, its.vars...)}
@@ -74,24 +76,29 @@ func (p *parser) role(use roleArgs, in Inherited, at *yamlfile.Node, identity st
 	}
 	own = roleVariables{append(own.defaults, defaults), append(own.vars, vars)}
 	in.Defaults, in.RoleVars = extend(in.Defaults, own.defaults...), extend(in.RoleVars, own.vars...)
+	if p.settings.Merge { // a task's vars add to these, though they replace a block's
+		in.RoleVars = extend(in.RoleVars, use.vars...)
+	}
 	if use.Public {
-		p.exports.publish(role.Name, defaults, vars)
+		p.exports.publish(role.Name, defaults, vars, p.settings.Merge)
 	}
 
 	p.addHandlers(p.roleFile(role, "handlers", use.HandlersFrom, at), in)
+	validation := p.validation(use, in)
+	body := p.tasks(p.roleFile(role, "tasks", use.TasksFrom, at), in, "a role's tasks")
 	block.Body = append(block.Body, &Task{
 		Position: block.Position, Inherited: in, ID: block.ID, Kind: RoleBlock,
-		Body: p.tasks(p.roleFile(role, "tasks", use.TasksFrom, at), in, "a role's tasks"),
+		Body: append(validation, body...),
 	})
 	return block, own
 }
 
-func (e *Exports) publish(name string, defaults, vars *value.Map) {
+func (e *Exports) publish(name string, defaults, vars *value.Map, merge bool) {
 	if e.PublicDefaults == nil {
 		e.PublicDefaults, e.PublicVars = &value.Map{}, &value.Map{}
 	}
-	e.PublicDefaults.Update(defaults)
-	e.PublicVars.Update(vars)
+	e.PublicDefaults.Combine(defaults, merge)
+	e.PublicVars.Combine(vars, merge)
 	if !slices.Contains(e.RoleNames, name) {
 		e.RoleNames = append(e.RoleNames, name)
 	}
@@ -99,7 +106,8 @@ func (e *Exports) publish(name string, defaults, vars *value.Map) {
 
 func (p *parser) findRole(name string, in *Inherited, at *yamlfile.Node) (string, bool) {
 	dirs := []string{filepath.Join(in.playDir, "roles")}
-	if p.files.FS == nil {
+	dirs = append(dirs, p.settings.RolesPath...)
+	if p.files.FS == nil && p.settings.RolesPath == nil {
 		const standard = "~/.ansible/roles:/usr/share/ansible/roles:/etc/ansible/roles"
 		for _, dir := range filepath.SplitList(cmp.Or(os.Getenv("ANSIBLE_ROLES_PATH"), standard)) {
 			dirs = append(dirs, playfs.Places([]string{"."}, "", dir)...)
@@ -119,12 +127,13 @@ func (p *parser) findRole(name string, in *Inherited, at *yamlfile.Node) (string
 			others = append(others, entry.Name())
 		}
 	}
-	hint := cmp.Or(suggest.DidYouMean(name, others), "; ANSIBLE_ROLES_PATH adds directories")
+	hint := cmp.Or(suggest.DidYouMean(name, others), "; roles_path or ANSIBLE_ROLES_PATH adds directories")
 	p.errorf(at, "there is no role %q in %s%s", name, strings.Join(slices.Compact(dirs), ", "), hint)
 	return "", false
 }
 
-// rolePath finds one of a role's files, whose extension is optional. Only main may be missing.
+// rolePath finds one of a role's files, whose extension is optional. If at is not nil, only
+// main may be missing.
 func (p *parser) rolePath(role *Role, folder, from string, at *yamlfile.Node) string {
 	base := filepath.Join(role.Path, folder, cmp.Or(from, "main"))
 	for _, extension := range []string{".yml", ".yaml", ".json", ""} {
@@ -135,7 +144,7 @@ func (p *parser) rolePath(role *Role, folder, from string, at *yamlfile.Node) st
 	if p.files.IsDir(base) && (folder == "defaults" || folder == "vars") {
 		return base
 	}
-	if from != "" && from != "main" {
+	if at != nil && from != "" && from != "main" {
 		p.errorf(at, "the role %s has no file %s", role.Name, base)
 	}
 	return ""
@@ -160,18 +169,15 @@ func (p *parser) roleVars(role *Role, folder, from string, at *yamlfile.Node) *v
 	paths, err := p.files.VarsFiles(path, 0, []string{"", "yml", "yaml", "json"})
 	p.problems.Add(err)
 	for _, file := range paths {
-		vars.Update(p.variablesIn(file))
+		vars.Combine(p.variablesIn(file), p.settings.Merge)
 	}
 	p.roleVarsRead[path] = vars
 	return vars
 }
 
 // roleMeta reads meta/main.yml, and returns the role's dependencies.
-func (p *parser) roleMeta(role *Role, validate bool) []*yamlfile.Node {
+func (p *parser) roleMeta(role *Role) []*yamlfile.Node {
 	meta := p.roleFile(role, "meta", "", nil)
-	if validate && (meta.Get("argument_specs") != nil || p.files.IsFile(filepath.Join(role.Path, "meta", "argument_specs.yml"))) {
-		p.warn(problem.Problem{File: role.Path, Message: "the role's variables are not checked against its argument_specs"})
-	}
 	if meta.IsNull() || !p.isMapping(meta, "a role's meta file") {
 		return nil
 	}

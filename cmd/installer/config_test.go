@@ -246,9 +246,9 @@ ssh_args = -C -o ControlMaster=auto -o ControlPersist=30m -o ConnectionAttempts=
 			"inventory -i h.yml --host n1", 0, []string{"from-a-vault-file"},
 		},
 		"merged vault": {
-			configured("hash_behaviour = merge\nvault_password_file = pw", playOf("tasks: [fail: {msg: '{{ m.b }} {{ m.key }}'}]")).
+			configured("hash_behaviour = merge\nvault_password_file = pw", playOf("tasks: [{fail: {msg: 'key {{ m.key }}'}, when: m.b == 1}]")).
 				with("pw", "pw", "h.yml", "all: {hosts: {a: {m: {b: 1}}}}", "group_vars/all", vaultedMapping),
-			"run p.yml -i h.yml -c local", 2, []string{"1 ********", "!merged-secret"},
+			"run p.yml -i h.yml -c local", 2, []string{"key ********", "!merged-secret"},
 		},
 		"common":    {files(common), "join -i h.yml", 1, []string{"no kubeconfig", "!ansible.cfg"}},
 		"join's -i": {files("inventory = h.yml"), "join", 1, []string{"--inventory"}},

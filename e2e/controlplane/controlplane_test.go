@@ -318,9 +318,11 @@ spec:
 	two := inventory(t, follower, founder)
 	install := []string{"install", "-i", two, "--kubeconfig", kubeconfig, "--apply", manifest}
 
-	founder.Sh(t, "mkdir -p /var/lib/rancher/k3s/server")
-	labtest.WantFailure(t, labtest.Report(t, 2, install...), "founder", "other-cluster", "k3s")
-	founder.Sh(t, "rm -r /var/lib/rancher")
+	t.Run("a host with k3s is refused", func(t *testing.T) {
+		founder.Sh(t, "mkdir -p /var/lib/rancher/k3s/server")
+		defer founder.Sh(t, "rm -r /var/lib/rancher")
+		labtest.WantFailure(t, labtest.Report(t, 2, append(install, "--check")...), "founder", "other-cluster", "k3s")
+	})
 	before := founder.Fingerprint(t)
 	if r := labtest.Report(t, 1, "install", "-i", two); r.Error.Code != "other-cluster" { // $KUBECONFIG is the lab's
 		t.Errorf("error %+v, want other-cluster", r.Error)
@@ -329,10 +331,14 @@ spec:
 	outage := inventory(t, follower, founder, &labtest.Host{Name: "silent", IP: labtest.UnusedIP(t)})
 	r := labtest.Report(t, 2, "install", "-i", outage, "-l", "founder", "--kubeconfig", kubeconfig, "--connect-timeout", "5s")
 	labtest.WantFailure(t, r, "founder", "task-failed", "silent could not be inspected")
-	several := inventory(t, follower, founder, labtest.Blank(t, "second"))
-	if r := labtest.Report(t, 1, "install", "-i", several, "--kubeconfig", kubeconfig); !strings.Contains(r.Error.Message, "no cluster_endpoint") {
-		t.Errorf("error %+v, want one that asks for cluster_endpoint", r.Error)
-	}
+	t.Run("several hosts need an endpoint", func(t *testing.T) {
+		several := inventory(t, follower, founder, labtest.Blank(t, "second"))
+		for _, mode := range []string{"--check", "--check=false"} {
+			if r := labtest.Report(t, 1, "install", "-i", several, "--kubeconfig", kubeconfig, mode); !strings.Contains(r.Error.Message, "no cluster_endpoint") {
+				t.Errorf("error %+v, want one that asks for cluster_endpoint", r.Error)
+			}
+		}
+	})
 	if !labtest.Report(t, 0, append(install, "--check")...).Changed || founder.Fingerprint(t) != before {
 		t.Error("--check showed no plan, or the host was touched")
 	}
@@ -365,15 +371,16 @@ spec:
 	labtest.Report(t, 0, "status", "--kubeconfig", kubeconfig, "-i", two)
 	labtest.WantIdle(t, append(install, "--pki-dir", dir)...)
 
-	// Another manager's field is taken only by consent, and until then nothing is applied.
-	const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf "
-	founder.Sh(t, kubectl+"create configmap shared --from-literal owner=them")
-	overlapping := append(slices.Clone(install), "--apply", write("shared.yaml", []byte(
-		"{apiVersion: v1, kind: ConfigMap, metadata: {name: first}}\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {owner: us}}")))
-	labtest.WantFailure(t, labtest.Report(t, 2, overlapping...), "founder", "task-failed", "shared", ".data.owner", "kubectl-create", "--force-conflicts")
-	founder.Sh(t, "! "+kubectl+"get configmap first")
-	labtest.Report(t, 0, append(overlapping, "--force-conflicts")...)
-	founder.Sh(t, kubectl+"get configmap shared -o yaml | grep 'owner: us'")
+	t.Run("another manager's field is taken only by consent", func(t *testing.T) {
+		const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf "
+		founder.Sh(t, kubectl+"create configmap shared --from-literal owner=them")
+		overlapping := append(slices.Clone(install), "--apply", write("shared.yaml", []byte(
+			"{apiVersion: v1, kind: ConfigMap, metadata: {name: first}}\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {owner: us}}")))
+		labtest.WantFailure(t, labtest.Report(t, 2, overlapping...), "founder", "task-failed", "shared", ".data.owner", "kubectl-create", "--force-conflicts")
+		founder.Sh(t, "! "+kubectl+"get configmap first")
+		labtest.Report(t, 0, append(overlapping, "--force-conflicts")...)
+		founder.Sh(t, kubectl+"get configmap shared -o yaml | grep 'owner: us'")
+	})
 
 	// With the cluster there, another cluster's kubeconfig must not draw the workers to that one.
 	if r := labtest.Report(t, 1, "install", "-i", two); r.Error.Code != "other-cluster" {

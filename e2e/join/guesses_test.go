@@ -63,3 +63,12 @@ func TestWorkerListedInTheControlPlaneIsNoSuccess(t *testing.T) {
 		labtest.WantFailure(t, r, "hopeful", "inventory-invalid", "joined as a worker", "installer leave")
 	}, h)
 }
+
+func TestAnsiblesTagsDoNotReachTheBuiltInSteps(t *testing.T) {
+	t.Parallel()
+	inventory := labtest.Blank(t, "untagged").Inventory(t)
+	if output, err := execShell(t, `ANSIBLE_SKIP_TAGS=all,untagged ANSIBLE_RUN_TAGS=other "$0" join -i "$1" --timeout 2m`, labtest.Binary(), inventory); err != nil {
+		t.Fatal(err, string(output))
+	}
+	labtest.WantWorking(t, "untagged")
+}

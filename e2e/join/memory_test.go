@@ -29,10 +29,6 @@ func TestNodeConfigIsRemembered(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	setting("{podPidLimit: 4321}")
-	if r := join(t, 1, inventory, "--node-config", "default/mindful"); !strings.Contains(r.Error.Message, "podPidsLimit") {
-		t.Errorf("a misspelt setting gives %+v", r.Error)
-	}
 	setting("{podPidsLimit: 4321}")
 	join(t, 0, inventory, "--node-config", "default/mindful")
 	untouched(t, func() { labtest.WantIdle(t, "join", "-i", inventory) }, h)
@@ -40,6 +36,11 @@ func TestNodeConfigIsRemembered(t *testing.T) {
 	setting("{podPidsLimit: 5432}")
 	wantRepair(t, "mindful", inventory)
 	wantLimit("5432")
+
+	setting("{podPidLimit: 4321}")
+	if r := join(t, 1, inventory, "--node-config", "default/mindful"); !strings.Contains(r.Error.Message, "podPidsLimit") {
+		t.Errorf("a misspelt setting gives %+v", r.Error)
+	}
 
 	labtest.Kubectl(t, "-n default delete configmap mindful")
 	wantRefusal(t, []string{"join", "-i", inventory}, h, "usage", "default/mindful", "--node-config ''")

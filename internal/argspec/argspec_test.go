@@ -50,7 +50,9 @@ var cases = []struct{ option, given, want string }{
 	{pair + ", required_by: {a: b}", "{a: 1}", "x has a, and so needs b"},
 	{pair + `, required_if: [[a, "1", [b]]]`, "{a: 1}", "x has a 1, and so needs b"},
 	{pair + `, required_if: [[a, "1", [b]]]`, "{a: 2}", ""},
-	{"type: string", "a", `the specification is wrong at x: type: "string"`},
+	{"type: string", "a", `x can't be checked: its type "string"`},
+	{"type: string", "null", ""},
+	{"type: list, elements: string", "[]", ""},
 	{"required: true, default: a", "a", "the specification is wrong at x: it is required"},
 }
 

@@ -29,6 +29,15 @@ func (c *checker) addf(path, format string, args ...any) {
 	c.mistakes = append(c.mistakes, path+" "+fmt.Sprintf(format, args...))
 }
 
+// wrongType also reports a type that does not exist. As in Ansible, that matters only once there is a value.
+func (c *checker) wrongType(path, kind string) {
+	if slices.Contains(typeNames, kind) {
+		c.addf(path, "must be of type %s", kind)
+	} else {
+		c.addf(path, "can't be checked: its type %q is not one of %s", kind, join(typeNames))
+	}
+}
+
 // mapping checks the keys of the mapping at a path, which owner describes.
 func (c *checker) mapping(path string, owner option, given *value.Map) {
 	prefix := ""
@@ -80,7 +89,7 @@ func (c *checker) argument(path string, o option, v any) any {
 	if v != nil || o.required || o.fallback != nil {
 		converted, ok := convert(v, o.kind)
 		if !ok {
-			c.addf(path, "must be of type %s", o.kind)
+			c.wrongType(path, o.kind)
 			return v
 		}
 		v = converted
@@ -95,7 +104,7 @@ func (c *checker) argument(path string, o option, v any) any {
 		if item, ok := convert(item, o.elements); ok {
 			c.content(at, o, item)
 		} else {
-			c.addf(at, "must be of type %s", o.elements)
+			c.wrongType(at, o.elements)
 		}
 	}
 	return v

@@ -4,7 +4,6 @@ package argspec
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/installer/installer/internal/args"
 	"github.com/installer/installer/internal/jinja"
@@ -60,9 +59,9 @@ func parseOption(name string, body any) (option, error) {
 func (o *option) set(key string, v any) (err error) {
 	switch key {
 	case "type":
-		o.kind, err = typeName(v)
+		o.kind = jinja.Str(v)
 	case "elements":
-		o.elements, err = typeName(v)
+		o.elements = jinja.Str(v)
 	case "required":
 		o.required, err = args.Bool(v)
 	case "apply_defaults":
@@ -92,14 +91,6 @@ func (o *option) set(key string, v any) (err error) {
 		o.rules = append(o.rules, rules...)
 	}
 	return err
-}
-
-func typeName(v any) (string, error) {
-	name := jinja.Str(v)
-	if !slices.Contains(typeNames, name) {
-		return "", fmt.Errorf("%q is not one of %s", name, join(typeNames))
-	}
-	return name, nil
 }
 
 // items returns a list's items, or a lone value as the only item.

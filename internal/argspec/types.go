@@ -49,7 +49,7 @@ func convert(v any, kind string) (converted any, ok bool) {
 	case "bits":
 		return v, bitSize.MatchString(jinja.Str(v))
 	default:
-		return v, true
+		return v, kind == "raw" || kind == ""
 	}
 	return converted, err == nil
 }

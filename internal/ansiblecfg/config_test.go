@@ -59,6 +59,7 @@ func TestRefusals(t *testing.T) {
 		"forks = 1":                                       ":1: this line is in no section",
 		"[tags]\nskip = a\nskip = b":                      ":3: skip is already set on line 2",
 		"[defaults]\nhash_behaviour = merge # on":         ":2: hash_behaviour",
+		"[tags]\nskip = a # never":                        ":2: skip has a #",
 		"[defaults]\nno_log = sure":                       ":2: no_log must be true or false",
 		"[defaults]\nremote_port = 70000":                 ":2: remote_port",
 		"[defaults]\nyaml_valid_extensions = .yml":        ":2: yaml_valid_extensions",

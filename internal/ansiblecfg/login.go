@@ -65,7 +65,7 @@ func (s setting) sshArgs(given Flags) string {
 		text = unquote(text)
 	}
 	parsed, err := sshconfig.ParseArgs(text)
-	options := slices.DeleteFunc(parsed.Options, weakens)
+	options := slices.DeleteFunc(parsed.Options, sshconfig.Option.WeakensCheck)
 	if err == nil {
 		_, err = new(sshconfig.Config).Resolve("host", options)
 	}
@@ -91,16 +91,4 @@ func (s setting) sshArgs(given Flags) string {
 		words = append(words, "-o", line)
 	}
 	return shellquote.Join(words...)
-}
-
-func weakens(option sshconfig.Option) bool {
-	switch first := strings.ToLower(option.Args[0]); strings.ToLower(option.Name) {
-	case "stricthostkeychecking":
-		return first != "yes" && first != "true"
-	case "nohostauthenticationforlocalhost":
-		return true
-	case "userknownhostsfile", "globalknownhostsfile": // with no record, a changed key passes for a new one
-		return first == "/dev/null" || first == "none"
-	}
-	return false
 }

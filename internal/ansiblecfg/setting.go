@@ -110,7 +110,11 @@ func (s setting) number(least, most int) int {
 	return n
 }
 
+// list refuses what was meant as a comment: as part of an item, it would keep that from ever matching.
 func (s setting) list() []string {
+	if s.line > 0 && hashComment.MatchString(s.text) {
+		s.errorf("has a # that Ansible takes for part of the value; start the comment with ; or on its own line")
+	}
 	var items []string
 	for item := range strings.SplitSeq(s.text, ",") {
 		if item = unquote(strings.TrimSpace(item)); item != "" {
@@ -161,7 +165,10 @@ func (s setting) trusted() setting {
 	return s
 }
 
-var environmentVariable = regexp.MustCompile(`\$(\w+|\{\w+\})`)
+var (
+	environmentVariable = regexp.MustCompile(`\$(\w+|\{\w+\})`)
+	hashComment         = regexp.MustCompile(`[^,\s]\s+#`)
+)
 
 func resolve(dir, path string) string {
 	if here, err := os.Getwd(); err == nil {

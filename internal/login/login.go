@@ -14,6 +14,7 @@ import (
 	"github.com/installer/installer/internal/playbook"
 	"github.com/installer/installer/internal/redact"
 	"github.com/installer/installer/internal/remote"
+	"github.com/installer/installer/internal/remote/sshconfig"
 )
 
 // Defaults are the settings of the command line and of Ansible's configuration.
@@ -146,6 +147,9 @@ func (r *reader) target() remote.Target {
 		if target.SSHArgs = text; text != "" {
 			r.check(name, remote.CheckTarget(target))
 			words = append(words, target.SSHArgs)
+		}
+		if parsed, _ := sshconfig.ParseArgs(text); parsed.ConfigFile != "" { // the last -F counts
+			target.GuardConfig = source == ""
 		}
 	}
 	if text, source := r.get(nil, "ansible_ssh_timeout"); text != "" {

@@ -40,6 +40,8 @@ type Target struct {
 	User, Password, PrivateKeyFile string
 	// SSHArgs holds ansible_ssh_common_args and ansible_ssh_extra_args.
 	SSHArgs string
+	// GuardConfig keeps the file that -F names in SSHArgs from weakening the check of host keys.
+	GuardConfig bool
 	// Local runs commands on this machine, without SSH.
 	Local bool
 }
@@ -153,6 +155,20 @@ type route struct {
 	jump bool
 }
 
+type configFile struct {
+	path    string
+	guarded bool
+}
+
+func (f configFile) load() (*sshconfig.Config, error) {
+	config, err := sshconfig.Load(f.path)
+	// The user's own file is obeyed whole without -F, so it is with it.
+	if err != nil || !f.guarded || sshconfig.ExpandHome(f.path) == sshconfig.ExpandHome("~/.ssh/config") {
+		return config, err
+	}
+	return config.Guarded(), nil
+}
+
 const maxHops = 10
 
 func (d *Dialer) route(target Target) (*route, error) {
@@ -160,7 +176,7 @@ func (d *Dialer) route(target Target) (*route, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := cmp.Or(args.ConfigFile, d.options.ConfigFile)
+	file := configFile{cmp.Or(args.ConfigFile, d.options.ConfigFile), target.GuardConfig}
 	r, err := d.resolve(file, alias, args.Options, nil, 0)
 	if err != nil {
 		return nil, err
@@ -170,11 +186,13 @@ func (d *Dialer) route(target Target) (*route, error) {
 }
 
 // resolve finds a host's settings and its jump hosts. If via is set, it replaces the host's own.
-func (d *Dialer) resolve(file, alias string, options []sshconfig.Option, via *bastion, depth int) (*route, error) {
+func (d *Dialer) resolve(
+	file configFile, alias string, options []sshconfig.Option, via *bastion, depth int,
+) (*route, error) {
 	if depth > maxHops {
 		return nil, errors.New("ProxyJump leads in a circle through " + alias + `: give the jump host "ProxyJump none"`)
 	}
-	config, err := d.configs.get(file, func() (*sshconfig.Config, error) { return sshconfig.Load(file) })
+	config, err := d.configs.get(fmt.Sprint(file), file.load)
 	if err != nil {
 		return nil, err
 	}
@@ -202,7 +220,7 @@ func (d *Dialer) resolve(file, alias string, options []sshconfig.Option, via *ba
 		if err != nil {
 			return nil, err
 		}
-		key := fmt.Sprintf("%p %q %q", hop.via, file, jump)
+		key := fmt.Sprintf("%p %v %q", hop.via, file, jump)
 		r.via, _ = d.bastions.get(key, func() (*bastion, error) { return &bastion{dialer: d, route: hop}, nil })
 	}
 	return r, nil

@@ -55,8 +55,8 @@ func (inv *Inventory) MergesMappings() bool { return inv.merge }
 func (inv *Inventory) over(weaker, v variable) variable {
 	_, wasMapping := weaker.value.(*value.Map)
 	if _, isMapping := v.value.(*value.Map); inv.merge && wasMapping && isMapping {
+		v.mergedFrom = slices.Concat(weaker.parts(), v.parts())
 		v.value = value.Merge(weaker.value, v.value)
-		v.mergedFrom = slices.Concat(weaker.mergedFrom, []string{weaker.file}, v.mergedFrom)
 	}
 	return v
 }

@@ -5,6 +5,7 @@
 package inventory
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -36,8 +37,8 @@ type place struct {
 type variable struct {
 	place
 	value any
-	// mergedFrom has the files of the weaker mappings that are part of value.
-	mergedFrom []string
+	// mergedFrom has the mappings that value is made of, if there are several.
+	mergedFrom []variable
 }
 
 type variables map[string]variable
@@ -128,12 +129,24 @@ func (h *Host) Source(varName string) (file string, line int) {
 	return h.listed.file, h.listed.line
 }
 
-// Files returns the files that a variable's value is from: several if mappings were merged.
-func (h *Host) Files(varName string) []string {
-	if v, ok := h.lookup(varName); ok {
-		return append(slices.Clip(v.mergedFrom), v.file)
+// Parts yields the file that a variable's value is from, with what it gives: several if mappings were merged.
+func (h *Host) Parts(varName string) iter.Seq2[string, any] {
+	return func(yield func(string, any) bool) {
+		if v, ok := h.lookup(varName); ok {
+			for _, part := range v.parts() {
+				if !yield(part.file, part.value) {
+					return
+				}
+			}
+		}
 	}
-	return nil
+}
+
+func (v variable) parts() []variable {
+	if v.mergedFrom == nil {
+		return []variable{v}
+	}
+	return v.mergedFrom
 }
 
 func (h *Host) lookup(name string) (winner variable, found bool) {

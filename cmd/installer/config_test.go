@@ -246,9 +246,10 @@ ssh_args = -C -o ControlMaster=auto -o ControlPersist=30m -o ConnectionAttempts=
 			"inventory -i h.yml --host n1", 0, []string{"from-a-vault-file"},
 		},
 		"merged vault": {
-			configured("hash_behaviour = merge\nvault_password_file = pw", playOf("tasks: [{fail: {msg: 'key {{ m.key }}'}, when: m.b == 1}]")).
-				with("pw", "pw", "h.yml", "all: {hosts: {a: {m: {b: 1}}}}", "group_vars/all", vaultedMapping),
-			"run p.yml -i h.yml -c local", 2, []string{"key ********", "!merged-secret"},
+			configured("hash_behaviour = merge\nvault_password_file = pw",
+				playOf("tasks: [fail: {msg: 'key {{ m.key }} {{ m.b }} {{ m.c }}'}]")).
+				with("pw", "pw", "h.yml", "all: {hosts: {a: {m: {b: 1, c: nginx}}}}", "group_vars/all", vaultedMapping),
+			"run p.yml -i h.yml -c local", 2, []string{"key ******** 1 nginx", "!merged-secret"},
 		},
 		"common":    {files(common), "join -i h.yml", 1, []string{"no kubeconfig", "!ansible.cfg"}},
 		"join's -i": {files("inventory = h.yml"), "join", 1, []string{"--inventory"}},
@@ -279,9 +280,13 @@ func TestSettingsForLogins(t *testing.T) {
 	args := "run p.yml --connect-timeout 5s -i " + server.Endpoint() + ","
 	const lax = "-F none -o IdentityAgent=none -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null " +
 		"-o NoHostAuthenticationForLocalhost=yes"
+	laxFile := files("-F ssh.cfg").with("ssh.cfg", "IdentityAgent none\nStrictHostKeyChecking no\n"+
+		"UserKnownHostsFile /dev/null\nNoHostAuthenticationForLocalhost yes")
 	checkAll(t, map[string]configCase{
-		"known":   {files(server.SSHArgs()), args, 0, []string{"ok=1"}},
-		"unknown": {files(lax).with("$ANSIBLE_HOST_KEY_CHECKING", "0"), args, 2, []string{"ssh-host-key"}},
+		"lax file":         {laxFile, args, 2, []string{"ssh-host-key"}},
+		"lax file by flag": {laxFile, args + " --ssh-config ssh.cfg", 0, []string{"ok=1"}},
+		"known":            {files(server.SSHArgs()), args, 0, []string{"ok=1"}},
+		"unknown":          {files(lax).with("$ANSIBLE_HOST_KEY_CHECKING", "0"), args, 2, []string{"ssh-host-key"}},
 		// The proxy dials nothing: it only tells which port it was asked for.
 		"port": {
 			files("").with("h", `a ansible_ssh_extra_args="-F none -o ProxyCommand='echo asked-for-%p >&2'"`),

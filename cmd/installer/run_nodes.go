@@ -8,7 +8,6 @@ import (
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/failure"
 	"github.com/installer/installer/internal/forks"
-	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/node"
 	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/internal/report"
@@ -57,7 +56,7 @@ func (t *limitedTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, er
 }
 
 func (n *runNodes) openFleet(ctx context.Context, s *sources) (*node.Fleet, error) {
-	specs, warnings, err := nodespec.Load(s.inventory, hostvars.New(s.inventory, s.extra), s.extra)
+	specs, warnings, err := nodespec.Load(s.inventory, s.variables(), s.extra)
 	if n.warnings = warnings; err != nil {
 		return nil, failure.From(err, failure.InventoryInvalid)
 	}

@@ -55,29 +55,30 @@ const everywhere = `
 
 func TestWhatIsMadeFromASecretIsWithheld(t *testing.T) {
 	for template, want := range map[string]string{
-		"{{ secret }}":                                                  "Tr0ub4dor&horse",
-		"{{ secret | b64encode }}":                                      "VHIwdWI0ZG9yJmhvcnNl",
-		"{{ encoded | reverse }}":                                       "lNncvhmJy9GZ0IWdwIHV",
-		"{{ secret.upper() }}":                                          "TR0UB4DOR&HORSE",
-		"{{ secret | urlencode }}":                                      "Tr0ub4dor%26horse",
-		"{{ (secret | hash('md5'))[:12] }}":                             "38fad8eb55fe",
-		"{{ secret[1:4] }}":                                             "r0u",
-		"{{ secret[0] ~ secret[3] ~ secret[1] }}":                       "Tur",
-		"{{ secret.split('&') | first }}":                               "Tr0ub4dor",
-		"{% for c in secret[:5] %}{{ c }}_{% endfor %}":                 "T_r_0_u_b_",
-		"{% filter upper %}x{{ whole }}{% endfilter %}":                 "XNARWHAL-KEY-55",
-		"{% set s = tiny %}x{{ s }}x":                                   "xqz7x",
-		"{{ tiny | upper }}":                                            "QZ7",
-		"{{ short }}":                                                   "jx9",
-		"{{ made | replace('-b', '-a') }}":                              "ocelot-a",
-		"{{ (pin * 3) | string }}":                                      "1448739",
-		"{{ users | map(attribute='password') | map('upper') | join }}": "WOMBAT-PW-91",
-		"{{ hostvars.a.whole | title }}":                                "Narwhal-Key-55",
-		"{{ lookup('vars', 'tiny') * 2 }}":                              "qz7qz7",
-		"{{ lookup('file', 'key.txt') | upper }}":                       "AXOLOTL-FILE-KEY",
-		"{{ lookup('template', 'outer.j2')[6:14] }}":                    "pangolin",
-		"{{ lookup('pipe', 'echo ' ~ whole ~ '|tr a-z A-Z') }}":         "NARWHAL-KEY-55",
-		"{{ ansible_become_password | upper }}":                         "SUDO-GECKO-77",
+		"{{ secret }}":                                                      "Tr0ub4dor&horse",
+		"{{ secret | b64encode }}":                                          "VHIwdWI0ZG9yJmhvcnNl",
+		"{{ encoded | reverse }}":                                           "lNncvhmJy9GZ0IWdwIHV",
+		"{{ secret.upper() }}":                                              "TR0UB4DOR&HORSE",
+		"{{ secret | urlencode }}":                                          "Tr0ub4dor%26horse",
+		"{{ (secret | hash('md5'))[:12] }}":                                 "38fad8eb55fe",
+		"{{ secret[1:4] }}":                                                 "r0u",
+		"{{ secret[0] ~ secret[3] ~ secret[1] }}":                           "Tur",
+		"{{ secret.split('&') | first }}":                                   "Tr0ub4dor",
+		"{% for c in secret[:5] %}{{ c }}_{% endfor %}":                     "T_r_0_u_b_",
+		"{% filter upper %}x{{ whole }}{% endfilter %}":                     "XNARWHAL-KEY-55",
+		"{% set s = tiny %}x{{ s }}x":                                       "xqz7x",
+		"{% set l = [] %}{% set _ = l.extend(tiny) %}{{ l[1] }}_{{ l[2] }}": "z_7",
+		"{{ tiny | upper }}":                                                "QZ7",
+		"{{ short }}":                                                       "jx9",
+		"{{ made | replace('-b', '-a') }}":                                  "ocelot-a",
+		"{{ (pin * 3) | string }}":                                          "1448739",
+		"{{ users | map(attribute='password') | map('upper') | join }}":     "WOMBAT-PW-91",
+		"{{ hostvars.a.whole | title }}":                                    "Narwhal-Key-55",
+		"{{ lookup('vars', 'tiny') * 2 }}":                                  "qz7qz7",
+		"{{ lookup('file', 'key.txt') | upper }}":                           "AXOLOTL-FILE-KEY",
+		"{{ lookup('template', 'outer.j2')[6:14] }}":                        "pangolin",
+		"{{ lookup('pipe', 'echo ' ~ whole ~ '|tr a-z A-Z') }}":             "NARWHAL-KEY-55",
+		"{{ ansible_become_password | upper }}":                             "SUDO-GECKO-77",
 	} {
 		t.Run(template, func(t *testing.T) {
 			shown := runWithVault(t, strings.ReplaceAll(everywhere, "EXPR", template))
@@ -165,11 +166,23 @@ func TestSecretsAreWithheldAndTheRestIsShown(t *testing.T) {
 
 func TestAMistakeInANodeVariableDoesNotQuoteItsSecret(t *testing.T) {
 	t.Chdir("testdata/vault")
+	for file, variable := range map[string]string{"inline.yaml": "secret", "more.yaml": "other"} {
+		var out strings.Builder
+		hosts := strings.NewReader(`workers: {hosts: {n1: {node_ip: "{{ ` + variable + ` | upper }}"}}}`)
+		status := newApp(hosts, &out, &out).execute(t.Context(),
+			strings.Fields("join -i - -e @"+file+" --vault-password-file password --kubeconfig none"))
+		if status != 1 || !strings.Contains(out.String(), `node_ip: "********"`) {
+			t.Errorf("%s: exit status %d\n%s", file, status, &out)
+		}
+	}
+}
+
+func TestALookupInANodeVariableWarns(t *testing.T) {
+	t.Chdir(t.TempDir())
 	var out strings.Builder
-	hosts := strings.NewReader(`workers: {hosts: {n1: {node_ip: "{{ secret | upper }}"}}}`)
-	status := newApp(hosts, &out, &out).execute(t.Context(),
-		strings.Fields("join -i - -e @inline.yaml --vault-password-file password --kubeconfig none"))
-	if status != 1 || !strings.Contains(out.String(), `node_ip: "********"`) {
-		t.Errorf("exit status %d\n%s", status, &out)
+	hosts := `workers: {hosts: {n1: {node_labels: {a: "x{{ lookup('file', 'gone.txt', errors='warn') or '' }}"}}}}`
+	newApp(strings.NewReader(hosts), &out, &out).execute(t.Context(), strings.Fields("join -i - --kubeconfig none"))
+	if !strings.Contains(out.String(), "gone.txt") {
+		t.Errorf("no warning:\n%s", &out)
 	}
 }

@@ -19,6 +19,13 @@ type sources struct {
 	vaultPasswords [][]byte
 	extra          *value.Map
 	inventory      *inventory.Inventory
+	// files knows which of extra are from an encrypted file.
+	files playfs.Files
+}
+
+// variables resolves hosts' variables outside any play.
+func (s *sources) variables() *hostvars.Resolver {
+	return hostvars.NewForRun(s.inventory, s.extra, &s.files)
 }
 
 // readSecretsAndExtra reads the vault passwords and -e.
@@ -32,9 +39,9 @@ func (a *app) readSecretsAndExtra(ctx context.Context) (*sources, error) {
 		s.vaultPasswords = append(s.vaultPasswords, password)
 	}
 	var err error
-	files := &playfs.Files{Vault: vault.NewSecrets(s.vaultPasswords...)}
-	files.RefuseDuplicateKeys = a.ansible.inventory.RefuseDuplicateKeys
-	s.extra, err = hostvars.ReadExtra(a.source.extraVars, files, a.ansible.inventory.Merge)
+	s.files.Vault = vault.NewSecrets(s.vaultPasswords...)
+	s.files.RefuseDuplicateKeys = a.ansible.inventory.RefuseDuplicateKeys
+	s.extra, err = hostvars.ReadExtra(a.source.extraVars, &s.files, a.ansible.inventory.Merge)
 	return s, err
 }
 

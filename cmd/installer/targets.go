@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/hostvars"
 	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/inventory"
 )
@@ -53,7 +52,9 @@ func (t *targets) choose(hosts []*inventory.Host) {
 }
 
 func (a *app) readSpecs(s *sources) ([]*nodespec.Spec, error) {
-	specs, warnings, err := nodespec.Load(s.inventory, hostvars.New(s.inventory, s.extra), s.extra)
+	vars := s.variables()
+	vars.Warn = func(message string) { a.report.Warn(message) }
+	specs, warnings, err := nodespec.Load(s.inventory, vars, s.extra)
 	a.report.Warn(warnings...)
 	if err != nil {
 		return nil, failure.From(err, failure.InventoryInvalid)

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/installer/installer/internal/playfs"
+	"github.com/installer/installer/internal/redact"
 	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/inventory"
 )
@@ -27,6 +28,9 @@ type Resolver struct {
 	// before any use too.
 	Merge, HideFacts bool
 
+	// lookedUp has the secrets that Lookup has met, the short ones too.
+	lookedUp *redact.Set
+
 	states     sync.Map // *inventory.Host -> *State
 	groups     sync.Map // name -> []any
 	vaultFiles sync.Map // path -> bool
@@ -40,18 +44,22 @@ func New(inv *inventory.Inventory, extra *value.Map) *Resolver {
 // NewForRun returns a resolver whose lookups read files, and which tells files.Secrets of each
 // vault value that it uses. The inventory may be nil if no scope has a host.
 func NewForRun(inv *inventory.Inventory, extra *value.Map, files *playfs.Files) *Resolver {
-	return &Resolver{inventory: inv, extra: extra, files: files, Merge: inv != nil && inv.MergesMappings()}
+	return &Resolver{
+		inventory: inv, extra: extra, files: files, lookedUp: files.Secrets.Inner(),
+		Merge: inv != nil && inv.MergesMappings(),
+	}
 }
 
 // Lookup returns a host's variable outside any play, with its templates evaluated.
 func (r *Resolver) Lookup(h *inventory.Host, name string) (v any, found bool, err error) {
 	scope := r.Scope(h, Layers{Dirs: []string{"."}})
 	v, found, err = scope.Var(name)
+	r.lookedUp.Keep(scope.Secrets().Within(v))
 	return v, found, scope.Masked(err)
 }
 
 // Mask returns text without the secrets that have been looked up so far.
-func (r *Resolver) Mask(text string) string { return r.files.Secrets.Text(text) }
+func (r *Resolver) Mask(text string) string { return r.lookedUp.Text(text) }
 
 // Host returns the host of a name, which may be the implicit localhost, or nil.
 func (r *Resolver) Host(name string) *inventory.Host {
@@ -94,8 +102,10 @@ func (r *Resolver) inventoryVar(h *inventory.Host, name string) (any, bool) {
 	if !ok {
 		return nil, false
 	}
-	if slices.ContainsFunc(h.Files(name), r.isVault) {
-		r.files.Secrets.AddVariables(value.NewMap(name, v))
+	for file, part := range h.Parts(name) {
+		if r.isVault(file) {
+			r.files.Secrets.AddVariables(value.NewMap(name, part))
+		}
 	}
 	return v, true
 }

@@ -31,12 +31,10 @@ func (s *Scope) Masked(err error) error {
 // noteSecrets tells the scope's set of the secrets in a variable that is being used.
 func (s *Scope) noteSecrets(name string, v any) {
 	secrets := s.Secrets()
-	switch {
-	case passwords[name]:
+	if passwords[name] {
 		secrets.Add(v)
-	case secrets.HasVariable(name):
-		secrets.Keep(v)
 	}
+	secrets.KeepVariable(name, v)
 	s.state.mu.RLock()
 	marked := s.state.secrets[name]
 	s.state.mu.RUnlock()

@@ -11,7 +11,7 @@ func init() {
 	listMethods = map[string]func(*list, *call) any{
 		"append": func(l *list, c *call) any { return l.replace(append(l.all(), c.bind("object", required)[0])) },
 		"extend": func(l *list, c *call) any {
-			return l.replace(append(l.all(), iterate(c.bind("iterable", required)[0])...))
+			return l.replace(append(l.all(), c.parts(c.bind("iterable", required)[0])...))
 		},
 		"insert": func(l *list, c *call) any {
 			a := c.bind("index", required, "object", required)

@@ -23,7 +23,11 @@ func TestWhoGoesOn(t *testing.T) {
 		"a later play is not run": {"- {hosts: a, " + breakA + "}\n" + greet, "a failed 1, b failed 0, c ok 0"},
 		"localhost has a play":    {"- {hosts: localhost, tasks: [debug: ]}", "a ok 1, b ok 1, c ok 0, localhost ok 1"},
 		"localhost fails":         {"- {hosts: localhost, tasks: [fail: ]}", "a failed 0, b failed 0, c ok 0, localhost failed 1"},
-		"no play matches":         {"- {hosts: c, tasks: [fail: ]}", "a ok 1, b ok 1, c ok 0, warned"},
+		"a lookup warns": {
+			`- {hosts: a, tasks: [debug: {msg: "{{ lookup('file', 'gone', errors='warn') }}"}]}`,
+			"a ok 2, b ok 1, c ok 0, warned",
+		},
+		"no play matches": {"- {hosts: c, tasks: [fail: ]}", "a ok 1, b ok 1, c ok 0, warned"},
 	} {
 		inv, err := inventory.Load(t.Context(), []string{"a,b,c"}, inventory.Options{})
 		if err != nil {

@@ -54,7 +54,12 @@ func keysIn(v any) (keys []any) {
 
 // Unexplained returns the lines of a result that, once masked, have a word that the masked inputs lack.
 func (s *Set) Unexplained(result, inputs any) (lines []string) {
-	made := texts(result, false)
+	// Most results only rearrange a list, whose items are not worth a search each.
+	same := map[string]bool{}
+	for _, text := range texts(inputs, true) {
+		same[text] = true
+	}
+	made := slices.DeleteFunc(slices.Clone(texts(result, false)), func(text string) bool { return same[text] })
 	if len(made) == 0 {
 		return nil
 	}

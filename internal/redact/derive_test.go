@@ -1,6 +1,10 @@
 package redact
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+	"time"
+)
 
 func TestDerive(t *testing.T) {
 	for _, test := range []struct {
@@ -28,6 +32,21 @@ func TestDerive(t *testing.T) {
 				t.Errorf("another task shows %q", got)
 			}
 		})
+	}
+}
+
+func TestManySecretsThatStartAlike(t *testing.T) {
+	var run Set
+	var hashes []string
+	for i := range 100_000 {
+		hashes = append(hashes, fmt.Sprintf("$6$rounds=%06d", i))
+	}
+	run.Add(hashes)
+	start := time.Now()
+	for _, hash := range hashes {
+		if got := run.Text(hash); got != Mask || time.Since(start) > 10*time.Second {
+			t.Fatalf("%s is shown as %s, after %s", hash, got, time.Since(start))
+		}
 	}
 }
 

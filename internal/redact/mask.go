@@ -30,10 +30,10 @@ func (s *Set) findPlain(text string, shortToo bool) (found []span) {
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	for i := 0; len(s.byStart) > 0 && i+minLength <= len(text); i++ {
-		for _, secret := range s.byStart[text[i:i+minLength]] {
-			if strings.HasPrefix(text[i:], secret) {
-				found = append(found, span{i, i + len(secret)})
+	for i := 0; len(s.lengths) > 0 && i+minLength <= len(text); i++ {
+		for _, length := range s.lengths[text[i:i+minLength]] {
+			if end := i + length; end <= len(text) && s.secrets[text[i:end]] {
+				found = append(found, span{i, end})
 			}
 		}
 	}

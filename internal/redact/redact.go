@@ -2,6 +2,7 @@
 package redact
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,11 +30,11 @@ type Set struct {
 
 	mu      sync.RWMutex
 	secrets map[string]bool
-	// byStart has the secrets by their first minLength bytes.
-	byStart  map[string][]string
+	// lengths has the secrets' lengths by their first minLength bytes. Many start alike, as hashes and tokens do.
+	lengths  map[string][]int
 	hasShort bool
-	// variables are the names that a vault defines.
-	variables map[string]bool
+	// variables are those that a vault defines.
+	variables keyTree
 }
 
 // Inner returns the set of a task, which masks all that s does and some more.
@@ -84,7 +85,7 @@ func (s *Set) add(v any, shared int) {
 }
 
 func (s *Set) record(secret string, shared int) {
-	if strings.TrimSpace(secret) == "" {
+	if strings.TrimSpace(secret) == "" || s.run().has(secret) {
 		return
 	}
 	if len(secret) >= shared {
@@ -98,7 +99,7 @@ func (s *Set) record(secret string, shared int) {
 		return
 	}
 	if s.secrets == nil {
-		s.secrets, s.byStart = map[string]bool{}, map[string][]string{}
+		s.secrets, s.lengths = map[string]bool{}, map[string][]int{}
 	}
 	for _, spelling := range spellings(secret) {
 		if s.secrets[spelling] {
@@ -106,10 +107,16 @@ func (s *Set) record(secret string, shared int) {
 		}
 		if s.secrets[spelling] = true; len(spelling) < minLength {
 			s.hasShort = true
-		} else {
-			s.byStart[spelling[:minLength]] = append(s.byStart[spelling[:minLength]], spelling)
+		} else if start := spelling[:minLength]; !slices.Contains(s.lengths[start], len(spelling)) {
+			s.lengths[start] = append(s.lengths[start], len(spelling))
 		}
 	}
+}
+
+func (s *Set) has(secret string) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.secrets[secret]
 }
 
 // spellings are a secret as it stands inside the quotes of a message, of Python and of a shell.
@@ -146,38 +153,6 @@ func texts(v any, withKeys bool) (all []string) {
 		}
 	}
 	return all
-}
-
-// AddVariables records the variables of a vault. Their names tell of values too short to be masked
-// everywhere, and of those that are templates.
-func (s *Set) AddVariables(vars *value.Map) {
-	s = s.run()
-	s.Add(vars)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.variables == nil {
-		s.variables = map[string]bool{}
-	}
-	for name := range vars.All() {
-		s.variables[jinja.Str(name)] = true
-	}
-}
-
-// HasVariable reports whether a vault defines a variable of that name.
-func (s *Set) HasVariable(name string) bool {
-	s = s.run()
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.variables[name]
-}
-
-// KeepVariables is Keep for those of the variables that a vault defines.
-func (s *Set) KeepVariables(vars *value.Map) {
-	for name, v := range vars.All() {
-		if s.HasVariable(jinja.Str(name)) {
-			s.Keep(v)
-		}
-	}
 }
 
 // AddSealed records the vault values inside a value. Those that don't open can't leak.

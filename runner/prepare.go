@@ -96,11 +96,8 @@ func (p *play) match(hosts string) ([]*inventory.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	if hostvars.NamesLocalhost(hosts) {
-		if !slices.Contains(matched, inv.Localhost()) {
-			matched = append(slices.Clip(matched), inv.Localhost())
-		}
-		return matched, nil
+	if hostvars.NamesLocalhost(hosts) && !slices.Contains(matched, inv.Localhost()) {
+		matched = append(slices.Clip(matched), inv.Localhost())
 	}
 	p.warnings = inv.Unmatched(hosts)
 	return matched, nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -85,6 +86,7 @@ func Validate(ctx context.Context, book *Playbook, options Options) error {
 }
 
 // PlayHosts returns the names of each play's hosts, or the error that Run would. It dials nothing.
+// Observe is warned of each term of a play's hosts that names nothing.
 func PlayHosts(ctx context.Context, book *Playbook, options Options) ([][]string, error) {
 	r, err := newRun(ctx, book, options)
 	if err != nil {
@@ -97,6 +99,9 @@ func PlayHosts(ctx context.Context, book *Playbook, options Options) ([][]string
 	}
 	names := make([][]string, len(plays))
 	for i, p := range plays {
+		for _, warning := range p.warnings {
+			r.warn(fmt.Sprintf("%s:%d: %s", p.File, p.Line, warning))
+		}
 		for _, h := range p.targets {
 			names[i] = append(names[i], h.listed.Name())
 		}

@@ -20,7 +20,8 @@ func TestWhatCannotStartExitsWith1AndWritesTheReport(t *testing.T) {
 		"hosts.yaml": "workers: {hosts: {n1: }}\nbastions: {hosts: {b: }}",
 		"bad.yaml":   "workers:\n  hosts:\n    n1: {node_ip: x}\n    n2: {node_taints: [x]}",
 		"mixed.yaml": "k8s_workers: {hosts: {n1: }}\ndb: {hosts: {b: }}",
-		"pre.yaml":   "[{hosts: wrkers, tasks: [{ping: }]}, {hosts: bastions, tasks: [{ping: }]}]",
+		"pre.yaml":   "[{hosts: bastions, tasks: [{ping: }]}]",
+		"typo.yaml":  "[{hosts: workers, tasks: [{ping: }]}, {hosts: 'localhost,workers,!nn1', tasks: [{ping: }]}]",
 		"closed":     "{current-context: a, contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {server: 'https://127.0.0.1:1'}}]}",
 	} {
 		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
@@ -50,6 +51,7 @@ func TestWhatCannotStartExitsWith1AndWritesTheReport(t *testing.T) {
 		"status -i hosts.yaml -l workers:!n2":     {"usage", "no kubeconfig"},
 		"join -i hosts.yaml --pre pre.yaml":       {"usage", "--pre pre.yaml: no play matches"},
 		"join -i hosts.yaml --post pre.yaml":      {"usage", "--post pre.yaml: no play matches"},
+		"join -i hosts.yaml --pre typo.yaml":      {"usage", `typo.yaml:1: "nn1" matches no host`},
 		"join -i mixed.yaml":                      {"inventory-invalid", "which are workers"},
 		"join -i hosts.yaml -e cluster_ca_hsh=x":  {"inventory-invalid", "cluster_ca_hash"},
 		"install -i hosts.yaml":                   {"inventory-invalid", "no control-plane host"},

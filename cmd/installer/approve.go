@@ -56,6 +56,7 @@ last that did in force. Replicas that share a --lease take turns: one approves, 
 	a.addPlayFlags(cmd)
 	a.addOutputFlags(cmd)
 	r.addTrustFlag(cmd)
+	r.addAbandonFlag(cmd)
 	r.addNoWaitReadyFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&r.nodes, "node", nil, "the node `NAME`, alone or out of the inventory (repeatable)")

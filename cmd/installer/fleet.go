@@ -43,6 +43,10 @@ func (r *fleetRun) addTrustFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&r.options.TrustNodeAddresses, "trust-node-addresses", false, "let a node have serving certificates for the addresses in its own status, as a cloud provider sets them")
 }
 
+func (r *fleetRun) addAbandonFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&r.options.Consent.LocalVolumes, "abandon-local-volumes", false, "give up a machine although bound volumes have their data on it")
+}
+
 func (r *fleetRun) addNoWaitReadyFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&r.options.NoWaitReady, "no-wait-ready", false, "do not wait for Ready, for a cluster whose CNI comes later")
 }
@@ -151,7 +155,8 @@ func (r *fleetRun) runPlaybook(ctx context.Context, name string, phases *node.Ph
 	}
 	options.Observe = func(event runner.Event) {
 		switch {
-		case event.Kind == runner.PlayStarted && r.options.Leaving == nil: // by now every input has been checked
+		// By now every input has been checked. approve enlists each host itself, once it has checked its name.
+		case event.Kind == runner.PlayStarted && r.options.Leaving == nil && !r.apiOnly:
 			r.fleet.Enlist(r.targets.chosen)
 		case event.Kind == runner.TaskFinished && event.Result.Failure != nil && phases != nil:
 			phases.Failed(event.Host)

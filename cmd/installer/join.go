@@ -47,7 +47,7 @@ func (r *fleetRun) addJoinFlags(cmd *cobra.Command) {
 	r.addNodeConfigFlag(cmd)
 	flags.BoolVar(&r.options.Adopt, "adopt", false, "take over the kubelet config of nodes that another tool joined")
 	flags.BoolVar(&r.options.Rejoin, "rejoin", false, "take over the name of a dead Node; with --limit, bring back a host that has left")
-	flags.BoolVar(&r.options.Consent.LocalVolumes, "abandon-local-volumes", false, "let a new machine take the name of one that holds the data of bound volumes")
+	r.addAbandonFlag(cmd)
 	flags.IntVar(&r.options.MaxUnavailable, "max-unavailable", 1, "restart at most `N` working kubelets at a time")
 	r.addIgnitionFlag(cmd)
 	r.phases.addFlags(cmd)

@@ -119,25 +119,25 @@ func (k *kubeconfigRun) mint(ctx context.Context, client *cluster.Client) (crede
 		return credential.Shared(ctx, client, namespace, name, k.ttl)
 	}
 	if !k.force {
-		if err := checkNotAlive(ctx, client, k.node); err != nil {
+		if err := checkTokenIsHarmless(ctx, client, k.node); err != nil {
 			return credential.Credential{}, err
 		}
-	}
-	if unbound, err := client.TokensAutoApproved(ctx); err != nil {
-		return credential.Credential{}, err
-	} else if unbound {
-		k.report.Warn("the cluster itself approves any node name for the group " + csr.TokenGroup + ", so this token is not bound to " + k.node +
-			"; take system:bootstrappers out of the binding that grants certificatesigningrequests/nodeclient")
 	}
 	return credential.ForNode(ctx, client, k.node, k.ttl)
 }
 
-// checkNotAlive comes before a token for a node's name is handed out.
-func checkNotAlive(ctx context.Context, client *cluster.Client, node string) error {
-	alive, err := provision.IsAlive(ctx, client, node)
-	if err != nil || !alive {
+// checkTokenIsHarmless fails if whoever is handed a token for a node's name could pass for a live node.
+func checkTokenIsHarmless(ctx context.Context, client *cluster.Client, node string) error {
+	if alive, err := provision.IsAlive(ctx, client, node); err != nil {
+		return err
+	} else if alive {
+		return failure.New(failure.NameTaken, fmt.Sprintf("Node %s is alive, and a token for its name would let the holder take it over", node),
+			"if it is for that very machine, or one that replaces it, pass --force")
+	}
+	unbound, err := client.TokensAutoApproved(ctx)
+	if err != nil || !unbound {
 		return err
 	}
-	return failure.New(failure.NameTaken, fmt.Sprintf("Node %s is alive, and a token for its name would let the holder take it over", node),
-		"if it is for that very machine, or one that replaces it, pass --force")
+	return failure.New(failure.Usage, "the cluster itself approves any node name for the group "+csr.TokenGroup+", so a token for "+node+" could take over any node",
+		"take system:bootstrappers out of the binding that grants certificatesigningrequests/nodeclient; or pass --force")
 }

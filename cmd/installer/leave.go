@@ -39,7 +39,7 @@ If a pod or its data would be lost, nothing is changed. Each kind of loss has a 
 	consent := &r.options.Consent
 	cmd.Flags().BoolVar(&consent.EmptyDirData, "delete-emptydir-data", false, "evict pods even though their emptyDir data is lost")
 	cmd.Flags().BoolVar(&consent.UnmanagedPods, "delete-unmanaged-pods", false, "evict pods that no controller will replace")
-	cmd.Flags().BoolVar(&consent.LocalVolumes, "abandon-local-volumes", false, "remove a node that holds the data of bound volumes")
+	r.addAbandonFlag(cmd)
 	return cmd
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"strings"
@@ -48,5 +49,30 @@ func TestUnmatchedLimitStopsOnlyWhatChangesHosts(t *testing.T) {
 		if status, stdout, stderr := runPlaybookText(t, t.TempDir(), idlePlaybook, "-i a,b -c local "+flags); status != want || want == 1 && stdout != "" {
 			t.Errorf("%s: exit status %d, want %d\n%s%s", flags, status, want, stdout, stderr)
 		}
+	}
+}
+
+func TestReportToADescriptorAddsToItsLog(t *testing.T) {
+	log, err := os.Create(t.TempDir() + "/log")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	fmt.Fprintln(log, "yesterday")
+	runPlaybookText(t, t.TempDir(), idlePlaybook, fmt.Sprintf("-i a, -c local --report /dev/fd/%d", log.Fd()))
+	if text, _ := os.ReadFile(log.Name()); !strings.HasPrefix(string(text), "yesterday\n{") {
+		t.Errorf("the log is now:\n%s", text)
+	}
+}
+
+func TestRenderJudgesARoleThatHasNoHosts(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("hosts.yaml", []byte("workers: {vars: {cluster_ca_hsh: x}}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var output strings.Builder
+	status := newApp(strings.NewReader(""), &output, &output).execute(t.Context(), strings.Fields("render -i hosts.yaml --role worker --kubeconfig none"))
+	if status != 1 || !strings.Contains(output.String(), `did you mean "cluster_ca_hash"`) {
+		t.Errorf("exit status %d: %s", status, &output)
 	}
 }

@@ -60,7 +60,7 @@ func (p *provisioning) catalogReader(ctx context.Context, warn func([]string)) (
 		if err != nil {
 			return nil, failure.From(err, failure.InventoryInvalid)
 		}
-		catalog, warnings, err := provision.NewCatalog(inv, s.extra, s.vaultPasswords)
+		catalog, warnings, err := provision.NewCatalog(inv, s.extra, &s.files)
 		first.Do(func() { warn(append(inv.Warnings(), warnings...)) })
 		if err != nil {
 			return nil, failure.From(err, failure.InventoryInvalid)

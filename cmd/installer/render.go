@@ -190,7 +190,7 @@ func (r *rendering) makeConfig(ctx context.Context, profile *provision.Profile) 
 		return text, nil
 	}
 	if name := profile.Spec.Name; name != "" && !r.force {
-		if err := checkNotAlive(ctx, client, name); err != nil {
+		if err := checkTokenIsHarmless(ctx, client, name); err != nil {
 			return nil, err
 		}
 	}

@@ -135,7 +135,15 @@ func TestAnotherMachineDoesNotTakeOverLocalVolumes(t *testing.T) {
 	h := labtest.Blank(t, "db1-new")
 	inventory := h.Inventory(t, "node_name: db1")
 	wantRefusal(t, []string{"join", "-i", inventory, "--rejoin"}, h, "local-volumes", "default/db1-data", "--abandon-local-volumes")
+	wantRefusal(t, []string{"approve", "-i", inventory, "--rejoin"}, h, "local-volumes", "default/db1-data")
 	wantRepair(t, "db1", inventory, "--rejoin", "--abandon-local-volumes")
+
+	// With its Node deleted, only the volume's directory tells a host that was reset from one that was installed afresh.
+	h.Wipe(t)
+	labtest.Kubectl(t, "delete node db1")
+	wantRefusal(t, []string{"join", "-i", inventory}, h, "local-volumes", "default/db1-data")
+	h.Sh(t, "mkdir /srv/disk")
+	wantRepair(t, "db1", inventory)
 }
 
 func TestHostInOtherUseIsNeitherJoinedNorWiped(t *testing.T) {

@@ -37,6 +37,10 @@ func TestNodeConfigIsRemembered(t *testing.T) {
 	wantRepair(t, "mindful", inventory)
 	wantLimit("5432")
 
+	labtest.Kubectl(t, "-n default create configmap fatal --from-literal kubelet='{podPidsLimit: 1, maxPods: -1}'")
+	labtest.WantFailure(t, join(t, 2, inventory, "--node-config", "default/fatal"), "mindful", "kubelet-crashing")
+	labtest.WantIdle(t, "join", "-i", inventory) // what was undone is not remembered
+
 	setting("{podPidLimit: 4321}")
 	if r := join(t, 1, inventory, "--node-config", "default/mindful"); !strings.Contains(r.Error.Message, "podPidsLimit") {
 		t.Errorf("a misspelt setting gives %+v", r.Error)

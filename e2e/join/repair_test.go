@@ -132,11 +132,18 @@ func TestNodeOfAnotherToolIsLeftAloneUntilAdopted(t *testing.T) {
 	wantRepair(t, "foreign", inventory)
 	h.Sh(t, "test ! -e /etc/kubernetes/kubelet.conf.d")
 
+	// Flags and a config at places of its own, as Kubespray has them.
+	h.Sh(t, `{ cat /var/lib/kubelet/config.yaml; echo 'registryBurst: 77'; } >/etc/kubernetes/own.yaml; mkdir -p /etc/systemd/system/kubelet.service.d
+		printf '[Service]\nEnvironment="KUBELET_CONFIG_ARGS=--config=/etc/kubernetes/own.yaml --v=1"\n' >/etc/systemd/system/kubelet.service.d/15-own.conf
+		systemctl daemon-reload; systemctl restart kubelet`)
+	wantRefusal(t, []string{"join", "-i", inventory, "--adopt"}, h, "inventory-invalid", "would lose --v, registryBurst in /etc/kubernetes/own.yaml")
+	inventory = h.Inventory(t, "node_labels: {a: b}", "kubelet_config: {maxPods: 33, registryBurst: 77}", "kubelet_extra_args: {v: 1}")
+
 	labtest.Kubectl(t, "-n default create configmap adopted --from-literal kubelet='{maxPods: 11, podPidsLimit: 4321}'")
 	join(t, 0, inventory, "--adopt", "--node-config", "default/adopted")
 	labtest.WantIdle(t, "join", "-i", inventory, "--node-config", "default/adopted")
 	config := labtest.Kubectl(t, "get --raw /api/v1/nodes/foreign/proxy/configz")
-	for _, want := range []string{`"maxPods":33`, `"podPidsLimit":4321`} {
+	for _, want := range []string{`"maxPods":33`, `"podPidsLimit":4321`, `"registryBurst":77`} {
 		if err := mentions(config, want); err != nil {
 			t.Error(err)
 		}

@@ -52,6 +52,9 @@ func TestClusterWithNoKubeletConfigThatApprovesEveryToken(t *testing.T) {
 	if !strings.Contains(fmt.Sprint(r.Warnings), "approves any node name") {
 		t.Errorf("warnings %q, want one that tokens are not bound", r.Warnings)
 	}
+	if run := labtest.Installer(t, "kubeconfig", "--node", "unborn"); run.ExitCode != 1 || !strings.Contains(run.Stderr, "any node") {
+		t.Errorf("kubeconfig hands out a token that is not bound: %s", run)
+	}
 	labtest.WantWorking(t, "plain")
 	labtest.WantIdle(t, "join", "-i", h.Inventory(t))
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 )
 
 // Private is the mode of a file that may hold a secret.
@@ -26,8 +27,13 @@ func WritePrivate(path string, content []byte) error { return replace(path, cont
 
 // replace leaves the mode to the umask if it is nil.
 func replace(path string, content []byte, mode *fs.FileMode) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a pipe or /dev/stdout can't be replaced
-		return os.WriteFile(path, content, Private)
+	if isStream(path) {
+		stream, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		if err != nil {
+			return err
+		}
+		_, err = stream.Write(content)
+		return errors.Join(err, stream.Close())
 	}
 	path = followLinks(path)
 	initial := fs.FileMode(0o666)
@@ -52,7 +58,7 @@ func replace(path string, content []byte, mode *fs.FileMode) error {
 func Check(path string) error {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return fmt.Errorf("%s is a directory", path)
-	} else if err == nil && !info.Mode().IsRegular() {
+	} else if isStream(path) {
 		return nil
 	}
 	temp, err := createBeside(followLinks(path), Private)
@@ -61,6 +67,15 @@ func Check(path string) error {
 	}
 	return errors.Join(temp.Close(), os.Remove(temp.Name()))
 }
+
+// isStream reports whether path is to be added to, not replaced: a pipe, a device, or a descriptor
+// such as /dev/stdout, which may well lead to a log.
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && (!info.Mode().IsRegular() || descriptor.MatchString(path))
+}
+
+var descriptor = regexp.MustCompile(`^/dev/std(out|err)$|^/(dev|proc/[^/]+)/fd/\d+$`)
 
 func followLinks(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {

@@ -74,7 +74,8 @@ func (i *Info) NodeCA(found []byte) []byte {
 	switch {
 	case len(i.rootCAs) == 0 && slices.ContainsFunc(has, func(ca *x509.Certificate) bool { return holds(published, ca) }):
 		kept = has // nothing shows that the others are not the cluster's
-	case len(kept) > 0: // one that both the node and the cluster have retired is not brought back
+	case len(union(published, kept)) > len(published):
+		// cluster-info lags behind, so one that both the node and the cluster have retired is not brought back.
 		published = slices.DeleteFunc(published, func(ca *x509.Certificate) bool { return !holds(i.rootCAs, ca) && !holds(has, ca) })
 	}
 	wanted := union(published, kept)

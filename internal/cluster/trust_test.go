@@ -36,6 +36,7 @@ func TestNodeCA(t *testing.T) {
 		{"o", "n", "n", "n"},
 		{"o", "n", "on", "on"},
 		{"on", "on", "o", "on"},
+		{"on", "o", "o", "on"},
 		{"n", "on", "on", "on"},
 		{"n", "n", "on", "n"},
 		{"o", "x", "o", "o"}, // pods reach the API through a front with a CA of its own

@@ -18,6 +18,7 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
+	"github.com/installer/installer/internal/playfs"
 	"github.com/installer/installer/internal/provision"
 	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/inventory"
@@ -61,7 +62,7 @@ func newBench(t *testing.T) *bench {
 		if err != nil {
 			return nil, err
 		}
-		catalog, _, err := provision.NewCatalog(inv, &value.Map{}, nil)
+		catalog, _, err := provision.NewCatalog(inv, &value.Map{}, &playfs.Files{})
 		return catalog, err
 	}
 	return b

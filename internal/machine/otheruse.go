@@ -41,6 +41,8 @@ const (
 	ToJoin Purpose = iota
 	ToRunKubeadm
 	ToWipe
+	// ToDismantle is ToWipe for a host of the control plane, whose etcd data goes too.
+	ToDismantle
 )
 
 // Tie is how closely a machine is bound to a cluster.
@@ -69,9 +71,11 @@ func (s *State) TieTo(cas []*x509.Certificate, machineID string) Tie {
 // CheckNotInOtherUse fails if the purpose would destroy what is someone else's.
 func (s *State) CheckNotInOtherUse(tie Tie, purpose Purpose) error {
 	const hint = "check the host's address in the inventory; if it is the right one and nothing there is needed, first "
+	wiping := purpose == ToWipe || purpose == ToDismantle
+	// What a distribution has left is harmless on a node of ours, or one that leave has emptied already.
+	ours := tie == Certified || s.Managed() || tie == Known && wiping && !s.KubeletData
 	for _, other := range s.Distributions {
-		// What one has left on a node of ours is harmless. But they share the kubelet's directory.
-		if tie != Certified || other.Running && !s.Kubelet.Running() {
+		if !ours || other.Running && !s.Kubelet.Running() {
 			return failure.New(failure.OtherCluster, "the host has "+other.Name+": "+other.Evidence, hint+"uninstall "+other.Name)
 		}
 	}
@@ -87,8 +91,9 @@ func (s *State) CheckNotInOtherUse(tie Tie, purpose Purpose) error {
 	note(s.RunsPods, "running pods")
 	note(s.PodData, "pods' data in "+nodeconfig.KubeletDir)
 	// A join deletes nothing, so it minds only pods: the kubelet would remove those that it does not know.
-	note(purpose == ToWipe && s.KubeletData && !s.PodData, "files in "+nodeconfig.KubeletDir)
-	note(purpose == ToWipe && (s.APIServer || s.EtcdData || s.CAKey), "a control plane's manifests, keys or etcd data")
+	note(wiping && s.KubeletData && !s.PodData, "files in "+nodeconfig.KubeletDir)
+	note(wiping && s.APIServer, "a control plane's manifests")
+	note(purpose == ToDismantle && (s.EtcdData || s.CAKey), "a control plane's keys or etcd data")
 	switch {
 	case len(found) == 0:
 		return nil

@@ -36,7 +36,7 @@ var roles = []role{
 	},
 	{
 		name: "approve", purpose: "installer approve", commands: []string{"approve"},
-		rights: slices.Concat(toWatch, toReview, toReviewTokens, toVerify, toMark),
+		rights: slices.Concat(toWatch, toReview, toReviewTokens, toVerify, toMark, toReplace),
 	},
 	{
 		name: "approve-watch", purpose: "installer approve --watch, which never calls a kubelet", commands: []string{"approve"},
@@ -61,7 +61,7 @@ var roles = []role{
 	},
 	{
 		name: "render", purpose: "installer render", commands: []string{"render"}, readsNodeConfig: true,
-		rights: slices.Concat(toIdentify, toHandOut, toConfigure),
+		rights: slices.Concat(toIdentify, toHandOut, toConfigure, toCheckTokens),
 	},
 	{
 		name: "serve", purpose: "installer serve", commands: []string{"serve"}, readsNodeConfig: true,

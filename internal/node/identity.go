@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"github.com/installer/installer/internal/machine"
 	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/internal/nodespec"
-	"github.com/installer/installer/internal/roster"
 	"github.com/installer/installer/tasks"
 )
 
@@ -69,9 +67,12 @@ func (m *member) checkCluster() error {
 // checkNotInOtherUse follows checkCluster, for a machine whose files name no cluster.
 func (m *member) checkNotInOtherUse() error {
 	purpose, machineID := machine.ToJoin, ""
-	if len(m.Leaving) > 0 {
+	switch leaving := len(m.Leaving) > 0; {
+	case leaving && m.inControlPlane() && m.stackedEtcd():
+		purpose = machine.ToDismantle
+	case leaving:
 		purpose = machine.ToWipe
-	} else if m.spec.Role == nodespec.ControlPlane {
+	case m.spec.Role == nodespec.ControlPlane:
 		purpose = machine.ToRunKubeadm
 	}
 	if m.node != nil {
@@ -133,46 +134,6 @@ func (m *member) checkNameIsItsOwn(ctx context.Context, host tasks.Host) error {
 		return err
 	}
 	return m.nameTaken(", and its kubelet is running", "give this host another node_name, or first stop the kubelet on that machine")
-}
-
-// checkNodeIsNotElsewhere is checkNameIsItsOwn for a run that does not connect to the host, and so has
-// only the inventory's word. A dead Node may be about to be replaced, so its CSRs are still reviewed.
-func (m *member) checkNodeIsNotElsewhere(ctx context.Context, host tasks.Host) error {
-	// --trust-node-addresses says that the inventory does not know them. Then only labels and taints are withheld.
-	if m.TrustNodeAddresses || !m.isElsewhere(ctx, m.node) {
-		return nil
-	}
-	alive, err := m.isAlive(ctx, host, true)
-	if err != nil || !alive {
-		return err
-	}
-	m.approver.Unlist(m.name)
-	m.hold = hold{reason: "its name is another machine's"}
-	return m.nameTaken(", and its kubelet is running", elsewhereHint)
-}
-
-const elsewhereHint = "give this host another node_name; or, if it is that machine, add that address as node_ip or to node_extra_sans"
-
-// isElsewhere reports whether the inventory and a Node both give addresses, and none in common.
-func (m *member) isElsewhere(ctx context.Context, node *corev1.Node) bool {
-	if node == nil || m.spec.Bare || m.recordedHere(m.record) {
-		return false
-	}
-	reported := cluster.Addresses(node)
-	if !slices.ContainsFunc(reported, csr.IsAddress) || m.listedAtNodesAddress(ctx, node) || slices.ContainsFunc(reported, m.claimsAddress) {
-		return false
-	}
-	return len(m.spec.IPs) > 0 || !m.spec.SharedAddress &&
-		(csr.IsAddress(m.spec.Address) || len(roster.Resolve(ctx, []string{m.spec.Address})[m.spec.Address]) > 0)
-}
-
-// claimsAddress reports whether node_extra_sans has an address, or a network that holds it.
-func (m *member) claimsAddress(text string) bool {
-	address, err := netip.ParseAddr(text)
-	return err == nil && slices.ContainsFunc(m.spec.ExtraSANs, func(claimed string) bool {
-		network, _ := netip.ParsePrefix(claimed)
-		return claimed == text || network.Contains(address)
-	})
 }
 
 func (m *member) nameTaken(detail, hint string) error {

@@ -88,12 +88,14 @@ func (m *member) usesIgnition() bool {
 	return m.Ignition.config != nil && m.spec.Role == nodespec.Worker && !m.machine.APIServer
 }
 
-// compareIgnition finds what the host lacks of the config. A node that got its config any other way keeps it.
+// getsIgnition leaves out a node that got its config any other way, which keeps it.
+func (m *member) getsIgnition() bool {
+	return m.usesIgnition() && (m.machine.Ignited || m.work.blank || m.Adopt)
+}
+
+// compareIgnition finds what the host lacks of the config.
 func (m *member) compareIgnition(ctx context.Context, host tasks.Host) (err error) {
-	if !m.usesIgnition() {
-		return nil
-	}
-	if !m.machine.Ignited && !m.work.blank && !m.Adopt {
+	if !m.getsIgnition() {
 		return nil
 	}
 	if err := m.checkIgnition(); err != nil {
@@ -121,12 +123,20 @@ func (m *member) checkIgnition() error {
 			fmt.Sprintf("with the config from --ignition the kubelet would call itself %s, and this node is %s", name, m.name),
 			fmt.Sprintf("set node_name: %s (%s), or change the host's name", name, m.spec.Where("node_name")))
 	}
+	return nil
+}
+
+// checkIgnitionCarriesAll fails if the config is to replace ours, and lacks something that was asked for.
+func (m *member) checkIgnitionCarriesAll() error {
+	if !m.getsIgnition() {
+		return nil
+	}
 	var lacking []string
 	for _, variable := range m.Ignition.lacks(m.spec) {
 		lacking = append(lacking, fmt.Sprintf("%s (%s)", variable, m.spec.Where(variable)))
 	}
-	if valueOf(m.NodeConfig) != "" && !m.Ignition.settings.Includes(nodeconfig.Merge(m.config.NodeConfig, m.spec.Settings)) {
-		lacking = append(lacking, "--node-config")
+	if valueOf(m.nodeConfigName()) != "" && !m.Ignition.settings.Includes(nodeconfig.Merge(m.config.NodeConfig, m.spec.Settings)) {
+		lacking = append(lacking, "the settings of --node-config "+*m.nodeConfigName())
 	}
 	if len(lacking) > 0 {
 		return failure.New(failure.InventoryInvalid, "the config from --ignition is all that the kubelet gets, and it lacks "+strings.Join(lacking, ", "),

@@ -42,10 +42,10 @@ func (m *member) inspect(ctx context.Context, host tasks.Host) (tasks.Plan, erro
 		m.warnf("the kubelet of %s will not start at boot; on the host: systemctl enable kubelet", m.host())
 	}
 	m.summary = m.work.summary()
-	if err := cmp.Or(m.checkRole(), m.checkNothingIsForgotten()); err != nil {
+	if err := cmp.Or(m.checkRole(), m.checkNothingIsForgotten(), m.checkIgnitionCarriesAll()); err != nil {
 		return tasks.Plan{}, err
 	}
-	return tasks.Plan{}, m.checkReplacement(ctx)
+	return tasks.Plan{}, m.checkReplacement(ctx, host)
 }
 
 // identify locks and reads the host, and settles which node it is.
@@ -92,7 +92,7 @@ func (m *member) checkRole() error {
 	state := m.machine
 	if m.work.blank && (state.APIServer || m.work.kubeadm && state.EtcdData && m.stackedEtcd()) && (!m.work.kubeadm || state.KubeadmBegun.IsZero()) {
 		return failure.New(failure.TaskFailed, "the host has a control plane's manifests or etcd data, but no kubelet credentials",
-			"if nothing there is needed: run `kubeadm reset` on it, and then "+m.command("join --rejoin"))
+			"if nothing there is needed: "+m.command("leave")+"; then: "+m.command("join --rejoin"))
 	}
 	return nil
 }

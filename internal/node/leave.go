@@ -72,6 +72,9 @@ func (m *member) acceptAsDead(ctx context.Context, host tasks.Host, lost *tasks.
 		if !m.recordedHere(m.record) && m.record != nil && m.record.Address != "" && !m.listedAtNodesAddress(ctx, m.node) {
 			return failure.New(failure.NameTaken, fmt.Sprintf("Node %s is another machine, at %s", m.name, m.record.Address), "check this host's address and node_name")
 		}
+		if m.isElsewhere(ctx, m.node) {
+			return m.nameTaken("", elsewhereHint)
+		}
 		if alive, err := m.isAlive(ctx, host, true); err != nil {
 			return err
 		} else if alive {

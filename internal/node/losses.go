@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -75,17 +76,7 @@ func scratchVolumes(pod corev1.Pod) []string {
 	return names
 }
 
-// strandedClaims names the claims whose data is on a node's machine, and on none that stays.
-func strandedClaims(volumes []corev1.PersistentVolume, node *corev1.Node, pods []corev1.Pod, staying []*corev1.Node) []string {
-	var claims []string
-	for _, volume := range volumes {
-		if livesOnlyOn(volume, node, pods, staying) {
-			claims = append(claims, fmt.Sprintf("%s/%s (volume %s)", volume.Spec.ClaimRef.Namespace, volume.Spec.ClaimRef.Name, volume.Name))
-		}
-	}
-	return claims
-}
-
+// livesOnlyOn reports whether a volume's data is on a node's machine, and on none that stays.
 func livesOnlyOn(volume corev1.PersistentVolume, node *corev1.Node, pods []corev1.Pod, staying []*corev1.Node) bool {
 	onDisk := volume.Spec.Local != nil || volume.Spec.HostPath != nil
 	// A directory that several nodes could offer holds its data where the pod runs.
@@ -116,8 +107,9 @@ func namesNode(selector *corev1.NodeSelector, node *corev1.Node) bool {
 	return false
 }
 
-// volumeLosses refuses if claims have their data on the machine that is this node now. pods are those on it.
-func (m *member) volumeLosses(ctx context.Context, pods []corev1.Pod) ([]*tasks.Failure, error) {
+// volumeLosses refuses if claims have their data on the machine that is this node now. pods are those
+// on it. If successor is not nil, a volume whose directory is there is not lost.
+func (m *member) volumeLosses(ctx context.Context, pods []corev1.Pod, successor tasks.Host) ([]*tasks.Failure, error) {
 	if m.Consent.LocalVolumes {
 		return nil, nil
 	}
@@ -135,7 +127,20 @@ func (m *member) volumeLosses(ctx context.Context, pods []corev1.Pod) ([]*tasks.
 			staying = append(staying, other)
 		}
 	}
-	claims := strandedClaims(volumes, node, pods, staying)
+	var claims []string
+	for _, volume := range volumes {
+		if !livesOnlyOn(volume, node, pods, staying) {
+			continue
+		}
+		if successor != nil {
+			if there, err := hasDirectoryOf(ctx, successor, volume); err != nil {
+				return nil, err
+			} else if there {
+				continue
+			}
+		}
+		claims = append(claims, fmt.Sprintf("%s/%s (volume %s)", volume.Spec.ClaimRef.Namespace, volume.Spec.ClaimRef.Name, volume.Name))
+	}
 	if len(claims) == 0 {
 		return nil, nil
 	}
@@ -146,30 +151,48 @@ func (m *member) volumeLosses(ctx context.Context, pods []corev1.Pod) ([]*tasks.
 
 // losses returns a refusal for each thing that would go with the node and these pods, and that the user has not given up.
 func (m *member) losses(ctx context.Context, pods []corev1.Pod) ([]*tasks.Failure, error) {
-	volumes, err := m.volumeLosses(ctx, pods)
+	volumes, err := m.volumeLosses(ctx, pods, nil)
 	return append(podLosses(pods, m.Consent), volumes...), err
 }
 
 // checkReplacement fails if a new machine takes a node's name while claims have data on the old one:
 // their pods would start here on empty directories.
-func (m *member) checkReplacement(ctx context.Context) error {
-	if !m.work.blank || !m.replacesAnotherMachine(ctx) {
+func (m *member) checkReplacement(ctx context.Context, host tasks.Host) error {
+	switch {
+	case !m.work.blank, m.node == nil && (m.record == nil || m.record.Left):
+		return nil
+	case m.node == nil && m.recordedHere(m.record): // nothing says whether it was only reset, or installed afresh
+		return m.checkVolumesAreGivenUp(ctx, host)
+	case m.node != nil && m.isSameMachine(ctx):
 		return nil
 	}
-	refusals, err := m.volumeLosses(ctx, nil)
-	if err != nil {
-		return err
-	}
-	return together(refusals)
+	return m.checkVolumesAreGivenUp(ctx, nil)
 }
 
-func (m *member) replacesAnotherMachine(ctx context.Context) bool {
-	if m.node == nil {
-		return m.record != nil && !m.record.Left && m.record.Address != "" && !m.recordedHere(m.record)
-	}
+func (m *member) checkVolumesAreGivenUp(ctx context.Context, successor tasks.Host) error {
+	refusals, err := m.volumeLosses(ctx, nil, successor)
+	return cmp.Or(err, together(refusals))
+}
+
+func (m *member) isSameMachine(ctx context.Context) bool {
 	if known := m.node.Status.NodeInfo.MachineID; known != "" && m.machine.MachineID != "" && known != m.machine.MachineID {
-		return true
+		return false
 	}
 	// Clones of one image share an ID.
-	return !m.recordedHere(m.record) && !overlap(m.machine.Addresses, m.nodeIPs()) && !m.listedAtNodesAddress(ctx, m.node)
+	return m.recordedHere(m.record) || overlap(m.machine.Addresses, m.nodeIPs()) || m.listedAtNodesAddress(ctx, m.node)
+}
+
+// hasDirectoryOf is false for a CSI driver's volume, which is nowhere that we can look.
+func hasDirectoryOf(ctx context.Context, host tasks.Host, volume corev1.PersistentVolume) (bool, error) {
+	var path string
+	switch source := volume.Spec; {
+	case source.Local != nil:
+		path = source.Local.Path
+	case source.HostPath != nil:
+		path = source.HostPath.Path
+	default:
+		return false, nil
+	}
+	found, err := host.Stat(ctx, path)
+	return err == nil && found[0].Exists, err
 }

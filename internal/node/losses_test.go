@@ -60,7 +60,7 @@ func TestPodLosses(t *testing.T) {
 	}
 }
 
-func TestStrandedClaims(t *testing.T) {
+func TestLivesOnlyOn(t *testing.T) {
 	node := decode[*corev1.Node](t, "metadata: {name: n1, labels: {kubernetes.io/hostname: host1, lvm/node: n1, zone: a, rack: r}}")
 	staying := []*corev1.Node{decode[*corev1.Node](t, "metadata: {name: n2, labels: {kubernetes.io/hostname: host2, rack: r}}")}
 	user := []corev1.Pod{decode[corev1.Pod](t, "{metadata: {namespace: ns}, spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]}}")}
@@ -87,8 +87,8 @@ func TestStrandedClaims(t *testing.T) {
 		{spec: csi + on("kubernetes.io/hostname", "host1, host2"), pods: user}, // it is replicated
 	} {
 		volume := decode[corev1.PersistentVolume](t, "{metadata: {name: disk}, spec: {claimRef: {namespace: ns, name: data}, "+c.spec+"}}")
-		if got := strandedClaims([]corev1.PersistentVolume{volume}, node, c.pods, staying); (fmt.Sprint(got) == "[ns/data (volume disk)]") != c.want {
-			t.Errorf("%s, with %d pods: %q", c.spec, len(c.pods), got)
+		if got := livesOnlyOn(volume, node, c.pods, staying); got != c.want {
+			t.Errorf("%s, with %d pods: %t", c.spec, len(c.pods), got)
 		}
 	}
 }

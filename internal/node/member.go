@@ -28,8 +28,8 @@ type member struct {
 	// name is the node's; "" until known, for a host listed by address.
 	name     string
 	enlisted bool
-	// nameChecked says that a run without SSH has compared the host with its Node.
-	nameChecked bool
+	// toldElsewhere says that a watch has logged that the Node is another machine.
+	toldElsewhere bool
 
 	// What inspection found. machine is nil in a run without SSH.
 	machine  *machine.State

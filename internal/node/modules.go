@@ -97,18 +97,18 @@ func listed(do planner) planner {
 		if m.name == "" {
 			return tasks.Plan{}, m.unnamed()
 		}
-		if !m.enlisted {
-			m.enlist(m.Shared)
-		}
 		m.node, m.record = m.view.Node(m.name), m.view.Record(m.name)
 		if m.record != nil && m.record.Unreadable != nil {
 			return tasks.Plan{}, m.record.Unreadable
 		}
-		if m.holdIfLeftOrCordoned(); m.hold.reason == "" && !m.nameChecked {
-			m.nameChecked = true
+		if m.holdIfLeftOrCordoned(); m.hold.reason == "" && !m.enlisted {
 			if err := m.checkNodeIsNotElsewhere(ctx, host); err != nil {
+				m.hold.reason = "its name is another machine's" // for the tasks that run whatever has failed
 				return tasks.Plan{}, err
 			}
+		}
+		if !m.enlisted && (m.hold.reason == "" || m.hold.renews || m.hold.skipped) {
+			m.enlist(m.Shared)
 		}
 		return unlessHeld(do)(m, ctx, host)
 	}

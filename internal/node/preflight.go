@@ -81,6 +81,11 @@ func (m *member) checkHost(ctx context.Context, host tasks.Host) ([]*tasks.Failu
 	if m.work.restart != "" && (m.work.managed || m.work.ignition != nil) {
 		found = append(found, m.checkCgroupDriver(), m.checkSwap(), m.checkNodeIP())
 	}
+	adoption, err := m.checkAdoption(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	found = append(found, adoption)
 	if m.work.kubeadm {
 		more, err := m.checkForKubeadm(ctx, host)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/installer/installer/internal/cluster"
 	"github.com/installer/installer/internal/csr"
 	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/internal/nodeconfig"
 	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/tasks"
 )
@@ -57,7 +58,9 @@ func (m *member) planRecord(ctx context.Context, host tasks.Host) (tasks.Plan, e
 	}
 	return plan(append(changes, m.recordChange("write", func(record *cluster.Record) {
 		update(record)
-		m.rememberNodeConfig(record)
+		if m.work.blank || !m.rewrites(nodeconfig.SettingsPath) { // else planSettle does, if the node works with it
+			m.rememberNodeConfig(record)
+		}
 	})...)...)
 }
 

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/installer/installer/internal/cluster"
@@ -51,24 +50,27 @@ func (m *member) settleConfig(ctx context.Context) (err error) {
 	return nil
 }
 
-// checkNothingIsForgotten fails rather than remove settings that may have come from --node-config.
+// checkNothingIsForgotten fails rather than remove what an earlier run may have been given, and this one was not.
 func (m *member) checkNothingIsForgotten() error {
-	if m.nodeConfigName() != nil || m.work.blank || !m.rewrites(nodeconfig.SettingsPath) {
+	if m.nodeConfigName() != nil || m.work.blank || !m.work.managed {
 		return nil
 	}
 	found, _ := nodeconfig.ParseSettings(m.machine.Files[nodeconfig.SettingsPath].Content) // a broken file holds none
 	lost := nodeconfig.Unexplained(found, m.spec.Settings)
+	// Once a host has been joined over SSH, its flags are the inventory's. Before, they came from -e or a rendered config.
+	if m.record == nil || len(m.record.Pinned) == 0 {
+		lost = append(lost, nodeconfig.LostFlags(m.machine.Files[nodeconfig.UnitPath].Content, m.nodeConfig())...)
+	}
 	if len(lost) == 0 {
 		return nil
 	}
-	return failure.New(failure.Usage,
-		fmt.Sprintf("the kubelet would lose settings that this run does not give: %s, in %s", strings.Join(lost, ", "), nodeconfig.SettingsPath),
-		"give the --node-config or kubelet_config that an earlier run had; or, to remove them, --node-config ''")
+	return failure.New(failure.Usage, "the kubelet would lose settings that this run does not give: "+strings.Join(lost, ", "),
+		"give the --node-config and variables that an earlier run had; or, to remove those settings, --node-config ''")
 }
 
-// rememberNodeConfig notes the name, or that there is none, for a node whose config is ours.
+// rememberNodeConfig notes the name, or that there is none, for a node whose config this run keeps.
 func (m *member) rememberNodeConfig(record *cluster.Record) {
-	if m.work.managed && (m.NodeConfig != nil || record.NodeConfig == nil) {
+	if (m.work.managed || m.work.ignition != nil) && m.NodeConfig != nil || m.work.managed && record.NodeConfig == nil {
 		record.NodeConfig = new(valueOf(m.NodeConfig))
 	}
 }

@@ -40,6 +40,7 @@ func (m *member) planSettle(ctx context.Context, host tasks.Host) (tasks.Plan, e
 	case saved && !cameBack:
 		changes = append([]tasks.Change{change("restore the previous config, and restart the kubelet", m.restore)}, changes...)
 	case m.done.registered && !m.crashed: // whatever else is wrong, another restart would not mend it
+		changes = append(changes, m.recordChange("write", m.rememberNodeConfig)...)
 		changes = append(changes, change("mark the config as verified", machine.Commit))
 	}
 	return plan(changes...)

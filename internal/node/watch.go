@@ -78,10 +78,10 @@ func (m *member) keepMarks(ctx context.Context) {
 		return
 	}
 	if m.isElsewhere(ctx, m.node) {
-		if !m.nameChecked { // it comes up again each time that the Node is looked at
+		if !m.toldElsewhere { // it comes up again each time that the Node is looked at
 			m.Log(m.host(), failure.NameTaken+": "+m.nameTaken(", so it gets no labels or taints", "").Error())
 		}
-		m.nameChecked = true
+		m.toldElsewhere = true
 		return
 	}
 	for _, change := range m.markChanges(m.node) {

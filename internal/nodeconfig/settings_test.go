@@ -36,3 +36,10 @@ func TestOnlyAnUnfamiliarKeyMayBeANewerKubelets(t *testing.T) {
 		}
 	}
 }
+
+func TestLostFlags(t *testing.T) {
+	found := unit(Node{Name: "n", IP: "10.0.0.1", ExtraArgs: map[string]string{"cloud-provider": "a b", "v": "2", "node-labels": "a=b"}})
+	if got := fmt.Sprint(LostFlags(found, Node{Name: "n", ExtraArgs: map[string]string{"v": "3"}})); got != "[--node-ip --cloud-provider]" {
+		t.Errorf("got %s", got)
+	}
+}

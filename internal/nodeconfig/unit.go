@@ -50,6 +50,22 @@ ExecStart=%s
 `, header, FlagsPath, strings.Join(lines, " \\\n  "))
 }
 
+// unitFlag finds the flags that unit puts on lines of their own.
+var unitFlag = regexp.MustCompile(`(?m)^  "?(--[^= ]+)=`)
+
+// LostFlags lists those in our drop-in, as found on a host, that the node's would lack. The labels in a
+// role's config are no loss: they count only when the Node registers.
+func LostFlags(found []byte, node Node) (lost []string) {
+	kept := unitFlag.FindAllSubmatch(unit(node), -1)
+	for _, flag := range unitFlag.FindAllSubmatch(found, -1) {
+		name := string(flag[1])
+		if name != "--node-labels" && !slices.ContainsFunc(kept, func(other [][]byte) bool { return string(other[1]) == name }) {
+			lost = append(lost, name)
+		}
+	}
+	return lost
+}
+
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./=,:-]+$`)
 
 // unitWord quotes text as one argument in which systemd expands nothing.

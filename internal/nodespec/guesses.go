@@ -20,6 +20,15 @@ func alike(hosts []*inventory.Host) bool {
 	return !slices.ContainsFunc(hosts, func(host *inventory.Host) bool { return !slices.Equal(groupsOf(host), groupsOf(hosts[0])) })
 }
 
+// namesWorkers reports whether node_role makes some host a worker, which says that the rest are not.
+func namesWorkers(hosts []*inventory.Host, vars Variables) bool {
+	return slices.ContainsFunc(hosts, func(host *inventory.Host) bool {
+		var spec Spec
+		(&reader{host: host, vars: vars, problems: &problem.List{}}).read("node_role", &spec, readRole)
+		return spec.Role == Worker
+	})
+}
+
 // checkWorkersAreNamed is for an inventory with no role group, whose hosts differ: some may be databases.
 func checkWorkersAreNamed(specs []*Spec, problems *problem.List) {
 	unnamed := slices.IndexFunc(specs, func(spec *Spec) bool { return spec.Role == NoRole })
@@ -45,17 +54,24 @@ func checkGroups(inv *inventory.Inventory, specs map[*inventory.Host]*Spec, prob
 			continue
 		}
 		role, hosts := roleOf([]string{meant}, NoRole), inv.GroupHosts(group)
-		astray := slices.IndexFunc(hosts, func(host *inventory.Host) bool { return !specs[host].roleIsGiven && specs[host].Role != role })
+		astray := slices.IndexFunc(hosts, func(host *inventory.Host) bool {
+			return !specs[host].hasNodeRole && specs[host].Role != role && specs[host].Role != ControlPlane
+		})
 		if astray < 0 {
 			continue
 		}
 		message := fmt.Sprintf("the group %q gives its hosts no role; did you mean %q?", group, meant)
-		if suggest.Typos(group, meant) > 1 || slices.ContainsFunc(inv.Groups(), func(other string) bool { return roleOf([]string{other}, NoRole) == role }) {
+		roleHasGroup := slices.ContainsFunc(inv.Groups(), func(other string) bool { return roleOf([]string{other}, NoRole) == role })
+		remedy := "add an empty group " + meant
+		if specs[hosts[astray]].Role == Worker { // which only a leave could undo
+			roleHasGroup, remedy = false, "set node_role: worker for them"
+		}
+		if suggest.Typos(group, meant) > 1 || roleHasGroup {
 			warnings = append(warnings, message)
 			continue
 		}
 		file, line := hosts[astray].Source("")
-		problems.Addf(file, line, "%s If not, add an empty group %s", message, meant)
+		problems.Addf(file, line, "%s If not, %s", message, remedy)
 	}
 	return warnings
 }

@@ -21,6 +21,9 @@ func TestNothingIsGuessed(t *testing.T) {
 		{text: "k8s_workers: {hosts: {a: }, vars: {node_role: worker}}\ndb: {hosts: {b: }}", roles: "[worker ]"},
 		{text: "workers: {children: {k8s_workers: {hosts: {a: }}}}\ndb: {hosts: {b: }}", roles: "[ worker]"},
 
+		{text: "all: {hosts: {a: {node_role: worker}, bastion: }}", roles: "[worker ]"},
+		{text: "kube_node: {hosts: {a: }}\nkube_control_plan: {hosts: {a: }}\nmasters: {}", refusal: `did you mean "kube_control_plane"`},
+		{text: "masters: {hosts: {a: }}\nnode: {hosts: {a: }}", roles: "[control-plane]"},
 		{text: "worker: {hosts: {a: }}", roles: "[worker]"},
 		{text: "control-plane: {hosts: {a: }}", refusal: `did you mean "control_plane"`},
 		{text: "masters: {hosts: {a: }}\nWorkers: {hosts: {b: }}", refusal: `did you mean "workers"`},

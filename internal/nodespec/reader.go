@@ -23,7 +23,6 @@ type reader struct {
 
 func (r *reader) spec(fallback Role) *Spec {
 	spec := &Spec{Host: r.host, Role: roleOf(r.host.Groups(), fallback), Address: csr.Canonical(r.host.Name())}
-	spec.roleIsGiven = slices.ContainsFunc(r.host.Groups(), isRoleGroup)
 	r.read("node_role", spec, readRole)
 	if spec.Role == NoRole {
 		r.problems = &problem.List{} // its address counts towards ownership, but its mistakes are not ours

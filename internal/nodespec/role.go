@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/installer/installer/internal/problem"
+	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/inventory"
 )
 
@@ -32,8 +33,8 @@ func RoleGroup(inv *inventory.Inventory, role Role) string {
 }
 
 // ForRole returns what is declared for a host that stands in for any of a role. It leaves out the
-// variables that name one machine. Its error is a *problem.List.
-func ForRole(standIn *inventory.Host, role Role, vars Variables) (*Spec, error) {
+// variables that name one machine. The rest is as for Load.
+func ForRole(standIn *inventory.Host, role Role, vars Variables, extra *value.Map, more ...string) (*Spec, error) {
 	var problems problem.List
 	r := &reader{host: standIn, vars: vars, problems: &problems}
 	spec := &Spec{Host: standIn, Role: role}
@@ -42,5 +43,6 @@ func ForRole(standIn *inventory.Host, role Role, vars Variables) (*Spec, error) 
 			r.read(variable, spec, nodeVariables[variable])
 		}
 	}
+	checkVariables([]*Spec{spec}, vars, extra, more, &problems)
 	return spec, problems.Err()
 }

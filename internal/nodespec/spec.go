@@ -37,8 +37,8 @@ var (
 type Spec struct {
 	Host *inventory.Host
 	Role Role
-	// roleIsGiven says that a group or node_role gives the role.
-	roleIsGiven bool
+	// hasNodeRole says that the variable gives the role.
+	hasNodeRole bool
 	// Name is the node's name. It is empty for a host listed by address, with no node_name.
 	Name string
 	// Address is ansible_host, else the inventory name, in canonical form.
@@ -73,7 +73,7 @@ type Variables interface {
 func Load(inv *inventory.Inventory, vars Variables, extra *value.Map, more ...string) ([]*Spec, []string, error) {
 	var problems problem.List
 	hasRoleGroup, fallback := slices.ContainsFunc(inv.Groups(), isRoleGroup), NoRole
-	if !hasRoleGroup && alike(inv.Hosts()) {
+	if !hasRoleGroup && alike(inv.Hosts()) && !namesWorkers(inv.Hosts(), vars) {
 		fallback = Worker
 	}
 	var specs []*Spec

@@ -44,7 +44,7 @@ func CheckName(name string) error {
 }
 
 func readRole(r *reader, spec *Spec, v any) {
-	if spec.Role, spec.roleIsGiven = Role(r.text(v)), true; spec.Role != Worker && spec.Role != ControlPlane {
+	if spec.Role, spec.hasNodeRole = Role(r.text(v)), true; spec.Role != Worker && spec.Role != ControlPlane {
 		r.mistake("%q is not a role; use %s or %s", spec.Role, Worker, ControlPlane)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/installer/installer/internal/failure"
@@ -45,21 +46,30 @@ func New(ctx context.Context, books []Playbook, options runner.Options) *Phase {
 // Empty reports whether there is no playbook.
 func (p *Phase) Empty() bool { return len(p.books) == 0 }
 
-// Validate checks each playbook against all of the join's hosts, and dials none. One that is for
-// none of nodes, which are the whole inventory's, is a mistake: its step would never be taken.
+// Validate checks each playbook against all of the join's hosts, and dials none. It is a mistake if a
+// play names what the inventory lacks, or if no play is for any of nodes, which are the whole
+// inventory's: a step would never be taken, or be taken on a host that was to be spared.
 func (p *Phase) Validate(nodes []string) (mistakes error) {
 	var hosts []string
 	for _, host := range p.options.Hosts {
 		hosts = append(hosts, host.Name())
 	}
 	for _, book := range p.books {
-		plays, err := runner.PlayHosts(p.ctx, book.Book, p.optionsFor(book, hosts))
-		if err == nil && len(slices.Concat(plays...)) == 0 {
-			plays, err = runner.PlayHosts(p.ctx, book.Book, p.optionsFor(book, nodes))
+		var unmatched []string
+		options := p.optionsFor(book, hosts)
+		options.Observe = func(event runner.Event) {
+			if event.Kind == runner.Warned {
+				unmatched = append(unmatched, event.Message)
+			}
+		}
+		plays, err := runner.PlayHosts(p.ctx, book.Book, options)
+		if err == nil && len(unmatched) > 0 {
+			err = failure.New(failure.Usage, "--"+book.Label+": "+strings.Join(unmatched, "\n"), "correct the play's hosts; or add the group to the inventory, even if it is empty")
 		}
 		if err == nil && len(slices.Concat(plays...)) == 0 {
-			err = failure.New(failure.Usage, "--"+book.Label+": no play matches any node of the inventory",
-				"compare the plays' hosts with: installer inventory --graph")
+			if plays, err = runner.PlayHosts(p.ctx, book.Book, p.optionsFor(book, nodes)); err == nil && len(slices.Concat(plays...)) == 0 {
+				err = failure.New(failure.Usage, "--"+book.Label+": no play matches any node of the inventory", "compare the plays' hosts with: installer inventory --graph")
+			}
 		}
 		mistakes = errors.Join(mistakes, err)
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/installer/installer/internal/playfs"
 	"github.com/installer/installer/internal/suggest"
 	"github.com/installer/installer/internal/value"
-	"github.com/installer/installer/internal/vault"
 	"github.com/installer/installer/inventory"
 )
 
@@ -54,14 +53,17 @@ type Profile struct {
 type Catalog struct {
 	inventory *inventory.Inventory
 	resolver  *hostvars.Resolver
+	extra     *value.Map
 	specs     []*nodespec.Spec
 }
 
+var bootVariables = []string{filesVariable, unitsVariable, kubeletVariable}
+
 // NewCatalog judges the whole inventory, and returns warnings about it too.
-func NewCatalog(inv *inventory.Inventory, extra *value.Map, vaultPasswords [][]byte) (*Catalog, []string, error) {
-	resolver := hostvars.NewForRun(inv, extra, &playfs.Files{Vault: vault.NewSecrets(vaultPasswords...)})
-	specs, warnings, err := nodespec.Load(inv, resolver, extra, filesVariable, unitsVariable, kubeletVariable)
-	return &Catalog{inventory: inv, resolver: resolver, specs: specs}, warnings, err
+func NewCatalog(inv *inventory.Inventory, extra *value.Map, files *playfs.Files) (*Catalog, []string, error) {
+	resolver := hostvars.NewForRun(inv, extra, files)
+	specs, warnings, err := nodespec.Load(inv, resolver, extra, bootVariables...)
+	return &Catalog{inventory: inv, resolver: resolver, extra: extra, specs: specs}, warnings, err
 }
 
 // Profile reads a subject's variables, and renders its templates.
@@ -107,7 +109,7 @@ func (c *Catalog) forRole(subject Subject) (*Profile, error) {
 		Defaults: []*value.Map{variables}, Dirs: templateDirs(standIn),
 		Locals: []*value.Map{value.NewMap("group_names", hostvars.List(standIn.Groups()))},
 	})
-	spec, err := nodespec.ForRole(standIn, role, scopeVariables{scope})
+	spec, err := nodespec.ForRole(standIn, role, scopeVariables{scope}, c.extra, bootVariables...)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/installer/installer/internal/ignition"
 	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/playfs"
 	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/inventory"
 )
@@ -40,7 +41,7 @@ func profileOf(t *testing.T, subject Subject, variables string) (*Profile, error
 	if err != nil {
 		t.Fatal(err)
 	}
-	catalog, _, err := NewCatalog(inv, &value.Map{}, nil)
+	catalog, _, err := NewCatalog(inv, &value.Map{}, &playfs.Files{})
 	if err != nil {
 		t.Fatal(err)
 	}

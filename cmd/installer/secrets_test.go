@@ -167,12 +167,14 @@ func TestSecretsAreWithheldAndTheRestIsShown(t *testing.T) {
 func TestAMistakeInANodeVariableDoesNotQuoteItsSecret(t *testing.T) {
 	t.Chdir("testdata/vault")
 	for file, variable := range map[string]string{"inline.yaml": "secret", "more.yaml": "other"} {
-		var out strings.Builder
-		hosts := strings.NewReader(`workers: {hosts: {n1: {node_ip: "{{ ` + variable + ` | upper }}"}}}`)
-		status := newApp(hosts, &out, &out).execute(t.Context(),
-			strings.Fields("join -i - -e @"+file+" --vault-password-file password --kubeconfig none"))
-		if status != 1 || !strings.Contains(out.String(), `node_ip: "********"`) {
-			t.Errorf("%s: exit status %d\n%s", file, status, &out)
+		for _, command := range []string{"join", "render --host n1"} {
+			var out strings.Builder
+			hosts := strings.NewReader(`workers: {hosts: {n1: {node_ip: "{{ ` + variable + ` | upper }}"}}}`)
+			status := newApp(hosts, &out, &out).execute(t.Context(),
+				strings.Fields(command+" -i - -e @"+file+" --vault-password-file password --kubeconfig none"))
+			if status != 1 || !strings.Contains(out.String(), `node_ip: "********"`) {
+				t.Errorf("%s, %s: exit status %d\n%s", command, file, status, &out)
+			}
 		}
 	}
 }

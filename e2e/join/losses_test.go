@@ -86,7 +86,8 @@ func TestLeaveNeedsConsentForEachLoss(t *testing.T) {
 	}, "\n---\n"))
 	awaitBound(t, "holder")
 	labtest.Eventually(t, time.Minute, func() error {
-		return errors.Join(mentions(labtest.Kubectl(t, "get pod finished"), "Completed"), mentions(labtest.Kubectl(t, "get pod -l app=cache"), "Running"))
+		return errors.Join(mentions(labtest.Kubectl(t, "get pod finished -o jsonpath={.status.phase}"), "Succeeded"),
+			mentions(labtest.Kubectl(t, "get pod -l app=cache"), "Running"))
 	})
 
 	leave := []string{"leave", "-i", inventory, "--limit", "holder,empty", "--yes", "--force"}

@@ -134,7 +134,8 @@ func TestNodeOfAnotherToolIsLeftAloneUntilAdopted(t *testing.T) {
 
 	// Flags and a config at places of its own, as Kubespray has them.
 	h.Sh(t, `{ cat /var/lib/kubelet/config.yaml; echo 'registryBurst: 77'; } >/etc/kubernetes/own.yaml; mkdir -p /etc/systemd/system/kubelet.service.d
-		printf '[Service]\nEnvironment="KUBELET_CONFIG_ARGS=--config=/etc/kubernetes/own.yaml --v=1"\n' >/etc/systemd/system/kubelet.service.d/15-own.conf
+		sed 's|--config=[^ ]*|--config=/etc/kubernetes/own.yaml --v=1|' /usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf \
+			>/etc/systemd/system/kubelet.service.d/15-own.conf
 		systemctl daemon-reload; systemctl restart kubelet`)
 	wantRefusal(t, []string{"join", "-i", inventory, "--adopt"}, h, "inventory-invalid", "would lose --v, registryBurst in /etc/kubernetes/own.yaml")
 	inventory = h.Inventory(t, "node_labels: {a: b}", "kubelet_config: {maxPods: 33, registryBurst: 77}", "kubelet_extra_args: {v: 1}")

@@ -42,7 +42,7 @@ dist: manual ## build archives, packages and checksums for PLATFORMS in dist/rel
 
 image: ## build dist/installer-image.tar, a container image named IMAGE; needs no Docker
 	GOOS=linux go build -ldflags '-s -w -X main.version=$(VERSION)' -o dist/image/installer ./cmd/installer
-	GOOS= GOARCH= go run ./internal/image/mkimage dist/image/installer '$(IMAGE)' dist/installer-image.tar
+	GOOS= GOARCH= go run ./internal/tools/mkimage dist/image/installer '$(IMAGE)' dist/installer-image.tar
 
 test: ## run every test; those in the lab need root or sudo
 	@lab/run-tests

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	certsclient "k8s.io/client-go/kubernetes/typed/certificates/v1"
 
-	"github.com/installer/installer/internal/csr/csrtest"
+	"github.com/installer/installer/internal/testkit/csrtest"
 )
 
 // apiWorkers is how many requests the benchmark has in flight.

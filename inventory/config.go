@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/ansiblecfg"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/ansiblecfg"
+	"github.com/installer/installer/internal/ansible/value"
 )
 
 // What Ansible passes over in an inventory directory, besides hidden files.

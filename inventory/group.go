@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/installer/installer/internal/suggest"
+	"github.com/installer/installer/internal/base"
 )
 
 const maxGroupDepth = 100
@@ -127,7 +127,7 @@ func (l *loader) reportUndefinedGroups() {
 		if l.inv.hosts[ref.name] != nil && ref.parent != nil {
 			advice = "; it is a host, so list it under [" + ref.parent.name + "]"
 		} else if l.maySuggest() {
-			advice = cmp.Or(suggest.DidYouMean(ref.name, defined), advice)
+			advice = cmp.Or(base.DidYouMean(ref.name, defined), advice)
 		}
 		l.problemf(ref.place, "the group %q is not defined%s", ref.name, advice)
 	}

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/installer/installer/internal/suggest"
-	"github.com/installer/installer/internal/textfile"
-	"github.com/installer/installer/internal/yamlfile"
+	"github.com/installer/installer/internal/ansible/yamlfile"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/base/textfile"
 )
 
 var (
@@ -78,7 +78,7 @@ func (r *iniReader) readHeader(line string, at place) bool {
 	default:
 		r.define(name)
 		r.skipSection()
-		r.problemf(at, "a section's type is vars or children, not %q%s", kind, suggest.DidYouMean(kind, groupKeys))
+		r.problemf(at, "a section's type is vars or children, not %q%s", kind, base.DidYouMean(kind, groupKeys))
 	}
 	return true
 }

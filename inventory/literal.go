@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/value"
 )
 
 // Python's own limits. Past them it fails to parse, and the value stays text.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/installer/installer/internal/ansiblecfg"
-	"github.com/installer/installer/internal/problem"
-	"github.com/installer/installer/internal/vault"
-	"github.com/installer/installer/internal/yamlfile"
+	"github.com/installer/installer/internal/ansible/ansiblecfg"
+	"github.com/installer/installer/internal/ansible/vault"
+	"github.com/installer/installer/internal/ansible/yamlfile"
+	"github.com/installer/installer/internal/base/problem"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/value"
 )
 
 type files map[string]string

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/installer/installer/internal/problem"
+	"github.com/installer/installer/internal/base/problem"
 )
 
 func TestMistakes(t *testing.T) {

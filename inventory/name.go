@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/installer/installer/internal/yamlfile"
+	"github.com/installer/installer/internal/ansible/yamlfile"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/installer/installer/internal/suggest"
-	"github.com/installer/installer/internal/textfile"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/base/textfile"
 )
 
 var (
@@ -77,7 +77,7 @@ func (inv *Inventory) Unmatched(pattern string) []string {
 		if len(inv.split(term)) > 1 {
 			advice = "; separate all the terms with commas, or all with colons"
 		} else if len(warnings) < maxSuggestions {
-			advice = suggest.DidYouMean(term, known)
+			advice = base.DidYouMean(term, known)
 		}
 		warnings = append(warnings, fmt.Sprintf("%q matches no host or group%s", term, advice))
 	}

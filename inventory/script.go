@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/installer/installer/internal/textfile"
-	"github.com/installer/installer/internal/yamlfile"
+	"github.com/installer/installer/internal/ansible/yamlfile"
+	"github.com/installer/installer/internal/base/textfile"
 )
 
 const (

@@ -13,10 +13,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/suggest"
-	"github.com/installer/installer/internal/textfile"
-	"github.com/installer/installer/internal/vault"
-	"github.com/installer/installer/internal/yamlfile"
+	"github.com/installer/installer/internal/ansible/vault"
+	"github.com/installer/installer/internal/ansible/yamlfile"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/base/textfile"
 )
 
 const stdinName = "(stdin)"
@@ -63,11 +63,11 @@ func missingSourceAdvice(source string) string {
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
-	base := filepath.Base(source)
-	if advice := suggest.DidYouMean(base, names); advice != "" && !slices.Contains(names, base) {
+	name := filepath.Base(source)
+	if advice := base.DidYouMean(name, names); advice != "" && !slices.Contains(names, name) {
 		return advice
 	}
-	if extension := filepath.Ext(source); base != source || extension == ".ini" || slices.Contains(yamlExtensions, extension) {
+	if extension := filepath.Ext(source); name != source || extension == ".ini" || slices.Contains(yamlExtensions, extension) {
 		return ""
 	}
 	return "; if it is a host, add a comma: -i " + source + ","

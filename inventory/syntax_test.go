@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/value"
 )
 
 func TestHostEntries(t *testing.T) {

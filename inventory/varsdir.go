@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/installer/installer/internal/suggest"
-	"github.com/installer/installer/internal/textfile"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/base/textfile"
 )
 
 // varsDir is one directory's group_vars and host_vars, by group and host name.
@@ -129,7 +129,7 @@ func (l *loader) warnOfMisspeltGroups(files dirNames, groups []string, found map
 		if skipInVars(name, false) || l.inv.groups[owner] != nil || l.inv.groups[name] != nil || !l.maySuggest() {
 			continue
 		}
-		if advice := suggest.DidYouMean(owner, lacking); advice != "" {
+		if advice := base.DidYouMean(owner, lacking); advice != "" {
 			l.slipf(place{file: filepath.Join(files.dir, name)}, "this is ignored, because there is no group %q%s "+
 				"If not, list %[1]q as a group with no hosts", owner, advice)
 		}

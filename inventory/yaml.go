@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/suggest"
-	"github.com/installer/installer/internal/yamlfile"
+	"github.com/installer/installer/internal/ansible/yamlfile"
+	"github.com/installer/installer/internal/base"
 )
 
 const inventoryExample = `
@@ -117,7 +117,7 @@ func unknownKey(group string, pair yamlfile.Pair) string {
 	if err := checkName("key", key); err != nil {
 		return err.Error()
 	}
-	advice := suggest.DidYouMean(key, groupKeys)
+	advice := base.DidYouMean(key, groupKeys)
 	switch {
 	case advice != "":
 	case key == "variables":

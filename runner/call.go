@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/installer/installer/internal/args"
-	"github.com/installer/installer/internal/control"
-	"github.com/installer/installer/internal/delay"
-	"github.com/installer/installer/internal/forks"
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/jinja"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/args"
+	"github.com/installer/installer/internal/ansible/control"
+	"github.com/installer/installer/internal/ansible/forks"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/ansible/jinja"
+	"github.com/installer/installer/internal/ansible/value"
+	"github.com/installer/installer/internal/base"
 	"github.com/installer/installer/tasks"
 )
 
@@ -121,7 +121,7 @@ func (c *call) attempt() *outcome {
 	ctx := c.frame.ctx
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = forks.WithLimit(ctx, delay.Seconds(float64(c.timeout)), "the task's")
+		ctx, cancel = forks.WithLimit(ctx, base.Seconds(float64(c.timeout)), "the task's")
 		defer cancel()
 	}
 	o := &outcome{delegate: c.delegate}

@@ -4,11 +4,11 @@ import (
 	"io"
 	"unicode/utf8"
 
-	"github.com/installer/installer/internal/control"
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/jinja"
-	"github.com/installer/installer/internal/playfs"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/control"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/ansible/jinja"
+	"github.com/installer/installer/internal/ansible/playfs"
+	"github.com/installer/installer/internal/ansible/value"
 	"github.com/installer/installer/tasks"
 )
 

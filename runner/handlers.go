@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/installer/installer/internal/jinja"
-	"github.com/installer/installer/internal/playbook"
-	"github.com/installer/installer/internal/suggest"
+	"github.com/installer/installer/internal/ansible/jinja"
+	"github.com/installer/installer/internal/ansible/playbook"
+	"github.com/installer/installer/internal/base"
 )
 
 // notify notes topics for the next flush. Who answers is settled then, as includes add handlers.
@@ -17,7 +17,7 @@ func (j *job) notify(topics []string) error {
 			continue
 		}
 		if handlers, known := j.handlersOf(topic, j.frame); len(handlers) == 0 {
-			return fmt.Errorf("no handler is named %q or listens to it%s", topic, suggest.DidYouMean(topic, known))
+			return fmt.Errorf("no handler is named %q or listens to it%s", topic, base.DidYouMean(topic, known))
 		}
 		j.topics = append(j.topics, topic)
 	}

@@ -3,10 +3,10 @@ package runner
 import (
 	"slices"
 
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/jinja"
-	"github.com/installer/installer/internal/playbook"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/ansible/jinja"
+	"github.com/installer/installer/internal/ansible/playbook"
+	"github.com/installer/installer/internal/ansible/value"
 )
 
 // inclusion is what an include brings in, for one item of its loop if it has one.

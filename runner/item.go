@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/installer/installer/internal/args"
-	"github.com/installer/installer/internal/delay"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/jinja"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/args"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/ansible/jinja"
+	"github.com/installer/installer/internal/ansible/value"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/tasks"
 )
 
@@ -141,7 +141,7 @@ func (j *job) attempts(c *call) *outcome {
 		event := j.event(TaskRetrying)
 		event.RetriesLeft = retries - attempt + 1
 		j.report(event, j.withPolicy(o, c.scope), j.result(o))
-		if err := delay.Sleep(ctx, j.host.turn.Wait, delay.Seconds(pause)); err != nil || ctx.Err() != nil {
+		if err := base.Sleep(ctx, j.host.turn.Wait, base.Seconds(pause)); err != nil || ctx.Err() != nil {
 			o.fail(j.failure(ctx, lastCause(o, untrue)))
 			return o
 		}

@@ -3,9 +3,9 @@ package runner
 import (
 	"fmt"
 
-	"github.com/installer/installer/internal/args"
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/jinja"
+	"github.com/installer/installer/internal/ansible/args"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/ansible/jinja"
 )
 
 // keywords evaluates keywords that may be templates, and keeps the first error.

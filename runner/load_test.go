@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/installer/installer/internal/problem"
+	"github.com/installer/installer/internal/base/problem"
 	"github.com/installer/installer/tasks"
 )
 

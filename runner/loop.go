@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/args"
-	"github.com/installer/installer/internal/delay"
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/jinja"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/args"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/ansible/jinja"
+	"github.com/installer/installer/internal/ansible/value"
+	"github.com/installer/installer/internal/base"
 )
 
 func (j *job) loop() *outcome {
@@ -34,7 +34,7 @@ func (j *job) loop() *outcome {
 	results := []any{}
 	for i := range items {
 		if i > 0 {
-			_ = delay.Sleep(j.frame.ctx, j.host.turn.Wait, delay.Seconds(pause)) // the item finds that ctx has ended
+			_ = base.Sleep(j.frame.ctx, j.host.turn.Wait, base.Seconds(pause)) // the item finds that ctx has ended
 		}
 		locals := value.NewMap(loop.Var, items[i], "ansible_loop_var", loop.Var)
 		if loop.IndexVar != "" {

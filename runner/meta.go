@@ -3,9 +3,9 @@ package runner
 import (
 	"errors"
 
-	"github.com/installer/installer/internal/args"
-	"github.com/installer/installer/internal/playbook"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/args"
+	"github.com/installer/installer/internal/ansible/playbook"
+	"github.com/installer/installer/internal/ansible/value"
 )
 
 // meta steers the run. As in Ansible, it is not counted as a task unless it fails.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/installer/installer/internal/redact"
+	"github.com/installer/installer/internal/ansible/redact"
 )
 
 // firstRun is the run of a task by one host, which others wait for under run_once.

@@ -7,10 +7,10 @@ import (
 	"maps"
 	"time"
 
-	"github.com/installer/installer/internal/control"
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/ansible/control"
+	"github.com/installer/installer/internal/ansible/value"
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/remote"
-	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/tasks"
 )
 

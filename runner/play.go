@@ -6,9 +6,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/forks"
-	"github.com/installer/installer/internal/playbook"
+	"github.com/installer/installer/internal/ansible/forks"
+	"github.com/installer/installer/internal/ansible/playbook"
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/tasks"
 )
 

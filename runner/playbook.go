@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/control"
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/jinja"
-	"github.com/installer/installer/internal/playbook"
-	"github.com/installer/installer/internal/playfs"
-	"github.com/installer/installer/internal/vault"
+	"github.com/installer/installer/internal/ansible/control"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/ansible/jinja"
+	"github.com/installer/installer/internal/ansible/playbook"
+	"github.com/installer/installer/internal/ansible/playfs"
+	"github.com/installer/installer/internal/ansible/vault"
 	"github.com/installer/installer/tasks"
 )
 

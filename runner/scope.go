@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/jinja"
-	"github.com/installer/installer/internal/playbook"
-	"github.com/installer/installer/internal/playfs"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/ansible/jinja"
+	"github.com/installer/installer/internal/ansible/playbook"
+	"github.com/installer/installer/internal/ansible/playfs"
+	"github.com/installer/installer/internal/ansible/value"
 )
 
 // scope returns the variables that a task sees on the worker's host.

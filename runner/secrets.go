@@ -1,7 +1,7 @@
 package runner
 
 import (
-	"github.com/installer/installer/internal/playfs"
+	"github.com/installer/installer/internal/ansible/playfs"
 	"github.com/installer/installer/tasks"
 )
 

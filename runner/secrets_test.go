@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/tasks"
 )
 

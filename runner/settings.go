@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/installer/installer/internal/ansiblecfg"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/problem"
+	"github.com/installer/installer/internal/ansible/ansiblecfg"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/base/problem"
 )
 
 func readSettings(options LoadOptions) (ansiblecfg.Playbook, error) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/installer/installer/internal/sshtest"
+	"github.com/installer/installer/internal/testkit/sshtest"
 	"github.com/installer/installer/runner"
 	"github.com/installer/installer/tasks"
 )

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/installer/installer/internal/args"
-	"github.com/installer/installer/internal/control"
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/playbook"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/args"
+	"github.com/installer/installer/internal/ansible/control"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/ansible/playbook"
+	"github.com/installer/installer/internal/ansible/value"
 )
 
 // job is one task on one host.

@@ -11,11 +11,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/jinja"
-	"github.com/installer/installer/internal/login"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/ansible/jinja"
+	"github.com/installer/installer/internal/ansible/login"
+	"github.com/installer/installer/internal/ansible/value"
 	"github.com/installer/installer/internal/remote"
-	"github.com/installer/installer/internal/value"
 	"github.com/installer/installer/tasks"
 )
 

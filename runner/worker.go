@@ -3,10 +3,10 @@ package runner
 import (
 	"context"
 
-	"github.com/installer/installer/internal/forks"
-	"github.com/installer/installer/internal/playbook"
-	"github.com/installer/installer/internal/redact"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/forks"
+	"github.com/installer/installer/internal/ansible/playbook"
+	"github.com/installer/installer/internal/ansible/redact"
+	"github.com/installer/installer/internal/ansible/value"
 )
 
 // worker takes one host through one play, on a goroutine of its own.

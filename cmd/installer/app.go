@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/kube"
 	"github.com/installer/installer/internal/report"
 )
 
@@ -24,7 +24,7 @@ type app struct {
 	connect connectFlags
 	play    playFlags
 	output  outputFlags
-	cluster cluster.Options
+	cluster kube.Options
 	ansible ansibleSettings
 
 	report *report.Report

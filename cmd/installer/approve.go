@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/model/csr"
 )
 
 func init() { commands = append(commands, (*app).approveCommand) }

@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/action/recap"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/base/textfile"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/internal/node"
-	"github.com/installer/installer/internal/nodespec"
-	"github.com/installer/installer/internal/recap"
-	"github.com/installer/installer/internal/suggest"
-	"github.com/installer/installer/internal/textfile"
 	"github.com/installer/installer/inventory"
 	"github.com/installer/installer/playbooks"
 	"github.com/installer/installer/runner"
@@ -117,7 +117,7 @@ func (a *app) readOwnSpec(ctx context.Context, name string) (*inventory.Inventor
 		case variable == "node_labels" || variable == "node_extra_sans" || variable == "node_role":
 			return nil, nil, fmt.Errorf("-e %s: a node can't grant itself that; set it in the inventory of installer approve", variable)
 		case !slices.Contains(ownVariables, variable):
-			return nil, nil, fmt.Errorf("-e %s: bootstrap has no such variable%s", variable, suggest.DidYouMean(variable, ownVariables))
+			return nil, nil, fmt.Errorf("-e %s: bootstrap has no such variable%s", variable, base.DidYouMean(variable, ownVariables))
 		}
 	}
 	if set, found := s.extra.Get("node_name"); found {
@@ -147,7 +147,7 @@ func reworded(err error, fallback string) error {
 	return cause
 }
 
-func (a *app) readApplicant(ctx context.Context, server string) (*cluster.Applicant, error) {
+func (a *app) readApplicant(ctx context.Context, server string) (*kube.Applicant, error) {
 	path := a.cluster.Kubeconfig
 	var text []byte
 	read := make(chan error, 1)
@@ -168,5 +168,5 @@ func (a *app) readApplicant(ctx context.Context, server string) (*cluster.Applic
 			return nil, err
 		}
 	}
-	return cluster.NewApplicant(path, text, server)
+	return kube.NewApplicant(path, text, server)
 }

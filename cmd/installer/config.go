@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/ansiblecfg"
+	"github.com/installer/installer/internal/ansible/ansiblecfg"
 	"github.com/installer/installer/inventory"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/installer/installer/internal/sshtest"
+	"github.com/installer/installer/internal/testkit/sshtest"
 )
 
 // project is the files of a working directory. A name that starts with $ is an environment variable.

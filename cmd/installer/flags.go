@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/shellword"
+	"github.com/installer/installer/internal/base"
 	"github.com/installer/installer/runner"
 )
 
@@ -44,7 +44,7 @@ func (a *app) namingFlags() string {
 	add := func(flag string, values ...string) {
 		for _, value := range values {
 			if value != "" {
-				words = append(words, flag, shellword.Quote(value))
+				words = append(words, flag, base.ShellQuote(value))
 			}
 		}
 	}

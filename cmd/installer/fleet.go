@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/action/progress"
+	"github.com/installer/installer/internal/action/recap"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/internal/node"
-	"github.com/installer/installer/internal/nodespec"
-	"github.com/installer/installer/internal/progress"
-	"github.com/installer/installer/internal/recap"
 	"github.com/installer/installer/internal/remote"
 	"github.com/installer/installer/playbooks"
 	"github.com/installer/installer/runner"
@@ -35,7 +35,7 @@ type fleetRun struct {
 	apiOnly bool
 
 	display *progress.Display
-	client  *cluster.Client
+	client  *kube.Client
 	fleet   *node.Fleet
 }
 
@@ -94,8 +94,11 @@ func (r *fleetRun) connectToCluster() (err error) {
 		return nil
 	}
 	r.cluster.Log = func(message string) { r.display.Log("", message) }
-	if r.client, err = cluster.New(r.cluster); err == nil {
+	if r.client, err = kube.New(r.cluster); err == nil {
 		r.report.Cluster = r.client.Server()
+		if r.play.check {
+			r.client = r.client.DryRun()
+		}
 	}
 	return err
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/installer/installer/internal/filestamp"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/action/filestamp"
+	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/internal/report"
 )
 

@@ -10,15 +10,15 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/founding"
-	"github.com/installer/installer/internal/kubeadm"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodespec"
-	"github.com/installer/installer/internal/phase"
-	"github.com/installer/installer/internal/prepare"
-	"github.com/installer/installer/internal/recap"
+	"github.com/installer/installer/internal/action/phase"
+	"github.com/installer/installer/internal/action/recap"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/kubeadm"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/install"
+	"github.com/installer/installer/internal/node/prepare"
 	"github.com/installer/installer/internal/report"
 )
 
@@ -31,7 +31,7 @@ type installRun struct {
 	manifestFiles  []string
 	forceConflicts bool
 
-	founding  founding.Founding
+	founding  install.Founding
 	manifests []*unstructured.Unstructured
 	// before is what happened before the join.
 	before report.Report
@@ -98,8 +98,8 @@ func (r *installRun) readInputs(ctx context.Context) (err error) {
 	if r.pkiDir != "" {
 		f.PKI, pkiErr = kubeadm.ReadPKI(r.pkiDir, time.Now())
 	}
-	r.manifests, manifestErr = cluster.ReadManifests(r.manifestFiles)
-	if f.Kubeconfig, kubeconfigErr = founding.FindKubeconfig(r.cluster.Kubeconfig); !f.Kubeconfig.InUse && r.cluster.Context != "" {
+	r.manifests, manifestErr = kube.ReadManifests(r.manifestFiles)
+	if f.Kubeconfig, kubeconfigErr = install.FindKubeconfig(r.cluster.Kubeconfig); !f.Kubeconfig.InUse && r.cluster.Context != "" {
 		kubeconfigErr = errors.New("--context needs a kubeconfig that exists; a new one has only one context")
 	}
 	return errors.Join(pkiErr, manifestErr, kubeconfigErr)
@@ -113,7 +113,7 @@ func (r *installRun) found(ctx context.Context) error {
 	}
 	before := phase.New(ctx, r.phases.before, r.phases.options)
 	if r.founding.Check = r.play.check; !before.Empty() {
-		r.founding.Before = func(state *machine.State) (bool, error) { return r.readyFirstHost(before, state) }
+		r.founding.Before = func(state *observed.Host) (bool, error) { return r.readyFirstHost(before, state) }
 	}
 	result, err := r.runBuiltin(ctx, "install.yaml", r.founding.Modules(), options)
 	if err != nil {
@@ -128,9 +128,9 @@ func (r *installRun) found(ctx context.Context) error {
 }
 
 // readyFirstHost runs --pre and --prepare on the host that is to found the cluster.
-func (r *installRun) readyFirstHost(before *phase.Phase, state *machine.State) (changed bool, err error) {
+func (r *installRun) readyFirstHost(before *phase.Phase, state *observed.Host) (changed bool, err error) {
 	first := r.founding.Hosts[0]
-	needs := founding.Needs(first, state)
+	needs := install.Needs(first, state)
 	if r.phases.prepare && needs.Version == "" {
 		return false, failure.New(failure.InventoryInvalid, "--prepare does not know which version to install, as there is no cluster yet",
 			"set it for "+first.Host.Name()+": kubeadm_config: [{kind: ClusterConfiguration, kubernetesVersion: v1.34.3}]")
@@ -156,7 +156,7 @@ func (r *installRun) reportPlanOrFailure() {
 
 // checkCluster makes sure that the kubeconfig, and any key pairs, are those of the hosts' cluster.
 func (r *installRun) checkCluster(ctx context.Context) error {
-	if own := machine.Certificates(r.founding.PKI[kubeadm.ClusterCA.Public]); own != nil && !machine.ShareKey(own, r.founding.CA()) {
+	if own := observed.Certificates(r.founding.PKI[kubeadm.ClusterCA.Public]); own != nil && !observed.ShareKey(own, r.founding.CA()) {
 		return failure.New(failure.OtherCluster, "the hosts already run a cluster, with another CA than the one in --pki-dir", "leave out --pki-dir, which counts only when a cluster is created")
 	}
 	if err := r.connectToCluster(); err != nil {
@@ -169,7 +169,7 @@ func (r *installRun) checkCluster(ctx context.Context) error {
 		return err
 	}
 	info, err := r.client.Info(ctx, version)
-	if err == nil && !machine.ShareKey(info.CACerts, r.founding.CA()) {
+	if err == nil && !observed.ShareKey(info.CACerts, r.founding.CA()) {
 		return failure.New(failure.OtherCluster, fmt.Sprintf("the kubeconfig is for %s, which is not the cluster that the control-plane hosts run", r.client.Server()),
 			"name a new file with --kubeconfig, and install writes theirs to it")
 	}
@@ -184,7 +184,7 @@ func (r *installRun) apply(ctx context.Context) (ok bool) {
 	ctx, cancel := context.WithTimeout(ctx, r.play.timeout)
 	defer cancel()
 	began := time.Now()
-	changes, err := r.client.Apply(ctx, r.manifests, cluster.ApplyOptions{Check: r.play.check, ForceConflicts: r.forceConflicts})
+	changes, err := r.client.Apply(ctx, r.manifests, r.forceConflicts)
 	task := report.Task{Name: "apply manifests", Status: report.OK, Attempts: 1, Seconds: time.Since(began).Round(time.Millisecond).Seconds(), Changes: changes}
 	host := report.Host{Host: r.founding.Hosts[0].Host.Name()}
 	if len(changes) > 0 {

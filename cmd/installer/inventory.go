@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/listing"
-	"github.com/installer/installer/internal/suggest"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/action/listing"
+	"github.com/installer/installer/internal/ansible/value"
+	"github.com/installer/installer/internal/base"
 	"github.com/installer/installer/inventory"
 )
 
@@ -91,9 +91,9 @@ func (a *app) printInventory(view inventoryView, inv *inventory.Inventory, hosts
 		for _, h := range inv.Hosts() {
 			names = append(names, h.Name())
 		}
-		return fmt.Errorf("the inventory has no host %q%s", view.host, suggest.DidYouMean(view.host, names))
+		return fmt.Errorf("the inventory has no host %q%s", view.host, base.DidYouMean(view.host, names))
 	case !slices.Contains(inv.Groups(), view.group):
-		return fmt.Errorf("the inventory has no group %q%s", view.group, suggest.DidYouMean(view.group, inv.Groups()))
+		return fmt.Errorf("the inventory has no group %q%s", view.group, base.DidYouMean(view.group, inv.Groups()))
 	}
 	return listing.Graph(a.stdout, inv, view.group, hosts)
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/manifests"
-	"github.com/installer/installer/internal/phase"
+	"github.com/installer/installer/internal/action/phase"
+	"github.com/installer/installer/internal/provision/manifests"
 )
 
 func init() { commands = append(commands, (*app).joinCommand) }

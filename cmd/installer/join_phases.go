@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/action/phase"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/internal/node"
-	"github.com/installer/installer/internal/nodespec"
-	"github.com/installer/installer/internal/phase"
-	"github.com/installer/installer/internal/prepare"
+	"github.com/installer/installer/internal/node/prepare"
 	"github.com/installer/installer/inventory"
 	"github.com/installer/installer/playbooks"
 	"github.com/installer/installer/runner"

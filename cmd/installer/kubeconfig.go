@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/credential"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/nodeconfig"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/kube/credential"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/internal/provision"
 )
 
@@ -56,7 +56,7 @@ listed name that has no Node yet; the account is created if it is missing. Keep 
 func (k *kubeconfigRun) validate() error {
 	switch {
 	case (k.node == "") == (k.account == ""):
-		return errors.New("give either --node NAME or --service-account " + cluster.BootstrapAccount)
+		return errors.New("give either --node NAME or --service-account " + kube.BootstrapAccount)
 	case k.ttl < time.Second:
 		return errors.New("--ttl must be at least 1s, such as 1h: the token always expires")
 	case k.connect.timeout <= 0:
@@ -77,7 +77,7 @@ func (k *kubeconfigRun) print(ctx context.Context) error {
 		return err
 	}
 	k.cluster.Log = func(message string) { fmt.Fprintln(k.stderr, message) }
-	client, err := cluster.New(k.cluster)
+	client, err := kube.New(k.cluster)
 	if err != nil {
 		return err
 	}
@@ -110,11 +110,11 @@ func (k *kubeconfigRun) print(ctx context.Context) error {
 	return nil
 }
 
-func (k *kubeconfigRun) mint(ctx context.Context, client *cluster.Client) (credential.Credential, error) {
+func (k *kubeconfigRun) mint(ctx context.Context, client *kube.Client) (credential.Credential, error) {
 	if k.account != "" {
 		namespace, name, qualified := strings.Cut(k.account, "/")
 		if !qualified {
-			namespace, name = cluster.Namespace, k.account
+			namespace, name = kube.Namespace, k.account
 		}
 		return credential.Shared(ctx, client, namespace, name, k.ttl)
 	}
@@ -127,7 +127,7 @@ func (k *kubeconfigRun) mint(ctx context.Context, client *cluster.Client) (crede
 }
 
 // checkTokenIsHarmless fails if whoever is handed a token for a node's name could pass for a live node.
-func checkTokenIsHarmless(ctx context.Context, client *cluster.Client, node string) error {
+func checkTokenIsHarmless(ctx context.Context, client *kube.Client, node string) error {
 	if alive, err := provision.IsAlive(ctx, client, node); err != nil {
 		return err
 	} else if alive {

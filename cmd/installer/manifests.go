@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/manifests"
+	"github.com/installer/installer/internal/provision/manifests"
 )
 
 func init() { commands = append(commands, (*app).manifestsCommand) }

@@ -5,7 +5,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/manual"
+	"github.com/installer/installer/internal/tools/manual"
 )
 
 // `make manual` runs this command. The build tag keeps it out of the binary that users get.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/installer/installer/internal/manual"
+	"github.com/installer/installer/internal/tools/manual"
 )
 
 func TestEveryCommandHasAManPageWithExamples(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/installer/installer/internal/atomicfile"
+	"github.com/installer/installer/internal/base/atomicfile"
 )
 
 // outputFlags say where the report goes. A command that has them writes it on every exit.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/provision"
 	"github.com/installer/installer/inventory"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/installer/installer/internal/releasetest"
+	"github.com/installer/installer/internal/testkit/releasetest"
 )
 
 var (

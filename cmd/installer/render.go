@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/installer/installer/internal/atomicfile"
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/configserver"
-	"github.com/installer/installer/internal/credential"
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/atomicfile"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/base/textfile"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/kube/credential"
 	"github.com/installer/installer/internal/provision"
-	"github.com/installer/installer/internal/textfile"
+	"github.com/installer/installer/internal/provision/server"
 )
 
 func init() { commands = append(commands, (*app).renderCommand) }
@@ -132,14 +132,14 @@ func (r *rendering) readProfile(ctx context.Context, subject provision.Subject, 
 }
 
 func (r *rendering) makePointer(subject provision.Subject) ([]byte, error) {
-	server, err := url.Parse(r.pointer)
-	if err != nil || server.Scheme != "https" && server.Scheme != "http" || server.Hostname() == "" || server.User != nil {
+	address, err := url.Parse(r.pointer)
+	if err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Hostname() == "" || address.User != nil {
 		return nil, errors.New("--pointer takes the URL of installer serve, such as https://10.0.0.5:22623")
 	}
-	if server.Scheme == "http" {
+	if address.Scheme == "http" {
 		r.report.Warn("over plain HTTP, anyone on the way can read the secret and change the config")
 	}
-	secret, err := configserver.ReadSecret(r.secrets, subject)
+	secret, err := server.ReadSecret(r.secrets, subject)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +147,7 @@ func (r *rendering) makePointer(subject provision.Subject) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return provision.Pointer(server, subject, secret, ca)
+	return provision.Pointer(address, subject, secret, ca)
 }
 
 // readCA returns the certificates alone, as the file may hold their key too.
@@ -167,7 +167,7 @@ func (r *rendering) readCA() ([]byte, error) {
 }
 
 func (r *rendering) makeConfig(ctx context.Context, profile *provision.Profile) ([]byte, error) {
-	client, err := cluster.New(r.cluster)
+	client, err := kube.New(r.cluster)
 	if err != nil {
 		return nil, err
 	}

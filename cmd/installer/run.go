@@ -16,9 +16,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/recap"
+	"github.com/installer/installer/internal/action/recap"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/report"
 	"github.com/installer/installer/inventory"
 	"github.com/installer/installer/runner"

@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/recap"
+	"github.com/installer/installer/internal/action/recap"
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/inventory"
 	"github.com/installer/installer/runner"
 )

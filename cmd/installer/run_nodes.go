@@ -5,11 +5,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/forks"
+	"github.com/installer/installer/internal/ansible/forks"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/internal/node"
-	"github.com/installer/installer/internal/nodespec"
 	"github.com/installer/installer/internal/report"
 	"github.com/installer/installer/tasks"
 )
@@ -66,11 +66,13 @@ func (n *runNodes) openFleet(ctx context.Context, s *sources) (*node.Fleet, erro
 	}
 	options := n.cluster
 	options.Log = func(message string) { log("", message) }
-	client, err := cluster.New(options)
+	client, err := kube.New(options)
 	if err != nil {
 		return nil, err
 	}
-	n.server = client.Server()
+	if n.server = client.Server(); n.play.check {
+		client = client.DryRun()
+	}
 	n.fleet, err = node.Open(ctx, client, node.Options{
 		Specs: specs, Log: log, Check: n.play.check, TellRenewals: n.output.failOnChange,
 		Timeout: n.play.timeout, StartTimeout: n.connect.timeout, Flags: n.namingFlags(),

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/configserver"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/provision/server"
 	"github.com/installer/installer/internal/report"
 )
 
@@ -76,13 +76,13 @@ func (s *serving) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client, err := cluster.New(s.cluster)
+	client, err := kube.New(s.cluster)
 	if err != nil {
 		return err
 	}
-	server, err := configserver.New(configserver.Options{
+	server, err := server.New(server.Options{
 		CertFile: s.certFile, KeyFile: s.keyFile, SecretsDir: s.secrets, Catalog: catalog, Log: say,
-		Issuer: &configserver.ClusterIssuer{Client: client, NodeConfig: s.nodeConfig, TTL: s.ttl, Log: say},
+		Issuer: &server.ClusterIssuer{Client: client, NodeConfig: s.nodeConfig, TTL: s.ttl, Log: say},
 	})
 	if err != nil {
 		return err

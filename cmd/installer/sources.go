@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/playfs"
-	"github.com/installer/installer/internal/value"
-	"github.com/installer/installer/internal/vault"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/ansible/playfs"
+	"github.com/installer/installer/internal/ansible/value"
+	"github.com/installer/installer/internal/ansible/vault"
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/inventory"
 )
 

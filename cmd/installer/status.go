@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
 )
 
 func init() { commands = append(commands, (*app).statusCommand) }

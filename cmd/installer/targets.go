@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/inventory"
 )
 

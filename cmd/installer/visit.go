@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/tasks"
 )
 

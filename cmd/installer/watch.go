@@ -10,8 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/kube"
 	"github.com/installer/installer/internal/report"
 )
 
@@ -22,7 +22,7 @@ type watchRun struct {
 	lease, listen string
 
 	// started is the client, once the inventory and the cluster have been read.
-	started atomic.Pointer[cluster.Client]
+	started atomic.Pointer[kube.Client]
 	// latest is the last inventory that loaded, and changed signals a newer one.
 	latest  atomic.Pointer[targets]
 	changed chan struct{}
@@ -51,9 +51,9 @@ func (w *watchRun) watch(ctx context.Context) error {
 		return w.approveAll(ctx)
 	}
 	w.closeFleet()
-	w.logf("standing by for the Lease %s/%s", cluster.Namespace, w.lease)
+	w.logf("standing by for the Lease %s/%s", kube.Namespace, w.lease)
 	return w.client.Lease(w.lease).Lead(ctx, func(leading context.Context) error {
-		w.logf("holding the Lease %s/%s", cluster.Namespace, w.lease)
+		w.logf("holding the Lease %s/%s", kube.Namespace, w.lease)
 		err := w.approveAll(leading)
 		if ctx.Err() == nil && leading.Err() != nil {
 			w.logf("lost the Lease; standing by")
@@ -83,7 +83,7 @@ func (w *watchRun) start(ctx context.Context) error {
 		return err
 	}
 	if !w.play.check {
-		if err := w.client.CheckRights(ctx, cluster.RightsToApprove); err != nil {
+		if err := w.client.CheckRights(ctx, kube.RightsToApprove); err != nil {
 			return err
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 // loseSSHAsKubeadmEnds has the host drop its session and stop sshd just before `kubeadm join` returns.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 // The kubeconfig leads through a proxy on loopback, so the hosts must be given cluster-info's address and CA.

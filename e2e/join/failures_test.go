@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 func TestSixHostsBrokenSixWays(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 func TestApproveLeavesAnotherMachinesNodeAlone(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/installer/installer/internal/labtest"
 	"github.com/installer/installer/internal/report"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 // A moment is a task's end and a seeded delay after it, so that the moments cover the whole run

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 func TestLeave(t *testing.T) {

@@ -22,8 +22,8 @@ import (
 	certsv1 "k8s.io/api/certificates/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/installer/installer/internal/labtest"
 	"github.com/installer/installer/internal/report"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 func TestNodeConfigIsRemembered(t *testing.T) {

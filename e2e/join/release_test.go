@@ -5,8 +5,8 @@ package join
 import (
 	"testing"
 
-	"github.com/installer/installer/internal/labtest"
-	"github.com/installer/installer/internal/releasetest"
+	"github.com/installer/installer/internal/testkit/labtest"
+	"github.com/installer/installer/internal/testkit/releasetest"
 )
 
 // Upgrading the installer must not be an event for a cluster that the last release looks after.

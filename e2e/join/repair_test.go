@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 // Each breakage is repaired while the Node still says Ready, so none may be taken at its word.

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 // On a distant network, the time of an idle join is its round trips.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/installer/installer/internal/labtest"
 	"github.com/installer/installer/internal/report"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 const prePlaybook = `

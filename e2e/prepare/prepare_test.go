@@ -16,8 +16,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/installer/installer/internal/labtest"
 	"github.com/installer/installer/internal/report"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 func TestMain(m *testing.M) { labtest.Main(m) }

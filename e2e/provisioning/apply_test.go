@@ -12,8 +12,8 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_2/types"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/installer/installer/internal/labtest"
-	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 const sharedToken = "shared-token-of-another-tool"

@@ -18,9 +18,9 @@ import (
 	certsv1 "k8s.io/api/certificates/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/installer/installer/internal/ignition"
-	"github.com/installer/installer/internal/labtest"
-	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/ansible/ignition"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 const workerVariables = `  vars:

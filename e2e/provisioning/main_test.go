@@ -19,7 +19,7 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 func TestMain(m *testing.M) {

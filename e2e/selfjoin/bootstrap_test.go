@@ -12,8 +12,8 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/installer/installer/internal/labtest"
 	"github.com/installer/installer/internal/report"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 // blankWithInstaller is a blank host that has the binary.

@@ -24,8 +24,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/installer/installer/internal/labtest"
-	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 func TestMain(m *testing.M) { labtest.Main(m) }

@@ -18,9 +18,9 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
-	"github.com/installer/installer/internal/image"
-	"github.com/installer/installer/internal/labtest"
-	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/testkit/labtest"
+	"github.com/installer/installer/internal/tools/image"
 )
 
 func TestCommandsUnderTheirRoles(t *testing.T) {

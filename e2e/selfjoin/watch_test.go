@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 func TestWatchFollowsTheInventory(t *testing.T) {

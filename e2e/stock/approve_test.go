@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/csr/csrtest"
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/testkit/csrtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 type request = *certsv1.CertificateSigningRequest

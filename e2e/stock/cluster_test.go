@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 )
 
 func TestMain(m *testing.M) { labtest.MainOn(m, labtest.Stock) }

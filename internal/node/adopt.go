@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/tasks"
 )
 

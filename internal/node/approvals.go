@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/installer/installer/internal/approver"
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/observed"
 )
 
 // signerPatience counts from the last certificate that the cluster signed for anyone: it does
@@ -21,8 +20,8 @@ const signerPatience = 30 * time.Second
 // this run approved to be signed.
 func (m *member) unfinishedApproval() (*obstacle, error) {
 	requests := m.view.CSRs(m.name) // first: the decisions then take in at least these
-	decisions, current := m.approver.Decisions(m.name)
-	if !current && slices.ContainsFunc(requests, func(r *cluster.CSR) bool { return r.State == csr.Pending }) {
+	decisions, current := m.approver.Reviews(m.name)
+	if !current && slices.ContainsFunc(requests, func(r *observed.CSR) bool { return r.State == csr.Pending }) {
 		return &obstacle{Failure: failure.New(failure.Timeout, "its CSRs were still being reviewed", "run again, or raise --timeout"), patience: forever, passing: true, watched: true}, nil
 	}
 	for _, decision := range decisions {
@@ -39,8 +38,8 @@ func (m *member) unfinishedApproval() (*obstacle, error) {
 	return nil, nil
 }
 
-func latest(requests []*cluster.CSR, decision approver.Decision) *cluster.CSR {
-	if i := slices.IndexFunc(requests, func(r *cluster.CSR) bool { return r.UID == decision.CSR.UID }); i >= 0 {
+func latest(requests []*observed.CSR, decision observed.Review) *observed.CSR {
+	if i := slices.IndexFunc(requests, func(r *observed.CSR) bool { return r.UID == decision.CSR.UID }); i >= 0 {
 		return requests[i]
 	}
 	return nil
@@ -49,14 +48,14 @@ func latest(requests []*cluster.CSR, decision approver.Decision) *cluster.CSR {
 // issuedInThisRun reports whether a CSR that this run approved has its certificate, or in check mode would.
 func (m *member) issuedInThisRun(kind csr.Kind) bool {
 	requests := m.view.CSRs(m.name)
-	decisions, _ := m.approver.Decisions(m.name)
-	return slices.ContainsFunc(decisions, func(decision approver.Decision) bool {
+	decisions, _ := m.approver.Reviews(m.name)
+	return slices.ContainsFunc(decisions, func(decision observed.Review) bool {
 		request := latest(requests, decision)
 		return decision.Approve && request != nil && request.Kind == kind && (request.State == csr.Issued || m.Check)
 	})
 }
 
-func (m *member) notIssued(request *cluster.CSR) *obstacle {
+func (m *member) notIssued(request *observed.CSR) *obstacle {
 	return &obstacle{
 		Failure: failure.New(failure.CSRNotIssued, fmt.Sprintf("%s CSR %s is approved, but the cluster has not signed it", request.Kind, request.Name),
 			"check that kube-controller-manager is running, with --cluster-signing-cert-file and --cluster-signing-key-file"),
@@ -65,7 +64,7 @@ func (m *member) notIssued(request *cluster.CSR) *obstacle {
 }
 
 // awaited returns the CSR of a kind that the kubelet is waiting for, if it is waiting: its newest.
-func (m *member) awaited(kind csr.Kind) *cluster.CSR {
+func (m *member) awaited(kind csr.Kind) *observed.CSR {
 	for _, request := range slices.Backward(m.view.CSRs(m.name)) {
 		old := m.done.start != nil && m.done.start.follows(request)
 		// Over SSH we know which credentials the kubelet has, so a stranger's request is not its.
@@ -97,8 +96,8 @@ func (m *member) stuck(kind csr.Kind) *obstacle {
 	case csr.Failed:
 		found.Failure = failure.New(failure.CSRNotIssued, fmt.Sprintf("the cluster would not sign %s: %s", what, request.Remark), "see the log of kube-controller-manager")
 	default:
-		decisions, _ := m.approver.Decisions(m.name)
-		i := slices.IndexFunc(decisions, func(d approver.Decision) bool { return d.CSR.UID == request.UID && !d.Approve })
+		decisions, _ := m.approver.Reviews(m.name)
+		i := slices.IndexFunc(decisions, func(d observed.Review) bool { return d.CSR.UID == request.UID && !d.Approve })
 		if i < 0 || request.State != csr.Pending {
 			return nil
 		}
@@ -113,7 +112,7 @@ func (m *member) stuck(kind csr.Kind) *obstacle {
 	return found
 }
 
-func (m *member) refusalHint(decision approver.Decision) string {
+func (m *member) refusalHint(decision observed.Review) string {
 	switch unlisted := decision.Unlisted; {
 	case len(unlisted) > 0 && m.spec.Bare:
 		return fmt.Sprintf("if the node does own that, list it in an inventory, with node_extra_sans: %s; or pass --trust-node-addresses", quotedList(unlisted))

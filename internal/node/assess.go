@@ -5,13 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/approver"
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/ignition"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodeconfig"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/ansible/ignition"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
 )
 
 // work is the smallest repair of a host. Its zero value is a healthy host that another tool joined.
@@ -77,7 +75,7 @@ func (m *member) assess() work {
 		w.restart = configDiffers
 	case state.Unverified:
 		w.restart = "an earlier run did not finish"
-	case len(w.discard) > 0 || m.wantsSignedServing(w) && (!state.Serving.ValidAt(now) || w.managed && len(state.Serving.Lacks(cluster.Addresses(m.node))) > 0) && !m.servingCertificateOnItsWay():
+	case len(w.discard) > 0 || m.wantsSignedServing(w) && (!state.Serving.ValidAt(now) || w.managed && len(state.Serving.Lacks(observed.Addresses(m.node))) > 0) && !m.servingCertificateOnItsWay():
 		w.restart = "it had no usable serving certificate, and had not asked for one"
 	}
 	return w
@@ -85,7 +83,7 @@ func (m *member) assess() work {
 
 // unfitClient reports whether a client certificate would be of no use even if it had not expired.
 // Another tool's cluster may sign them with a CA of their own.
-func (m *member) unfitClient(state *machine.State, w work) bool {
+func (m *member) unfitClient(state *observed.Host, w work) bool {
 	return state.Client.Node() != m.name || w.managed && !state.Client.SignedBy(m.info.CACerts)
 }
 
@@ -118,7 +116,7 @@ func (m *member) kubeconfigDiffers(w work) bool {
 	switch {
 	case w.token: // the kubelet writes it
 		return false
-	case found.Server == "" || len(found.CA) > 0 && !machine.ShareKey(found.CA, m.info.CACerts):
+	case found.Server == "" || len(found.CA) > 0 && !observed.ShareKey(found.CA, m.info.CACerts):
 		return true
 	}
 	// A control-plane kubelet talks to its own API server, as kubeadm set it up.
@@ -142,7 +140,7 @@ func (m *member) runtimeEndpoint() string {
 	const flag = "container-runtime-endpoint"
 	var inUse string
 	if m.machine.Client.Exists {
-		inUse = cmp.Or(m.machine.Flags[flag], m.machine.Config().RuntimeEndpoint())
+		inUse = cmp.Or(m.machine.Flags[flag], m.machine.Config.RuntimeEndpoint())
 	}
 	chosen := cmp.Or(m.spec.ExtraArgs[flag], m.overrides().RuntimeEndpoint())
 	if m.work.ignition != nil {
@@ -164,13 +162,13 @@ func (m *member) wantsSignedServing(w work) bool {
 	if w.ignition != nil {
 		return m.ignitionSetting(setting, flag) == "true"
 	}
-	return cmp.Or(m.machine.Flags[flag], m.machine.Config().Text(setting)) == "true"
+	return cmp.Or(m.machine.Flags[flag], m.machine.Config.Text(setting)) == "true"
 }
 
 func (m *member) servingCertificateOnItsWay() bool {
-	decisions, _ := m.approver.Decisions(m.name)
-	return slices.ContainsFunc(decisions, func(d approver.Decision) bool { return d.CSR.Kind == csr.Serving && d.Approve }) ||
-		slices.ContainsFunc(m.view.CSRs(m.name), func(request *cluster.CSR) bool {
+	decisions, _ := m.approver.Reviews(m.name)
+	return slices.ContainsFunc(decisions, func(d observed.Review) bool { return d.CSR.Kind == csr.Serving && d.Approve }) ||
+		slices.ContainsFunc(m.view.CSRs(m.name), func(request *observed.CSR) bool {
 			return request.Kind == csr.Serving && request.FromNode() && (request.State == csr.Pending || request.State == csr.Approved || request.JustIssued) && !m.isOutdated(request)
 		})
 }

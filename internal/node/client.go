@@ -8,9 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/tasks"
 )
 
@@ -38,7 +38,7 @@ func (m *member) lookForClientThroughAPI(ctx context.Context) (*obstacle, error)
 	if found, err := m.lookForHeartbeat(ctx); found != nil || err != nil {
 		return found, err
 	}
-	if request := m.awaited(csr.Client); m.NoWaitReady || cluster.IsReady(m.view.Node(m.name)) || request != nil && request.State == csr.Issued && m.issuedInThisRun(csr.Serving) {
+	if request := m.awaited(csr.Client); m.NoWaitReady || observed.IsReady(m.view.Node(m.name)) || request != nil && request.State == csr.Issued && m.issuedInThisRun(csr.Serving) {
 		return nil, nil
 	}
 	return m.lookForReady(ctx)
@@ -88,7 +88,7 @@ func (m *member) hasFreshHeartbeat(ctx context.Context, node *corev1.Node) (bool
 	}
 	// The Lease would not do after a start: a kubelet renews it before the step that it may crash in.
 	if start := m.done.start; start != nil {
-		at := cluster.ReadyCondition(node).LastHeartbeatTime.Time
+		at := observed.ReadyCondition(node).LastHeartbeatTime.Time
 		return !at.Equal(start.lastHeartbeat) && !at.Before(start.unit.Started), nil
 	}
 	if time.Since(m.heardAt) < time.Second { // as preflight has, just now
@@ -96,7 +96,7 @@ func (m *member) hasFreshHeartbeat(ctx context.Context, node *corev1.Node) (bool
 	}
 	now := m.client.Now()
 	if m.machine != nil {
-		now = m.machine.Now()
+		now = time.Now().Add(m.machine.ClockOffset)
 	}
 	beat, err := m.client.Heartbeat(ctx, node)
 	if m.firstHeartbeat.IsZero() {

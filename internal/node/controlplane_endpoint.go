@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodespec"
-	"github.com/installer/installer/internal/roster"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/machine"
+	"github.com/installer/installer/internal/node/roster"
 	"github.com/installer/installer/tasks"
 )
 
@@ -65,7 +65,7 @@ func leadsOnlyTo(ctx context.Context, endpoint string, own []string) bool {
 	if endpoint == "" {
 		return false
 	}
-	name := cluster.HostOf(endpoint)
+	name := observed.HostOf(endpoint)
 	if slices.Contains(own, name) {
 		return true
 	}

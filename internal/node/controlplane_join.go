@@ -7,18 +7,18 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/etcd"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/tasks"
 )
 
 // kubeadmUnfinished reports whether a run left kubeadm part-way. Labelling the Node is kubeadm's
 // last change, so a Node with the label has joined, whatever became of the command.
 func (m *member) kubeadmUnfinished() bool {
-	return !m.machine.KubeadmBegun.IsZero() && !cluster.IsControlPlane(m.node)
+	return !m.machine.KubeadmBegun.IsZero() && !observed.IsControlPlane(m.node)
 }
 
 // checkForKubeadm is the preflight of a host that is to join the control plane.
@@ -71,7 +71,7 @@ func (m *member) planControlPlane(ctx context.Context, host tasks.Host) (tasks.P
 	} else if m.node != nil { // kubeadm refuses a name whose Node says Ready
 		changes = append(changes, change("delete the old Node "+m.name, func(ctx context.Context, _ tasks.Writer) error { return m.deleteNode(ctx) }))
 	}
-	for _, binding := range cluster.ControlPlaneBindings {
+	for _, binding := range kube.ControlPlaneBindings {
 		if bound, err := m.client.HasBinding(ctx, binding); err != nil {
 			return tasks.Plan{}, err
 		} else if !bound {
@@ -86,7 +86,7 @@ func (m *member) planControlPlane(ctx context.Context, host tasks.Host) (tasks.P
 }
 
 // clearEtcd fails unless etcd is whole but for what an unfinished join left, and plans to remove that.
-func (m *member) clearEtcd(members []etcd.Member) (changes []tasks.Change, err error) {
+func (m *member) clearEtcd(members []observed.EtcdMember) (changes []tasks.Change, err error) {
 	if !m.stackedEtcd() { // its members are not ours to remove
 		if trouble := troubleIn(members); trouble != "" {
 			return nil, failure.New(failure.EtcdStaleMember, "the external etcd is not whole: "+trouble, "mend that member, or remove it with etcdctl")
@@ -102,7 +102,7 @@ func (m *member) clearEtcd(members []etcd.Member) (changes []tasks.Change, err e
 		case member.Learner && (isOwn || owner >= 0):
 			// A learner has no vote, and under the Lease no run of ours is at work on it. etcd admits one at a time.
 			changes = append(changes, change("remove the etcd learner "+member.String(), func(ctx context.Context, _ tasks.Writer) error {
-				return m.removeMember(ctx, false, func(now []etcd.Member) *etcd.Member { return learner(now, member.ID) })
+				return m.removeMember(ctx, false, func(now []observed.EtcdMember) *observed.EtcdMember { return learner(now, member.ID) })
 			}))
 		case isOwn:
 			return nil, m.staleMember(member, m.host(), "this host has been wiped, but etcd still counts its member "+member.String())
@@ -115,21 +115,21 @@ func (m *member) clearEtcd(members []etcd.Member) (changes []tasks.Change, err e
 	return changes, nil
 }
 
-func troubleIn(members []etcd.Member) string {
-	if i := slices.IndexFunc(members, func(member etcd.Member) bool { return member.Trouble != "" }); i >= 0 {
+func troubleIn(members []observed.EtcdMember) string {
+	if i := slices.IndexFunc(members, func(member observed.EtcdMember) bool { return member.Trouble != "" }); i >= 0 {
 		return fmt.Sprintf("member %s: %s", members[i], members[i].Trouble)
 	}
 	return ""
 }
 
-func learner(members []etcd.Member, id uint64) *etcd.Member {
-	if i := slices.IndexFunc(members, func(member etcd.Member) bool { return member.ID == id && member.Learner }); i >= 0 {
+func learner(members []observed.EtcdMember, id uint64) *observed.EtcdMember {
+	if i := slices.IndexFunc(members, func(member observed.EtcdMember) bool { return member.ID == id && member.Learner }); i >= 0 {
 		return &members[i]
 	}
 	return nil
 }
 
-func (m *member) staleMember(member etcd.Member, host, message string) error {
+func (m *member) staleMember(member observed.EtcdMember, host, message string) error {
 	hint := fmt.Sprintf("unless it can be mended, remove it, on a healthy control-plane host: etcdctl --cacert %[1]s/etcd/ca.crt --cert %[1]s/etcd/peer.crt --key %[1]s/etcd/peer.key member remove %[2]x",
 		m.layout().PKIDir, member.ID)
 	if host != "" {

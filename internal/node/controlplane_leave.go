@@ -7,17 +7,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/etcd"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/tasks"
 )
 
 // inControlPlane takes any sign for it: a host that the inventory calls a worker may still hold a vote.
 func (m *member) inControlPlane() bool {
-	return m.spec.Role == nodespec.ControlPlane || cluster.IsControlPlane(m.node) || m.machine != nil && m.machine.APIServer
+	return m.spec.Role == nodespec.ControlPlane || observed.IsControlPlane(m.node) || m.machine != nil && m.machine.APIServer
 }
 
 // checkControlPlaneMayLeave judges all the hosts that are to leave together, so that each refuses
@@ -32,7 +31,7 @@ func (m *member) checkControlPlaneMayLeave(ctx context.Context, host tasks.Host)
 	if m.stackedEtcd() {
 		err := m.withPeer(ctx, true, func(_ context.Context, p *peer) error {
 			m.etcdMember = m.ownMember(p.members)
-			return m.checkQuorumWithout(p.members, func(member etcd.Member) bool {
+			return m.checkQuorumWithout(p.members, func(member observed.EtcdMember) bool {
 				return m.etcdMember != nil && member.ID == m.etcdMember.ID ||
 					slices.ContainsFunc(m.Leaving, func(spec *nodespec.Spec) bool { return m.memberOf(member, spec) })
 			})
@@ -49,7 +48,7 @@ func (m *member) checkAnAPIServerStays(ctx context.Context) error {
 	refusal := lastControlPlane()
 	for _, name := range m.view.NodeNames() {
 		node, spec := m.view.Node(name), m.roster.Host(name)
-		if !cluster.IsControlPlane(node) || cluster.ReadyCondition(node).Status == corev1.ConditionUnknown || slices.Contains(m.Leaving, spec) {
+		if !observed.IsControlPlane(node) || observed.ReadyCondition(node).Status == corev1.ConditionUnknown || slices.Contains(m.Leaving, spec) {
 			continue
 		}
 		// Not from the view, which may not show yet what another run has just written.

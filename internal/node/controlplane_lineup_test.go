@@ -7,7 +7,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/tasks"
 )
 

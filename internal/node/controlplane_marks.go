@@ -8,16 +8,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/tasks"
 )
 
 // controlPlaneMarkChanges gives kubeadm's labels and taints back to a Node that was deleted and has
 // registered again. They go in one patch, so a Node with the label lacks a taint only by an operator's will.
 func (m *member) controlPlaneMarkChanges(node *corev1.Node) ([]tasks.Change, error) {
-	if m.machine == nil || !m.machine.APIServer || m.work.kubeadm || m.info.Kubeadm.KubernetesVersion == "" || cluster.IsControlPlane(node) {
+	if m.machine == nil || !m.machine.APIServer || m.work.kubeadm || m.info.Kubeadm.KubernetesVersion == "" || observed.IsControlPlane(node) {
 		return nil, nil
 	}
 	first := slices.IndexFunc(m.Specs, func(spec *nodespec.Spec) bool { return spec.Role == nodespec.ControlPlane })
@@ -29,7 +29,7 @@ func (m *member) controlPlaneMarkChanges(node *corev1.Node) ([]tasks.Change, err
 		return slices.ContainsFunc(m.spec.Taints, func(declared corev1.Taint) bool { return declared.MatchTaint(&taint) })
 	})
 	mark := func(node *corev1.Node) []string {
-		if cluster.IsControlPlane(node) {
+		if observed.IsControlPlane(node) {
 			return nil
 		}
 		return slices.Concat(markLabels(node, labels, nil), markTaints(node, taints, nil))

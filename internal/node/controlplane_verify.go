@@ -6,17 +6,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/tasks"
 )
 
 // verifyControlPlane waits until a managed host's own API server is ready, which it is not without
 // its etcd. After a join it also waits until etcd is whole, with the new member.
 func (m *member) verifyControlPlane(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-	if m.spec.Role == nodespec.ControlPlane && !m.work.blank && !m.machine.APIServer && !cluster.IsControlPlane(m.node) {
+	if m.spec.Role == nodespec.ControlPlane && !m.work.blank && !m.machine.APIServer && !observed.IsControlPlane(m.node) {
 		return tasks.Plan{}, m.notInControlPlane()
 	}
 	if !m.work.kubeadm && (!m.work.managed || !m.machine.APIServer) {

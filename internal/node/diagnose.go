@@ -7,8 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/tasks"
 )
 
@@ -30,7 +31,7 @@ func (m *member) diagnose(ctx context.Context, host tasks.Host, seen *tasks.Fail
 }
 
 // watchedUnit is the invocation of the kubelet that this run relies on.
-func (m *member) watchedUnit() *machine.Unit {
+func (m *member) watchedUnit() *observed.Unit {
 	if m.done.start != nil {
 		return &m.done.start.unit
 	}
@@ -52,7 +53,7 @@ func (m *member) checkKubeletRuns(ctx context.Context, host tasks.Host) error {
 	return m.checkUnit(ctx, host, unit)
 }
 
-func (m *member) checkUnit(ctx context.Context, host tasks.Host, unit machine.Unit) error {
+func (m *member) checkUnit(ctx context.Context, host tasks.Host, unit observed.Unit) error {
 	watched := m.watchedUnit()
 	if unit.Running() && unit.Invocation == watched.Invocation {
 		return nil

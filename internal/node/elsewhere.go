@@ -7,9 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/roster"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/roster"
 	"github.com/installer/installer/tasks"
 )
 
@@ -42,7 +42,7 @@ func (m *member) isElsewhere(ctx context.Context, node *corev1.Node) bool {
 	}
 	// A host that is listed by its bare name says nothing of where it is, and so can't contradict a record.
 	contradicted := m.record != nil && m.record.Address != "" && m.spec.Address != csr.Canonical(m.host())
-	reported := slices.DeleteFunc(cluster.Addresses(node), func(address string) bool { return address == node.Name })
+	reported := slices.DeleteFunc(observed.Addresses(node), func(address string) bool { return address == node.Name })
 	return differ(listed, m.spec.ExtraSANs, reported, contradicted)
 }
 

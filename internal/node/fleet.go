@@ -15,15 +15,16 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/installer/installer/internal/approver"
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/memo"
-	"github.com/installer/installer/internal/nodeconfig"
-	"github.com/installer/installer/internal/nodespec"
-	"github.com/installer/installer/internal/roster"
-	"github.com/installer/installer/internal/shellword"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/base/memo"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/approver"
+	"github.com/installer/installer/internal/node/roster"
 	"github.com/installer/installer/tasks"
 )
 
@@ -71,9 +72,9 @@ type Options struct {
 // Fleet is one run's connection to its cluster, and what it knows of each host.
 type Fleet struct {
 	Options
-	client   *cluster.Client
-	info     *cluster.Info
-	view     *cluster.View
+	client   *kube.Client
+	info     *observed.Cluster
+	view     *kube.View
 	roster   *roster.Roster
 	facts    *approver.Facts
 	approver *approver.Approver
@@ -90,7 +91,7 @@ type Fleet struct {
 	lineup              lineup
 
 	settings     memo.Map[string, nodeconfig.Settings]
-	wholeInfo    memo.Value[*cluster.Info]
+	wholeInfo    memo.Value[*observed.Cluster]
 	tokens       memo.Value[[]csr.Token]
 	hasBinding   memo.Value[bool]
 	madeBinding  memo.Value[struct{}]
@@ -101,7 +102,7 @@ type Fleet struct {
 }
 
 // Open reads the cluster and starts watching it. It changes nothing, and approves nothing until Enlist.
-func Open(ctx context.Context, client *cluster.Client, options Options) (*Fleet, error) {
+func Open(ctx context.Context, client *kube.Client, options Options) (*Fleet, error) {
 	f := &Fleet{Options: options, client: client, members: map[string]*member{}}
 	f.restartTurns = newTurns(client.Lease("installer-rollout"), options.MaxUnavailable)
 	f.controlPlaneTurns = newTurns(client.Lease("installer-etcd"), 1)
@@ -118,7 +119,7 @@ func Open(ctx context.Context, client *cluster.Client, options Options) (*Fleet,
 	f.facts = &approver.Facts{Client: client, Info: f.info, View: f.view, Roster: f.roster, TrustNodeAddresses: f.TrustNodeAddresses}
 	// Not under ctx: at an interrupt, Close lets the approvals under way finish and be reported.
 	f.approver = approver.Start(context.WithoutCancel(ctx), f.facts, approver.Options{
-		Check: f.Check, TellRenewals: f.TellRenewals, Forget: f.Forever, Decided: f.logDecision,
+		TellRenewals: f.TellRenewals, Forget: f.Forever, Reviewed: f.logDecision,
 	})
 	return f, nil
 }
@@ -186,7 +187,7 @@ func (f *Fleet) Close() {
 
 // commandFor returns a command line for one host, which can be pasted.
 func (f *Fleet) commandFor(host, command string) string {
-	return strings.TrimSpace(fmt.Sprintf("installer %s --limit %s %s", command, shellword.Quote(host), f.Flags))
+	return strings.TrimSpace(fmt.Sprintf("installer %s --limit %s %s", command, base.ShellQuote(host), f.Flags))
 }
 
 func (f *Fleet) warnf(format string, args ...any) {
@@ -197,7 +198,7 @@ func (f *Fleet) warnf(format string, args ...any) {
 	}
 }
 
-func (f *Fleet) logDecision(node string, decision approver.Decision) {
+func (f *Fleet) logDecision(node string, decision observed.Review) {
 	host := f.roster.Host(node).Host.Name()
 	if decision.Warning != "" {
 		f.warnf("%s", decision.Warning)

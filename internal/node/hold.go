@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/installer/installer/internal/cluster"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/tasks"
 )
 
@@ -16,7 +16,7 @@ func (m *member) holdIfLeftOrCordoned() {
 		m.hold = hold{reason: "removed by leave; to bring it back: " + m.command("join --rejoin"), skipped: true}
 		m.warnIfBack(m.node)
 	case m.record.HasLeft(): // the cordon, if any, is leave's own or stays
-	case cluster.IsCordoned(m.node) && (!m.Rejoin || m.machine != nil && !m.work.token):
+	case observed.IsCordoned(m.node) && (!m.Rejoin || m.machine != nil && !m.work.token):
 		m.hold = hold{reason: "cordoned", renews: true}
 		m.warnf("%s is cordoned, so only its renewals are approved; when the work on it is done: kubectl uncordon %s", m.host(), m.name)
 	}
@@ -24,7 +24,7 @@ func (m *member) holdIfLeftOrCordoned() {
 
 // warnIfBack is for a node that has left. One removed by --force still has its credentials.
 func (m *member) warnIfBack(node *corev1.Node) {
-	if node != nil && !cluster.IsCordoned(node) {
+	if node != nil && !observed.IsCordoned(node) {
 		m.warnf("%s was removed by leave, but its Node is back and takes pods; run leave again, or: %s", m.host(), m.command("join --rejoin"))
 	}
 }

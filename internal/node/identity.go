@@ -11,12 +11,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodeconfig"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	plans "github.com/installer/installer/internal/model/plan"
 	"github.com/installer/installer/tasks"
 )
 
@@ -28,7 +29,7 @@ func (m *member) learnCAs(ctx context.Context) (err error) {
 		bytes.Equal(state.Files[nodeconfig.CAPath].Content, m.info.CA) && m.info.Trusts(state.Kubeconfig.CA) {
 		return nil
 	}
-	whole, err := m.wholeInfo.Get(ctx, func() (*cluster.Info, error) { return m.client.WithRootCAs(ctx, m.Fleet.info) })
+	whole, err := m.wholeInfo.Get(ctx, func() (*observed.Cluster, error) { return m.client.WithRootCAs(ctx, m.Fleet.info) })
 	if err == nil {
 		m.info = whole
 	}
@@ -39,21 +40,21 @@ func (m *member) learnCAs(ctx context.Context) (err error) {
 // that one file edited by hand does not make a stranger of our own node.
 func (m *member) checkCluster() error {
 	state, ours := m.machine, m.info.CACerts
-	fileCA := machine.Certificates(state.Files[nodeconfig.CAPath].Content)
+	fileCA := observed.Certificates(state.Files[nodeconfig.CAPath].Content)
 	var evidence string
 	switch {
 	case state.Client.SignedBy(ours):
 	case len(state.Kubeconfig.CA) > 0:
-		if !machine.ShareKey(state.Kubeconfig.CA, ours) {
+		if !observed.ShareKey(state.Kubeconfig.CA, ours) {
 			evidence = "its kubelet trusts another cluster's CA, at " + state.Kubeconfig.Server
 		}
 	case state.Client.Readable():
 		evidence = "another cluster's CA signed its kubelet's certificate"
 	case len(state.Bootstrap.CA) > 0:
-		if !machine.ShareKey(state.Bootstrap.CA, ours) {
+		if !observed.ShareKey(state.Bootstrap.CA, ours) {
 			evidence = "it is part-way through joining another cluster, at " + state.Bootstrap.Server
 		}
-	case len(fileCA) > 0 && !machine.ShareKey(fileCA, ours):
+	case len(fileCA) > 0 && !observed.ShareKey(fileCA, ours):
 		evidence = nodeconfig.CAPath + " is another cluster's"
 	}
 	if evidence == "" {
@@ -66,19 +67,19 @@ func (m *member) checkCluster() error {
 
 // checkNotInOtherUse follows checkCluster, for a machine whose files name no cluster.
 func (m *member) checkNotInOtherUse() error {
-	purpose, machineID := machine.ToJoin, ""
+	purpose, machineID := plans.ToJoin, ""
 	switch leaving := len(m.Leaving) > 0; {
 	case leaving && m.inControlPlane() && m.stackedEtcd():
-		purpose = machine.ToDismantle
+		purpose = plans.ToDismantle
 	case leaving:
-		purpose = machine.ToWipe
+		purpose = plans.ToWipe
 	case m.spec.Role == nodespec.ControlPlane:
-		purpose = machine.ToRunKubeadm
+		purpose = plans.ToRunKubeadm
 	}
 	if m.node != nil {
 		machineID = m.node.Status.NodeInfo.MachineID
 	}
-	err := m.machine.CheckNotInOtherUse(m.machine.TieTo(m.info.CACerts, machineID), purpose)
+	err := plans.CheckNotInOtherUse(m.machine, plans.TieTo(m.machine, m.info.CACerts, machineID), purpose)
 	if err != nil {
 		m.approver.Unlist(m.name)
 	}
@@ -97,7 +98,7 @@ func (m *member) chooseName(ctx context.Context) (string, error) {
 	case !state.Client.SignedBy(m.info.CACerts): // it counts as damaged
 	case m.recordedHere(record) && !record.Left:
 		return "", failure.New(failure.NameTaken, fmt.Sprintf("the host's record names it %s, but its kubelet has the certificate of %s", m.name, joinedAs),
-			"check its address in the inventory; if it was renamed on purpose: kubectl -n "+cluster.Namespace+" delete configmap "+cluster.RecordName(m.name))
+			"check its address in the inventory; if it was renamed on purpose: kubectl -n "+kube.Namespace+" delete configmap "+observed.RecordName(m.name))
 	default:
 		return joinedAs, nil
 	}
@@ -148,7 +149,7 @@ func (m *member) nameTaken(detail, hint string) error {
 }
 
 func (m *member) nodeIPs() []string {
-	return slices.DeleteFunc(cluster.Addresses(m.node), func(address string) bool { return !csr.IsAddress(address) })
+	return slices.DeleteFunc(observed.Addresses(m.node), func(address string) bool { return !csr.IsAddress(address) })
 }
 
 // isAlive reports whether a kubelet answers for the node. One that is out of the API's reach may be
@@ -164,7 +165,7 @@ func (m *member) isAlive(ctx context.Context, host tasks.Host, byLease bool) (al
 			return err
 		}
 		// A node that the cluster has not given up on may have a clock that makes it look stale.
-		if !first.Fresh(m.client.Now()) && !cluster.IsReady(m.node) {
+		if !first.Fresh(m.client.Now()) && !observed.IsReady(m.node) {
 			return nil
 		}
 		alive, err = m.heartbeatAdvances(ctx, m.node, first)
@@ -174,7 +175,7 @@ func (m *member) isAlive(ctx context.Context, host tasks.Host, byLease bool) (al
 }
 
 // heartbeatAdvances waits for as long as the next heartbeat can take. It needs no two clocks to agree.
-func (m *member) heartbeatAdvances(ctx context.Context, node *corev1.Node, first cluster.Heartbeat) (bool, error) {
+func (m *member) heartbeatAdvances(ctx context.Context, node *corev1.Node, first observed.Heartbeat) (bool, error) {
 	for deadline := time.Now().Add(first.Interval * 5 / 4); time.Now().Before(deadline); {
 		select {
 		case <-time.After(500 * time.Millisecond):

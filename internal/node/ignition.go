@@ -10,11 +10,12 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/ignition"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodeconfig"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/ansible/ignition"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/provision"
 	"github.com/installer/installer/tasks"
 )
 
@@ -45,7 +46,7 @@ func (i *Ignition) Load(ctx context.Context) (err error) {
 	if i.config, err = ignition.Load(ctx, i.Source); err != nil {
 		return failure.Wrap(failure.Usage, "--ignition", err, "")
 	}
-	i.flags, i.settings = i.config.KubeletFlags(), i.config.KubeletSettings()
+	i.flags, i.settings = provision.KubeletFlags(i.config), provision.KubeletSettings(i.config)
 	bootstrapPath := cmp.Or(i.flags["bootstrap-kubeconfig"], nodeconfig.BootstrapPath)
 	i.ca = trustedCA(i.config, bootstrapPath)
 	i.config.Nodes = slices.DeleteFunc(i.config.Nodes, func(n ignition.Node) bool {
@@ -113,7 +114,7 @@ func (m *member) compareIgnition(ctx context.Context, host tasks.Host) (err erro
 }
 
 func (m *member) checkIgnition() error {
-	if cas := machine.Certificates(m.Ignition.ca); len(cas) > 0 && !machine.ShareKey(cas, m.info.CACerts) {
+	if cas := observed.Certificates(m.Ignition.ca); len(cas) > 0 && !observed.ShareKey(cas, m.info.CACerts) {
 		return failure.New(failure.OtherCluster, "the config from --ignition is for another cluster: its bootstrap kubeconfig trusts another CA",
 			"point --kubeconfig or --context at the cluster that the config came from")
 	}
@@ -170,7 +171,7 @@ func (m *member) ignitionSupplies(unit string) bool {
 func (m *member) ignitionSetting(key, flag string) string {
 	settings := m.Ignition.settings
 	if m.Ignition.config.Find(cmp.Or(m.Ignition.flags["config"], nodeconfig.ConfigPath)) == nil {
-		settings = nodeconfig.Merge(m.machine.Config(), settings)
+		settings = nodeconfig.Merge(m.machine.Config, settings)
 	}
 	return cmp.Or(m.Ignition.flags[flag], settings.Text(key))
 }

@@ -5,10 +5,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	plans "github.com/installer/installer/internal/model/plan"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/tasks"
 )
 
@@ -16,7 +17,7 @@ import (
 func (m *member) inspect(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 	// A host that has left, or that an operator is at work on, may well be off: don't dial it.
 	m.node, m.record = m.view.Node(m.name), m.view.Record(m.name)
-	if m.record.HasLeft() || cluster.IsCordoned(m.node) && (m.recordedHere(m.record) || m.listedAtNodesAddress(ctx, m.node)) {
+	if m.record.HasLeft() || observed.IsCordoned(m.node) && (m.recordedHere(m.record) || m.listedAtNodesAddress(ctx, m.node)) {
 		if m.holdIfLeftOrCordoned(); m.hold.reason != "" {
 			return m.whileHeld(ctx, host)
 		}
@@ -58,7 +59,7 @@ func (m *member) identify(ctx context.Context, host tasks.Host) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := state.CheckRoot(); err != nil {
+	if err := plans.CheckRoot(state); err != nil {
 		return err
 	}
 	m.machine, m.lockedAt = state, lockedAt

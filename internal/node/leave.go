@@ -10,9 +10,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/observed"
+	plans "github.com/installer/installer/internal/model/plan"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/tasks"
 )
 
@@ -39,7 +41,7 @@ func (m *member) inspectToLeave(ctx context.Context, host tasks.Host) (_ tasks.P
 	if m.node == nil && m.record.HasLeft() {
 		return tasks.Plan{}, nil
 	}
-	if err := m.client.CheckRights(ctx, slices.Concat(cluster.RightsToRemove, cluster.RightsToRecord)); err != nil {
+	if err := m.client.CheckRights(ctx, slices.Concat(kube.RightsToRemove, kube.RightsToRecord)); err != nil {
 		return tasks.Plan{}, err
 	}
 	pods, err := m.client.PodsToDrain(ctx, m.name)
@@ -51,7 +53,11 @@ func (m *member) inspectToLeave(ctx context.Context, host tasks.Host) (_ tasks.P
 		return tasks.Plan{}, err
 	}
 	if m.wouldLose = len(refusals) > 0; m.machine != nil {
-		if err := m.client.CheckDrainable(ctx, pods); err != nil {
+		budgets, err := m.client.Budgets(ctx, pods)
+		if blocked := plans.CheckBudgets(pods, budgets); blocked != nil {
+			err = blocked
+		}
+		if err != nil {
 			refusals = append(refusals, failure.From(err, failure.TaskFailed))
 		}
 	}
@@ -91,8 +97,8 @@ func (m *member) planDeparture(_ context.Context, _ tasks.Host) (tasks.Plan, err
 	if err := m.checkOthersMayLeave(); err != nil {
 		return tasks.Plan{}, err
 	}
-	cordon := m.node != nil && !cluster.IsCordoned(m.node)
-	changes := m.recordChange("mark as left", func(record *cluster.Record) {
+	cordon := m.node != nil && !observed.IsCordoned(m.node)
+	changes := m.recordChange("mark as left", func(record *observed.Record) {
 		m.describeHost(record)
 		record.Left, record.Cordoned = true, record.Cordoned || cordon
 	})
@@ -124,7 +130,7 @@ func (m *member) planDrain(ctx context.Context, _ tasks.Host) (tasks.Plan, error
 	}
 	state := m.machine
 	alive := state.Kubelet.Running() && state.Client.ValidAt(m.client.Now()) && state.Listens(m.runtimeEndpoint()) &&
-		cluster.ReadyCondition(m.node).Status != corev1.ConditionUnknown
+		observed.ReadyCondition(m.node).Status != corev1.ConditionUnknown
 	var names []string
 	for _, pod := range pods {
 		names = append(names, pod.Namespace+"/"+pod.Name)

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/tasks"
 )
 
@@ -80,7 +80,7 @@ func scratchVolumes(pod corev1.Pod) []string {
 func livesOnlyOn(volume corev1.PersistentVolume, node *corev1.Node, pods []corev1.Pod, staying []*corev1.Node) bool {
 	onDisk := volume.Spec.Local != nil || volume.Spec.HostPath != nil
 	// A directory that several nodes could offer holds its data where the pod runs.
-	if onDisk && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return cluster.Mounts(pod, volume) }) {
+	if onDisk && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return observed.Mounts(pod, volume) }) {
 		return true
 	}
 	if volume.Spec.NodeAffinity == nil || volume.Spec.NodeAffinity.Required == nil {

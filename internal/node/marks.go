@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/tasks"
 )
 
@@ -51,7 +51,7 @@ func (m *member) markChanges(node *corev1.Node) []tasks.Change {
 
 	var changes []tasks.Change
 	if !claimed.Equal(before) && (m.machine == nil || !m.Check) { // in join's plan, planRecord has shown this
-		changes = m.recordChange("write", func(record *cluster.Record) { claimMarks(record, m.spec, node) })
+		changes = m.recordChange("write", func(record *observed.Record) { claimMarks(record, m.spec, node) })
 	}
 	if edits := m.mark(marked, claimed); len(edits) > 0 {
 		changes = append(changes, change(fmt.Sprintf("Node %s: %s", m.name, strings.Join(edits, ", ")), func(ctx context.Context, _ tasks.Writer) error {
@@ -60,13 +60,13 @@ func (m *member) markChanges(node *corev1.Node) []tasks.Change {
 	}
 	released := claimed.Clone(m.name)
 	if releaseMarks(released, m.spec); !released.Equal(claimed) {
-		changes = append(changes, m.recordChange("trim", func(record *cluster.Record) { releaseMarks(record, m.spec) })...)
+		changes = append(changes, m.recordChange("trim", func(record *observed.Record) { releaseMarks(record, m.spec) })...)
 	}
 	return changes
 }
 
 // claimMarks records those that we are about to set. One that the Node has already is someone else's.
-func claimMarks(record *cluster.Record, spec *nodespec.Spec, node *corev1.Node) {
+func claimMarks(record *observed.Record, spec *nodespec.Spec, node *corev1.Node) {
 	if node == nil {
 		node = &corev1.Node{}
 	}
@@ -86,7 +86,7 @@ func claimMarks(record *cluster.Record, spec *nodespec.Spec, node *corev1.Node) 
 	}
 }
 
-func releaseMarks(record *cluster.Record, spec *nodespec.Spec) {
+func releaseMarks(record *observed.Record, spec *nodespec.Spec) {
 	maps.DeleteFunc(record.Labels, func(key, _ string) bool {
 		_, declared := spec.Labels[key]
 		return !declared
@@ -95,7 +95,7 @@ func releaseMarks(record *cluster.Record, spec *nodespec.Spec) {
 }
 
 // mark edits a Node, and says what it did.
-func (m *member) mark(node *corev1.Node, record *cluster.Record) []string {
+func (m *member) mark(node *corev1.Node, record *observed.Record) []string {
 	edits := slices.Concat(markLabels(node, m.spec.Labels, record.Labels), markTaints(node, m.spec.Taints, record.Taints))
 	kubelet, err := version.ParseGeneric(node.Status.NodeInfo.KubeletVersion)
 	if m.work.managed && err == nil && kubelet.Minor() < 34 && !metav1.HasAnnotation(node.ObjectMeta, criSocketAnnotation) {

@@ -9,15 +9,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/etcd"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodeconfig"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/roster"
 	"github.com/installer/installer/internal/report"
-	"github.com/installer/installer/internal/roster"
 	"github.com/installer/installer/tasks"
 )
 
@@ -32,18 +30,18 @@ type member struct {
 	toldElsewhere bool
 
 	// What inspection found. machine is nil in a run without SSH.
-	machine  *machine.State
+	machine  *observed.Host
 	node     *corev1.Node
-	record   *cluster.Record
+	record   *observed.Record
 	lockedAt time.Time
 	// contended says that another run held the host first, and ownsName that no other machine is this node.
 	contended, ownsName bool
-	needs               *machine.Prerequisites
+	needs               *observed.Prerequisites
 	config              nodeconfig.Cluster
 	// info is the fleet's, with more CAs if this host calls for that.
-	info *cluster.Info
+	info *observed.Cluster
 	// etcdMember is that of a host that is to leave.
-	etcdMember *etcd.Member
+	etcdMember *observed.EtcdMember
 	// mayLeave says that it has passed every check, and wouldLose that it failed the one for data.
 	mayLeave, wouldLose bool
 	// firstHeartbeat is the earliest that this run has read, and heardAt when it last read a fresh one.
@@ -84,15 +82,15 @@ type progress struct {
 
 // start is one start of the kubelet by this run.
 type start struct {
-	unit machine.Unit
+	unit observed.Unit
 	// lastHeartbeat and oldCSRs are the previous kubelet's.
 	lastHeartbeat time.Time
-	oldCSRs       []*cluster.CSR
+	oldCSRs       []*observed.CSR
 }
 
 // follows reports whether a request is from before this start.
-func (s *start) follows(request *cluster.CSR) bool {
-	return slices.ContainsFunc(s.oldCSRs, func(old *cluster.CSR) bool { return old.UID == request.UID })
+func (s *start) follows(request *observed.CSR) bool {
+	return slices.ContainsFunc(s.oldCSRs, func(old *observed.CSR) bool { return old.UID == request.UID })
 }
 
 func (m *member) host() string { return m.spec.Host.Name() }
@@ -139,7 +137,7 @@ func (m *member) refresh(ctx context.Context) error {
 }
 
 // saveRecord stores a change to the record, and shows it to the approver at once.
-func (m *member) saveRecord(ctx context.Context, change func(*cluster.Record)) error {
+func (m *member) saveRecord(ctx context.Context, change func(*observed.Record)) error {
 	record, err := m.client.UpdateRecord(ctx, m.name, change)
 	if err == nil {
 		m.record = record
@@ -151,7 +149,7 @@ func (m *member) saveRecord(ctx context.Context, change func(*cluster.Record)) e
 // listedAtNodesAddress reports whether the inventory puts the host at an address of the Node. Unlike
 // what the host says of itself, that can't be forged by breaking into it.
 func (m *member) listedAtNodesAddress(ctx context.Context, node *corev1.Node) bool {
-	reported := slices.DeleteFunc(cluster.Addresses(node), func(address string) bool { return address == node.Name })
+	reported := slices.DeleteFunc(observed.Addresses(node), func(address string) bool { return address == node.Name })
 	listed := slices.Clone(m.spec.IPs)
 	if !m.spec.SharedAddress {
 		listed = append(listed, m.spec.Address)
@@ -161,7 +159,7 @@ func (m *member) listedAtNodesAddress(ctx context.Context, node *corev1.Node) bo
 }
 
 // recordedHere reports whether a record is of the machine at this host's address.
-func (m *member) recordedHere(record *cluster.Record) bool {
+func (m *member) recordedHere(record *observed.Record) bool {
 	return record != nil && record.Address == m.spec.Address && (record.Host == m.host() || !m.spec.SharedAddress)
 }
 

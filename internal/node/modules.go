@@ -3,7 +3,7 @@ package node
 import (
 	"context"
 
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/tasks"
 )
 

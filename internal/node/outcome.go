@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/approver"
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/internal/report"
 )
 
@@ -23,7 +22,7 @@ func (f *Fleet) AwaitReviews(ctx context.Context) {
 	for _, m := range f.members {
 		for m.enlisted {
 			changed := f.view.Changed(m.name)
-			if _, current := f.approver.Decisions(m.name); current {
+			if _, current := f.approver.Reviews(m.name); current {
 				break
 			}
 			select {
@@ -50,7 +49,7 @@ func (f *Fleet) Describe(r *report.Report) {
 func (m *member) describe(host *report.Host) {
 	host.Node = m.name
 	requests := m.view.CSRs(m.name)
-	decisions, _ := m.approver.Decisions(m.name)
+	decisions, _ := m.approver.Reviews(m.name)
 	pending := countPending(requests)
 	for _, decision := range decisions {
 		request := latest(requests, decision)
@@ -66,7 +65,7 @@ func (m *member) describe(host *report.Host) {
 		}
 	}
 	if host.State = m.state; m.state != nil {
-		m.state.Cordoned, m.state.PendingCSRs = cluster.IsCordoned(m.view.Node(m.name)), pending
+		m.state.Cordoned, m.state.PendingCSRs = observed.IsCordoned(m.view.Node(m.name)), pending
 	}
 	switch {
 	case host.Failure != nil:
@@ -85,7 +84,7 @@ func (m *member) describe(host *report.Host) {
 	}
 }
 
-func (f *Fleet) entry(decision approver.Decision) report.CSR {
+func (f *Fleet) entry(decision observed.Review) report.CSR {
 	entry := report.CSR{Name: decision.CSR.Name, Kind: string(decision.CSR.Kind), Decision: report.Refused, Reason: decision.Reason, Renewal: decision.Renewal}
 	if decision.Approve {
 		entry.Decision = report.Approved
@@ -96,6 +95,6 @@ func (f *Fleet) entry(decision approver.Decision) report.CSR {
 	return entry
 }
 
-func countPending(requests []*cluster.CSR) int {
-	return len(slices.DeleteFunc(slices.Clone(requests), func(request *cluster.CSR) bool { return request.State != csr.Pending }))
+func countPending(requests []*observed.CSR) int {
+	return len(slices.DeleteFunc(slices.Clone(requests), func(request *observed.CSR) bool { return request.State != csr.Pending }))
 }

@@ -6,8 +6,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/tasks"
 )
 
@@ -17,7 +17,7 @@ import (
 
 // awaitPastOutdated is await, for a wait that such a request would hold up.
 func (m *member) awaitPastOutdated(ctx context.Context, host tasks.Host, look look) (tasks.Plan, error) {
-	var outdated *cluster.CSR
+	var outdated *observed.CSR
 	waited, err := m.await(ctx, host, func(ctx context.Context) (*obstacle, error) {
 		if outdated = m.outdatedRequest(); outdated != nil {
 			return nil, nil
@@ -41,12 +41,12 @@ func (m *member) awaitPastOutdated(ctx context.Context, host tasks.Host, look lo
 }
 
 // outdatedRequest returns such a request, if the kubelet that this run started has made one.
-func (m *member) outdatedRequest() *cluster.CSR {
+func (m *member) outdatedRequest() *observed.CSR {
 	if m.done.start == nil {
 		return nil
 	}
 	for _, request := range m.view.CSRs(m.name) {
-		if !m.done.start.follows(request) && m.isOutdated(request) && asksOnlyFor(request, cluster.Addresses(m.node)) {
+		if !m.done.start.follows(request) && m.isOutdated(request) && asksOnlyFor(request, observed.Addresses(m.node)) {
 			return request
 		}
 	}
@@ -54,12 +54,12 @@ func (m *member) outdatedRequest() *cluster.CSR {
 }
 
 // isOutdated reports whether a pending request of the kubelet's names something that its Node does not report.
-func (m *member) isOutdated(request *cluster.CSR) bool {
+func (m *member) isOutdated(request *observed.CSR) bool {
 	node := m.view.Node(m.name)
 	return request.Kind == csr.Serving && request.State == csr.Pending && request.FromNode() &&
-		node != nil && !asksOnlyFor(request, cluster.Addresses(node))
+		node != nil && !asksOnlyFor(request, observed.Addresses(node))
 }
 
-func asksOnlyFor(request *cluster.CSR, addresses []string) bool {
+func asksOnlyFor(request *observed.CSR, addresses []string) bool {
 	return !slices.ContainsFunc(request.SANs(), func(san string) bool { return !slices.Contains(addresses, san) })
 }

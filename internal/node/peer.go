@@ -12,13 +12,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/etcd"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/kubeadm"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/kube/etcd"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/kubeadm"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/tasks"
 )
 
@@ -27,12 +27,12 @@ type peer struct {
 	host    string
 	pki     kubeadm.PKI
 	etcd    *etcd.Client
-	members []etcd.Member
+	members []observed.EtcdMember
 }
 
-func (f *Fleet) layout() machine.Layout {
+func (f *Fleet) layout() observed.Layout {
 	config := f.info.Kubeadm
-	layout := machine.Layout{DataDir: cmp.Or(config.Etcd.Local.DataDir, kubeadm.DefaultDataDir), PKIDir: cmp.Or(config.CertificatesDir, kubeadm.DefaultPKIDir)}
+	layout := observed.Layout{DataDir: cmp.Or(config.Etcd.Local.DataDir, kubeadm.DefaultDataDir), PKIDir: cmp.Or(config.CertificatesDir, kubeadm.DefaultPKIDir)}
 	if !f.stackedEtcd() {
 		layout.DataDir = ""
 	}
@@ -76,7 +76,7 @@ func (m *member) peerCandidates(orSelf bool) []*nodespec.Spec {
 	for _, spec := range m.Specs {
 		switch node := m.view.Node(m.roster.Name(spec)); {
 		case spec == m.spec || spec.Role != nodespec.ControlPlane || node == nil:
-		case cluster.ReadyCondition(node).Status == corev1.ConditionUnknown || slices.Contains(m.Leaving, spec) || !cluster.IsControlPlane(node):
+		case observed.ReadyCondition(node).Status == corev1.ConditionUnknown || slices.Contains(m.Leaving, spec) || !observed.IsControlPlane(node):
 			rest = append(rest, spec)
 		default:
 			best = append(best, spec)
@@ -142,7 +142,7 @@ func (m *member) readPKI(ctx context.Context, host tasks.Host, pki kubeadm.PKI) 
 			return err
 		}
 	}
-	if !machine.ShareKey(machine.Certificates(pki[kubeadm.ClusterCA.Public]), m.info.CACerts) {
+	if !observed.ShareKey(observed.Certificates(pki[kubeadm.ClusterCA.Public]), m.info.CACerts) {
 		return errors.New("its CA is another cluster's")
 	}
 	for _, pair := range pairs {
@@ -154,9 +154,9 @@ func (m *member) readPKI(ctx context.Context, host tasks.Host, pki kubeadm.PKI) 
 }
 
 // memberOf reports whether an etcd member is a host's, by its name or its address.
-func (f *Fleet) memberOf(member etcd.Member, spec *nodespec.Spec) bool {
+func (f *Fleet) memberOf(member observed.EtcdMember, spec *nodespec.Spec) bool {
 	name := f.roster.Name(spec)
-	addresses := slices.Concat(spec.Identity(), cluster.Addresses(f.view.Node(name)))
+	addresses := slices.Concat(spec.Identity(), observed.Addresses(f.view.Node(name)))
 	if member.Name == "" { // one that never started is known only by its address
 		addresses = append(addresses, f.view.Record(name).Clone(name).Pinned...)
 	}
@@ -164,7 +164,7 @@ func (f *Fleet) memberOf(member etcd.Member, spec *nodespec.Spec) bool {
 }
 
 // ownMember returns this host's etcd member, or nil.
-func (m *member) ownMember(members []etcd.Member) *etcd.Member {
+func (m *member) ownMember(members []observed.EtcdMember) *observed.EtcdMember {
 	for _, member := range members {
 		here := m.machine != nil && slices.Contains(m.machine.Addresses, csr.Canonical(member.Address()))
 		if m.memberOf(member, m.spec) || here {
@@ -175,7 +175,7 @@ func (m *member) ownMember(members []etcd.Member) *etcd.Member {
 }
 
 // removeMember removes a member, if it is still there and etcd can spare it, and sees it gone.
-func (m *member) removeMember(ctx context.Context, orSelf bool, find func([]etcd.Member) *etcd.Member) error {
+func (m *member) removeMember(ctx context.Context, orSelf bool, find func([]observed.EtcdMember) *observed.EtcdMember) error {
 	if err := m.confirmTurn(ctx); err != nil {
 		return err
 	}
@@ -184,16 +184,16 @@ func (m *member) removeMember(ctx context.Context, orSelf bool, find func([]etcd
 		if member == nil {
 			return nil
 		}
-		if err := m.checkQuorumWithout(p.members, func(other etcd.Member) bool { return other.ID == member.ID }); err != nil {
+		if err := m.checkQuorumWithout(p.members, func(other observed.EtcdMember) bool { return other.ID == member.ID }); err != nil {
 			return err
 		}
 		return p.etcd.Remove(ctx, *member, p.members)
 	})
 }
 
-func (f *Fleet) checkQuorumWithout(members []etcd.Member, goes func(etcd.Member) bool) error {
+func (f *Fleet) checkQuorumWithout(members []observed.EtcdMember, goes func(observed.EtcdMember) bool) error {
 	rest := slices.DeleteFunc(slices.Clone(members), goes)
-	healthy, needed := etcd.Quorum(rest)
+	healthy, needed := observed.Quorum(rest)
 	if healthy >= needed {
 		return nil
 	}

@@ -9,12 +9,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/muster"
-	"github.com/installer/installer/internal/nodeconfig"
-	"github.com/installer/installer/internal/nodespec"
-	"github.com/installer/installer/internal/prepare"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/muster"
+	"github.com/installer/installer/internal/node/prepare"
 	"github.com/installer/installer/tasks"
 )
 
@@ -159,7 +159,7 @@ func (p *Phases) owesAfter(m *member) bool {
 func (p *Phases) record(ctx context.Context, m *member, host tasks.Host, usual tasks.Task) (tasks.Plan, error) {
 	planned, err := usual.Plan(ctx, host)
 	if err == nil && p.owesAfter(m) && (m.record == nil || !m.record.PostPending) {
-		planned.Changes = append(planned.Changes, m.recordChange("note that --post is due in", func(record *cluster.Record) { record.PostPending = true })...)
+		planned.Changes = append(planned.Changes, m.recordChange("note that --post is due in", func(record *observed.Record) { record.PostPending = true })...)
 	}
 	return planned, err
 }
@@ -179,7 +179,7 @@ func (p *Phases) settle(ctx context.Context, m *member, host tasks.Host, usual t
 			return nil // the phase reports how it failed
 		}
 		m.summary = cmp.Or(m.summary, "caught up on --post")
-		return m.saveRecord(ctx, func(record *cluster.Record) { record.PostPending = false })
+		return m.saveRecord(ctx, func(record *observed.Record) { record.PostPending = false })
 	}))
 	return planned, nil
 }

@@ -11,12 +11,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/ignition"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/machine"
+	"github.com/installer/installer/internal/provision"
 	"github.com/installer/installer/tasks"
 )
 
@@ -32,7 +33,7 @@ func (m *member) preflight(ctx context.Context, host tasks.Host) (tasks.Plan, er
 		return tasks.Plan{}, err
 	}
 	if m.work.restart == "" && len(m.work.files) == 0 && m.machine.Listens(m.runtimeEndpoint()) {
-		if alive, err := m.hasFreshHeartbeat(ctx, m.node); err != nil || alive && cluster.IsReady(m.node) {
+		if alive, err := m.hasFreshHeartbeat(ctx, m.node); err != nil || alive && observed.IsReady(m.node) {
 			return tasks.Plan{}, err
 		}
 	}
@@ -144,9 +145,9 @@ func (m *member) checkKubelet() *tasks.Failure {
 		return failure.New(failure.KubeletMissing, "the host does not run systemd, which the kubelet needs", "use an operating system that does")
 	case state.KubeletPath == "":
 		return failure.New(failure.KubeletMissing, "there is no kubelet program on the host", install)
-	case state.Kubelet.Load == "not-found" && !m.ignitionSupplies(ignition.KubeletUnit):
+	case state.Kubelet.Load == "not-found" && !m.ignitionSupplies(provision.KubeletUnit):
 		return failure.New(failure.KubeletMissing, "there is a kubelet program, but no kubelet.service", install)
-	case state.Kubelet.Load == "masked" && !m.ignitionSupplies(ignition.KubeletUnit):
+	case state.Kubelet.Load == "masked" && !m.ignitionSupplies(provision.KubeletUnit):
 		return failure.New(failure.KubeletMissing, "kubelet.service is masked", "on the host: systemctl unmask kubelet")
 	case m.needs.KubeletVersion == nil:
 		return failure.New(failure.KubeletMissing, fmt.Sprintf("%s --version printed %q", state.KubeletPath, m.needs.VersionOutput), install)
@@ -195,7 +196,7 @@ func (m *member) setting(key, flag string) string {
 	if m.work.ignition != nil {
 		return m.ignitionSetting(key, flag)
 	}
-	base := m.machine.Config()
+	base := m.machine.Config
 	if m.rewrites(nodeconfig.ConfigPath) || m.work.kubeadm {
 		base = nodeconfig.Base(m.config, m.nodeConfig())
 	}
@@ -222,7 +223,7 @@ func (m *member) checkSwap() *tasks.Failure {
 }
 
 func (m *member) checkClock() *tasks.Failure {
-	skew := m.machine.Now().Sub(m.client.Now()).Round(time.Second)
+	skew := time.Now().Add(m.machine.ClockOffset).Sub(m.client.Now()).Round(time.Second)
 	if skew.Abs() <= maxClockSkew {
 		return nil
 	}
@@ -296,22 +297,22 @@ func (m *member) checkRights(ctx context.Context) error {
 	if m.work.restart == "" {
 		return nil
 	}
-	rights := slices.Concat(cluster.RightsToApprove, cluster.RightsToVerify)
+	rights := slices.Concat(kube.RightsToApprove, kube.RightsToVerify)
 	if !slices.ContainsFunc(m.spec.Identity(), csr.IsAddress) { // its address will have to be told from a Service's
-		rights = append(rights, cluster.Right{Verb: "list", Resource: "services"})
+		rights = append(rights, kube.Right{Verb: "list", Resource: "services"})
 	}
 	if m.record == nil {
-		rights = append(rights, cluster.RightsToRecord...)
+		rights = append(rights, kube.RightsToRecord...)
 	}
 	if len(m.spec.Labels)+len(m.spec.Taints) > 0 && m.node == nil {
-		rights = append(rights, cluster.RightsToMark...)
+		rights = append(rights, kube.RightsToMark...)
 	}
 	if m.work.token {
-		rights = append(rights, cluster.RightsToMint...)
+		rights = append(rights, kube.RightsToMint...)
 		if bound, err := m.hasTokenBinding(ctx); err != nil {
-			rights = append(rights, cluster.RightsToReadBinding...)
+			rights = append(rights, kube.RightsToReadBinding...)
 		} else if !bound {
-			rights = append(rights, cluster.RightsToBind...)
+			rights = append(rights, kube.RightsToBind...)
 		}
 	}
 	return m.client.CheckRights(ctx, rights)

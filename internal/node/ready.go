@@ -9,8 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/tasks"
 )
 
@@ -23,7 +23,7 @@ const (
 // awaitReady waits until the Node can take pods.
 func (m *member) awaitReady(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 	// The flag is for a CNI that comes later, not a licence to take working nodes down one by one.
-	if m.NoWaitReady && (m.done.start == nil || !m.work.working || !cluster.IsReady(m.node)) {
+	if m.NoWaitReady && (m.done.start == nil || !m.work.working || !observed.IsReady(m.node)) {
 		return skip("--no-wait-ready")
 	}
 	return m.await(ctx, host, func(ctx context.Context) (*obstacle, error) {
@@ -44,9 +44,9 @@ func (m *member) lookForReady(ctx context.Context) (*obstacle, error) {
 			Failure:  failure.New(failure.NodeNotReady, fmt.Sprintf("the cloud provider has not initialised Node %s, so it takes no pods", m.name), cloudProviderHint),
 			patience: cloudProviderPatience, key: "cloud",
 		}, nil
-	case cluster.IsReady(node):
+	case observed.IsReady(node):
 		return nil, nil
-	case !strings.Contains(cluster.ReadyCondition(node).Message, "NetworkPluginNotReady"):
+	case !strings.Contains(observed.ReadyCondition(node).Message, "NetworkPluginNotReady"):
 		return m.notReady(node, forever), nil
 	}
 	// A CNI's agent may take minutes to pull and start, but its pod is placed within seconds.
@@ -72,7 +72,7 @@ func (m *member) notReady(node *corev1.Node, patience time.Duration) *obstacle {
 }
 
 func describeReady(node *corev1.Node) string {
-	condition := cluster.ReadyCondition(node)
+	condition := observed.ReadyCondition(node)
 	if condition.Type == "" {
 		return "it has reported no status"
 	}

@@ -6,11 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodeconfig"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/tasks"
 )
 
@@ -32,7 +33,7 @@ func (m *member) planRecord(ctx context.Context, host tasks.Host) (tasks.Plan, e
 	if len(before.Pinned) == 0 && m.machine.Managed() { // it booted with our config, and so with our taints
 		markedByOthers = nil
 	}
-	update := func(record *cluster.Record) {
+	update := func(record *observed.Record) {
 		m.describeHost(record)
 		if pinned != nil {
 			record.Pinned = pinned
@@ -51,12 +52,12 @@ func (m *member) planRecord(ctx context.Context, host tasks.Host) (tasks.Plan, e
 		return tasks.Plan{}, nil
 	}
 	var changes []tasks.Change
-	if before.Left && before.Cordoned && cluster.IsCordoned(m.node) {
+	if before.Left && before.Cordoned && observed.IsCordoned(m.node) {
 		changes = append(changes, change("uncordon Node "+m.name, func(ctx context.Context, _ tasks.Writer) error {
 			return m.client.UpdateNode(ctx, m.name, func(node *corev1.Node) { node.Spec.Unschedulable = false })
 		}))
 	}
-	return plan(append(changes, m.recordChange("write", func(record *cluster.Record) {
+	return plan(append(changes, m.recordChange("write", func(record *observed.Record) {
 		update(record)
 		if m.work.blank || !m.rewrites(nodeconfig.SettingsPath) { // else planSettle does, if the node works with it
 			m.rememberNodeConfig(record)
@@ -64,17 +65,17 @@ func (m *member) planRecord(ctx context.Context, host tasks.Host) (tasks.Plan, e
 	})...)...)
 }
 
-func (m *member) describeHost(record *cluster.Record) {
+func (m *member) describeHost(record *observed.Record) {
 	record.Host, record.Address, record.ControlPlane = m.host(), m.spec.Address, m.spec.Role == nodespec.ControlPlane
 }
 
 // recordChange returns the step that makes an update to the record, or none if that changes nothing.
-func (m *member) recordChange(verb string, update func(*cluster.Record)) []tasks.Change {
+func (m *member) recordChange(verb string, update func(*observed.Record)) []tasks.Change {
 	after := m.record.Clone(m.name)
 	if update(after); after.Equal(m.record) {
 		return nil
 	}
-	return []tasks.Change{change(verb+" the record "+cluster.Namespace+"/"+cluster.RecordName(m.name), func(ctx context.Context, _ tasks.Writer) error {
+	return []tasks.Change{change(verb+" the record "+kube.Namespace+"/"+observed.RecordName(m.name), func(ctx context.Context, _ tasks.Writer) error {
 		return m.saveRecord(ctx, update)
 	})}
 }

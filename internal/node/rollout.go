@@ -3,18 +3,19 @@ package node
 import (
 	"context"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/tasks"
 )
 
 // turns lets a few hosts at a time, of one run at a time, do one kind of work.
 type turns struct {
 	slots chan struct{}
-	lease *cluster.Lease
+	lease *kube.Lease
 }
 
-func newTurns(lease *cluster.Lease, atOnce int) *turns {
+func newTurns(lease *kube.Lease, atOnce int) *turns {
 	return &turns{slots: make(chan struct{}, max(atOnce, 1)), lease: lease}
 }
 
@@ -32,7 +33,7 @@ func (m *member) takeTurn(ctx context.Context, host tasks.Host, t *turns, pointl
 			return nil
 		}
 		// The host's clock is stopped, so the wait for another run needs a bound of its own.
-		release, err := t.lease.Acquire(ctx, m.Timeout)
+		_, release, err := t.lease.Acquire(ctx, m.Timeout)
 		if err == nil {
 			m.done.endTurn = append(m.done.endTurn, release)
 		}
@@ -42,7 +43,7 @@ func (m *member) takeTurn(ctx context.Context, host tasks.Host, t *turns, pointl
 
 // confirmTurn makes sure of the Lease on etcd's membership, which an outage of the API may have cost us.
 func (m *member) confirmTurn(ctx context.Context) error {
-	release, err := m.controlPlaneTurns.lease.Acquire(ctx, m.Timeout)
+	_, release, err := m.controlPlaneTurns.lease.Acquire(ctx, m.Timeout)
 	if err == nil {
 		m.done.endTurn = append(m.done.endTurn, release)
 	}
@@ -76,7 +77,7 @@ func (m *member) awaitTurn(ctx context.Context, host tasks.Host) (tasks.Plan, er
 	}
 	if node := m.view.Node(m.name); m.rolloutStopped() {
 		m.hold = hold{reason: "not restarted: the rollout stopped at " + *m.casualty.Load(), skipped: true, renews: true}
-	} else if cluster.IsCordoned(node) && !m.machine.Backup { // it may have been, during the wait
+	} else if observed.IsCordoned(node) && !m.machine.Backup { // it may have been, during the wait
 		m.node = node
 		m.holdIfLeftOrCordoned()
 	}
@@ -96,7 +97,7 @@ func (m *member) rolloutStopped() bool { return m.casualty.Load() != nil && !m.m
 // with, and new workers for one that has no Node yet.
 func (m *member) expectControlPlane() {
 	node := m.view.Node(m.name)
-	if !m.Configure || m.spec.Role != nodespec.ControlPlane || cluster.IsControlPlane(node) {
+	if !m.Configure || m.spec.Role != nodespec.ControlPlane || observed.IsControlPlane(node) {
 		return
 	}
 	m.done.endTurn = append(m.done.endTurn, m.lineup.add(m.spec))

@@ -10,13 +10,14 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/installer/installer/internal/approver"
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodeconfig"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/approver"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/internal/report"
 	"github.com/installer/installer/tasks"
 )
@@ -25,7 +26,7 @@ import (
 // configured just as join would; but its view shows only what a host may see, and it approves nothing.
 type Self struct {
 	*member
-	applicant *cluster.Applicant
+	applicant *kube.Applicant
 	// issued is a new client certificate and its key, until they are written.
 	issued []byte
 	// announced is the last pending CSR that the user was told of.
@@ -33,7 +34,7 @@ type Self struct {
 }
 
 // NewSelf prepares the one host of options.Specs. It sends no request.
-func NewSelf(applicant *cluster.Applicant, options Options) (*Self, error) {
+func NewSelf(applicant *kube.Applicant, options Options) (*Self, error) {
 	f := &Fleet{Options: options, info: applicant.Info, approver: &approver.Approver{}}
 	s := &Self{member: &member{Fleet: f, info: f.info, spec: options.Specs[0]}, applicant: applicant}
 	f.members = map[string]*member{s.host(): s.member}
@@ -64,7 +65,7 @@ func (s *Self) Modules() []tasks.Module {
 // Finish ends the watches, and adds what the modules learnt to the report.
 func (s *Self) Finish(r *report.Report) {
 	if s.view == nil {
-		s.view = &cluster.View{}
+		s.view = &kube.View{}
 	} else {
 		s.view.Close()
 	}
@@ -86,7 +87,7 @@ func (s *Self) inspect(ctx context.Context, host tasks.Host) (_ tasks.Plan, err 
 		return tasks.Plan{}, err
 	}
 	// A node may not read kube-root-ca.crt, so its own file speaks for a CA that is newer than the kubeconfig.
-	if own := machine.Certificates(s.machine.Files[nodeconfig.CAPath].Content); machine.ShareKey(own, s.info.CACerts) {
+	if own := observed.Certificates(s.machine.Files[nodeconfig.CAPath].Content); observed.ShareKey(own, s.info.CACerts) {
 		s.info.CACerts = slices.Concat(s.info.CACerts, own)
 	}
 	if s.machine.APIServer || s.machine.Client.Exists && !s.machine.Managed() {
@@ -192,7 +193,7 @@ func (s *Self) readConfig(ctx context.Context, host tasks.Host) (tasks.Plan, err
 	s.config.CA = s.info.NodeCA(s.machine.Files[nodeconfig.CAPath].Content)
 	s.node = s.view.Node(s.name)
 	s.Adopt = true // inspect has held any host that is another tool's
-	if s.work = s.assess(); s.work.working && cluster.IsCordoned(s.node) {
+	if s.work = s.assess(); s.work.working && observed.IsCordoned(s.node) {
 		s.work, s.hold.reason = work{}, "cordoned"
 		return skip(s.hold.reason)
 	}
@@ -207,7 +208,7 @@ func (s *Self) readConfig(ctx context.Context, host tasks.Host) (tasks.Plan, err
 		s.work = s.assess() // the files that are written once depend on what has been learnt
 	}
 	if s.config.Kubelet == nil && s.rewrites(nodeconfig.ConfigPath) {
-		s.warnf("the cluster has no ConfigMap %s/kubelet-config that nodes may read, so the kubelet gets the default config", cluster.Namespace)
+		s.warnf("the cluster has no ConfigMap %s/kubelet-config that nodes may read, so the kubelet gets the default config", kube.Namespace)
 	}
 	s.summary = s.work.summary()
 	return tasks.Plan{}, nil

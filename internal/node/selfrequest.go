@@ -11,10 +11,10 @@ import (
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/tasks"
 )
 
@@ -82,7 +82,7 @@ func (s *Self) awaitIssue(ctx context.Context, host tasks.Writer, key []byte) (c
 		case csr.Pending:
 			return s.unapproved(request), nil
 		case csr.Approved:
-			return s.notIssued(&cluster.CSR{Request: request}), nil
+			return s.notIssued(&observed.CSR{Request: request}), nil
 		}
 		// That is final for this CSR, so the next run needs another.
 		if err := machine.DropPendingKey(ctx, host); err != nil {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/tasks"
 )
 
@@ -50,7 +50,7 @@ func (m *member) awaitServing(ctx context.Context, host tasks.Host) (tasks.Plan,
 // servingIssued counts every CSR of the node: the kubelet that an earlier run started may have been
 // given a certificate after inspection, and left it to the one that this run started.
 func (m *member) servingIssued() bool {
-	return slices.ContainsFunc(m.view.CSRs(m.name), func(r *cluster.CSR) bool { return r.Kind == csr.Serving && r.State == csr.Issued })
+	return slices.ContainsFunc(m.view.CSRs(m.name), func(r *observed.CSR) bool { return r.Kind == csr.Serving && r.State == csr.Issued })
 }
 
 // noCertificate is how a kubelet that awaits its serving certificate ends a handshake.
@@ -62,7 +62,7 @@ func (m *member) noServingCSR() *obstacle {
 		found.patience, found.Hint = forever, "run installer join, which looks at the host and says why"
 	}
 	node := m.view.Node(m.name)
-	if addresses := cluster.Addresses(node); awaitsCloudProvider(node) && !slices.ContainsFunc(addresses, csr.IsAddress) {
+	if addresses := observed.Addresses(node); awaitsCloudProvider(node) && !slices.ContainsFunc(addresses, csr.IsAddress) {
 		found.Message += ": its Node has no IP address, as the cloud provider has not initialised it"
 		found.Hint, found.patience, found.key = cloudProviderHint, cloudProviderPatience, "cloud"
 	}

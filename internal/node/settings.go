@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/observed"
 )
 
 // This file keeps a run without --node-config from undoing one with it.
@@ -69,7 +69,7 @@ func (m *member) checkNothingIsForgotten() error {
 }
 
 // rememberNodeConfig notes the name, or that there is none, for a node whose config this run keeps.
-func (m *member) rememberNodeConfig(record *cluster.Record) {
+func (m *member) rememberNodeConfig(record *observed.Record) {
 	if (m.work.managed || m.work.ignition != nil) && m.NodeConfig != nil || m.work.managed && record.NodeConfig == nil {
 		record.NodeConfig = new(valueOf(m.NodeConfig))
 	}

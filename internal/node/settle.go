@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/tasks"
 )
 
@@ -32,7 +32,7 @@ func (m *member) planSettle(ctx context.Context, host tasks.Host) (tasks.Plan, e
 			return machine.Remove(ctx, host, nodeconfig.BootstrapPath)
 		}))
 	}
-	if !m.work.kubeadm && !m.machine.KubeadmBegun.IsZero() && cluster.IsControlPlane(m.node) {
+	if !m.work.kubeadm && !m.machine.KubeadmBegun.IsZero() && observed.IsControlPlane(m.node) {
 		changes = append(changes, change("remove what an interrupted kubeadm left", machine.EndKubeadm))
 	}
 	switch {
@@ -51,10 +51,10 @@ func (m *member) noWorseThanBefore() bool {
 	if !m.done.registered || m.crashed {
 		return false
 	}
-	if !cluster.IsReady(m.node) {
+	if !observed.IsReady(m.node) {
 		return m.done.serving || m.ailing
 	}
-	return m.ailing && cluster.IsReady(m.view.Node(m.name))
+	return m.ailing && observed.IsReady(m.view.Node(m.name))
 }
 
 // restore goes back to the config from before, and waits to see the node work with it.
@@ -82,7 +82,7 @@ func (m *member) lookForReturn(ctx context.Context) (*obstacle, error) {
 	if found, err := m.lookForHeartbeat(ctx); found != nil || err != nil {
 		return found, err
 	}
-	if cluster.IsReady(m.node) && !cluster.IsReady(m.view.Node(m.name)) {
+	if observed.IsReady(m.node) && !observed.IsReady(m.view.Node(m.name)) {
 		return m.notReady(m.view.Node(m.name), forever), nil
 	}
 	if complaint, err := m.client.Healthz(ctx, m.name); err != nil || complaint != "" && m.machine.Serving.ValidAt(m.client.Now()) {

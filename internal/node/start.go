@@ -3,8 +3,8 @@ package node
 import (
 	"context"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/tasks"
 )
 
@@ -32,7 +32,7 @@ func (m *member) planStart(_ context.Context, _ tasks.Host) (tasks.Plan, error) 
 
 func (m *member) startKubelet(ctx context.Context, host tasks.Writer) (err error) {
 	m.done.start = &start{
-		lastHeartbeat: cluster.ReadyCondition(m.view.Node(m.name)).LastHeartbeatTime.Time,
+		lastHeartbeat: observed.ReadyCondition(m.view.Node(m.name)).LastHeartbeatTime.Time,
 		oldCSRs:       m.view.CSRs(m.name),
 	}
 	m.done.start.unit, err = machine.Start(ctx, host, m.done.start.lastHeartbeat)

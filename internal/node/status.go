@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/internal/report"
 )
 
@@ -58,7 +58,7 @@ func (m *member) status(ctx context.Context) error {
 		m.hold = hold{reason: "removed by leave", skipped: true}
 		return nil
 	}
-	if cluster.IsCordoned(m.view.Node(m.name)) {
+	if observed.IsCordoned(m.view.Node(m.name)) {
 		m.summary = "cordoned"
 	}
 	return m.observe(ctx)
@@ -81,19 +81,19 @@ func (m *member) observe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !fresh && complaint == "" && cluster.IsReady(node) { // it may be only the node's clock
+	if !fresh && complaint == "" && observed.IsReady(node) { // it may be only the node's clock
 		if fresh, err = m.heartbeatAdvances(ctx, node, beat); err != nil {
 			return err
 		}
 	}
-	state := &report.NodeState{Ready: fresh && cluster.IsReady(node), Serving: complaint == ""}
+	state := &report.NodeState{Ready: fresh && observed.IsReady(node), Serving: complaint == ""}
 	if m.state = state; state.Serving {
 		state.ClientExpiry, state.ServingExpiry = m.client.CertificateExpiry(ctx, m.name)
 	}
 	switch expired := !state.ClientExpiry.IsZero() && !state.ClientExpiry.After(m.client.Now()); {
 	case expired:
 		return failure.New(failure.NodeNotReady, "the kubelet's client certificate has expired", hint)
-	case !cluster.IsReady(node):
+	case !observed.IsReady(node):
 		return failure.New(failure.NodeNotReady, m.notReady(node, certain).Message, hint)
 	case !fresh:
 		return failure.New(failure.NodeNotReady, fmt.Sprintf("Node %s says Ready, but its last heartbeat was at %s", m.name, beat.At.UTC().Format("15:04:05Z")), hint)

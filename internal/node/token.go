@@ -7,11 +7,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/kubeadm"
-	"github.com/installer/installer/internal/machine"
-	"github.com/installer/installer/internal/nodeconfig"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/kubeadm"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/tasks"
 )
 
@@ -30,13 +30,13 @@ func (m *member) planToken(ctx context.Context, _ tasks.Host) (tasks.Plan, error
 	if err := m.warnIfAutoApproved(ctx); err != nil {
 		return tasks.Plan{}, err
 	}
-	id, token, err := cluster.NewToken()
+	id, token, err := kube.NewToken()
 	if err != nil {
 		return tasks.Plan{}, err
 	}
 	var changes []tasks.Change
 	if !bound {
-		changes = append(changes, change("let tokens request certificates: ClusterRoleBinding "+cluster.TokenBinding, func(ctx context.Context, _ tasks.Writer) error {
+		changes = append(changes, change("let tokens request certificates: ClusterRoleBinding "+kube.TokenBinding, func(ctx context.Context, _ tasks.Writer) error {
 			_, err := m.madeBinding.Get(ctx, func() (struct{}, error) { return struct{}{}, m.client.EnsureTokenBinding(ctx) })
 			return err
 		}))
@@ -53,7 +53,7 @@ func (m *member) planToken(ctx context.Context, _ tasks.Host) (tasks.Plan, error
 			lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
 			defer cancel()
 			defer context.AfterFunc(ctx, func() { time.AfterFunc(3*time.Second, cancel) })()
-			return m.client.CreateToken(lingering, cluster.TokenRequest{Token: token, Node: m.name, TTL: m.Timeout + tokenMargin, ControlPlane: m.work.kubeadm})
+			return m.client.CreateToken(lingering, kube.TokenRequest{Token: token, Node: m.name, TTL: m.Timeout + tokenMargin, ControlPlane: m.work.kubeadm})
 		}),
 		change("write "+kubeconfig.Path+", for "+endpoint, func(ctx context.Context, host tasks.Writer) error {
 			return machine.Write(ctx, host, kubeconfig)

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/csr"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/machine"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/internal/report"
 	"github.com/installer/installer/tasks"
 )
@@ -34,7 +34,7 @@ func (m *member) awaitCertificates(ctx context.Context, host tasks.Host) (tasks.
 		if found = m.faultyCertificate(state); found == nil {
 			m.done.verified = true
 			m.state = &report.NodeState{
-				Ready: cluster.IsReady(m.view.Node(m.name)), Serving: m.done.serving,
+				Ready: observed.IsReady(m.view.Node(m.name)), Serving: m.done.serving,
 				ClientExpiry: state.Client.Expiry(), ServingExpiry: m.servingCertificate(state).Expiry(),
 			}
 		}
@@ -42,17 +42,17 @@ func (m *member) awaitCertificates(ctx context.Context, host tasks.Host) (tasks.
 	})
 }
 
-func (m *member) servingCertificate(state *machine.State) machine.Certificate {
+func (m *member) servingCertificate(state *observed.Host) observed.Certificate {
 	if m.wantsSignedServing(m.work) {
 		return state.Serving
 	}
 	return state.SelfSigned
 }
 
-func (m *member) faultyCertificate(state *machine.State) *obstacle {
+func (m *member) faultyCertificate(state *observed.Host) *obstacle {
 	now, serving := m.client.Now(), m.servingCertificate(state)
 	kind, fault := csr.Serving, ""
-	switch lacks := serving.Lacks(cluster.Addresses(m.view.Node(m.name))); {
+	switch lacks := serving.Lacks(observed.Addresses(m.view.Node(m.name))); {
 	case !state.Client.ValidAt(now):
 		kind, fault = csr.Client, "is missing or has expired"
 	case m.unfitClient(state, m.work):

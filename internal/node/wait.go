@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/installer/installer/internal/approver"
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/tasks"
 )
 
@@ -125,7 +125,7 @@ func (w *waiting) giveUp(ctx context.Context) error {
 	patient := w.last.patience > certain
 	switch {
 	case w.Check && patient && !w.last.passing:
-		if decisions, _ := w.approver.Decisions(w.name); !slices.ContainsFunc(decisions, func(d approver.Decision) bool { return d.Approve }) {
+		if decisions, _ := w.approver.Reviews(w.name); !slices.ContainsFunc(decisions, func(d observed.Review) bool { return d.Approve }) {
 			w.warnf("%s: a real run would wait, and might fail with %s: %s", w.host.Name(), w.last.Code, w.last.Message)
 		}
 		return errWouldWait

@@ -7,9 +7,9 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
 )
 
 // resyncPeriod is how soon a refusal is reconsidered for facts that no watch shows, such as DNS.
@@ -70,7 +70,7 @@ func (f *Fleet) resync(ctx context.Context, targets []*nodespec.Spec, queue work
 func (m *member) keepMarks(ctx context.Context) {
 	node := m.view.Node(m.name)
 	m.record = m.view.Record(m.name)
-	if m.spec.Bare || m.Check || node == nil || cluster.IsCordoned(node) || m.record.HasLeft() {
+	if m.spec.Bare || m.Check || node == nil || observed.IsCordoned(node) || m.record.HasLeft() {
 		return
 	}
 	// The view may not show our own last change yet.

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/nodespec"
-	"github.com/installer/installer/internal/playfs"
-	"github.com/installer/installer/internal/suggest"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/ansible/playfs"
+	"github.com/installer/installer/internal/ansible/value"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/inventory"
 )
 
@@ -73,7 +73,7 @@ func (c *Catalog) Profile(subject Subject) (*Profile, error) {
 	}
 	i := slices.IndexFunc(c.specs, func(spec *nodespec.Spec) bool { return spec.Host.Name() == subject.Name })
 	if i < 0 {
-		return nil, fmt.Errorf("%s %w: it is not in the inventory%s", subject, ErrUnknown, suggest.DidYouMean(subject.Name, hostvars.Names(c.inventory.Hosts())))
+		return nil, fmt.Errorf("%s %w: it is not in the inventory%s", subject, ErrUnknown, base.DidYouMean(subject.Name, hostvars.Names(c.inventory.Hosts())))
 	}
 	switch spec := c.specs[i]; {
 	case spec.Role == nodespec.NoRole:

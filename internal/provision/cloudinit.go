@@ -8,7 +8,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/installer/installer/internal/ignition"
+	"github.com/installer/installer/internal/ansible/ignition"
 )
 
 type cloudConfig struct {

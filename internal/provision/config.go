@@ -10,11 +10,11 @@ import (
 
 	kubeletapis "k8s.io/kubelet/pkg/apis"
 
-	"github.com/installer/installer/internal/cluster"
-	"github.com/installer/installer/internal/credential"
-	"github.com/installer/installer/internal/ignition"
-	"github.com/installer/installer/internal/nodeconfig"
-	"github.com/installer/installer/internal/nodespec"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/kube/credential"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
 )
 
 // Config is what a host boots with, in no format yet.
@@ -33,7 +33,7 @@ type Cluster struct {
 }
 
 // ReadCluster reads it. nodeConfig is --node-config.
-func ReadCluster(ctx context.Context, client *cluster.Client, nodeConfig string) (*Cluster, error) {
+func ReadCluster(ctx context.Context, client *kube.Client, nodeConfig string) (*Cluster, error) {
 	version, err := client.Version(ctx)
 	if err != nil {
 		return nil, err
@@ -59,9 +59,9 @@ func (c *Cluster) Check(p *Profile) error { return p.Spec.CheckCAHash("the clust
 func (p *Profile) JoinsByItself() bool { return p.Spec.Role == nodespec.Worker }
 
 // Mint returns a token for a host's own name, or the shared one for a role.
-func (p *Profile) Mint(ctx context.Context, client *cluster.Client, ttl time.Duration) (credential.Credential, error) {
+func (p *Profile) Mint(ctx context.Context, client *kube.Client, ttl time.Duration) (credential.Credential, error) {
 	if p.Spec.Name == "" {
-		return credential.Shared(ctx, client, cluster.Namespace, cluster.BootstrapAccount, ttl)
+		return credential.Shared(ctx, client, kube.Namespace, kube.BootstrapAccount, ttl)
 	}
 	return credential.ForNode(ctx, client, p.Spec.Name, ttl)
 }
@@ -70,9 +70,9 @@ func (p *Profile) Mint(ctx context.Context, client *cluster.Client, ttl time.Dur
 func (p *Profile) Config(c *Cluster, token string) Config {
 	config := Config{Files: slices.Clone(p.Files)}
 	files := nodeconfig.Render(c.Config, p.node(c.Config))
-	kubelet := Unit{Name: ignition.KubeletUnit}
+	kubelet := Unit{Name: KubeletUnit}
 	for _, unit := range p.Units {
-		if unit.Name == ignition.KubeletUnit {
+		if unit.Name == KubeletUnit {
 			kubelet.Content = unit.Content
 		} else {
 			config.Units = append(config.Units, unit)
@@ -125,9 +125,9 @@ func kubeletLabels(labels map[string]string) (allowed []string) {
 }
 
 // IsAlive reports whether a kubelet is at work under a name, or was until a moment ago.
-func IsAlive(ctx context.Context, client *cluster.Client, name string) (bool, error) {
+func IsAlive(ctx context.Context, client *kube.Client, name string) (bool, error) {
 	node, err := client.Node(ctx, name)
-	if node == nil || cluster.IsReady(node) {
+	if node == nil || observed.IsReady(node) {
 		return node != nil, err
 	}
 	beat, err := client.Heartbeat(ctx, node)

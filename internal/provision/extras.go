@@ -11,14 +11,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/installer/installer/internal/hostvars"
-	"github.com/installer/installer/internal/ignition"
-	"github.com/installer/installer/internal/jinja"
-	"github.com/installer/installer/internal/nodeconfig"
-	"github.com/installer/installer/internal/nodespec"
-	"github.com/installer/installer/internal/problem"
-	"github.com/installer/installer/internal/suggest"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/ansible/ignition"
+	"github.com/installer/installer/internal/ansible/jinja"
+	"github.com/installer/installer/internal/ansible/value"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/base/problem"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/nodespec"
 )
 
 // The variables that only a rendered config uses.
@@ -103,7 +103,7 @@ func checkKeys(item any, keys []string) (map[string]any, error) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(entry)) {
 		if !slices.Contains(keys, key) {
-			return nil, fmt.Errorf("%q is not one of %s%s", key, strings.Join(keys, ", "), suggest.DidYouMean(key, keys))
+			return nil, fmt.Errorf("%q is not one of %s%s", key, strings.Join(keys, ", "), base.DidYouMean(key, keys))
 		}
 	}
 	return entry, nil

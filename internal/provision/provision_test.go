@@ -12,10 +12,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
-	"github.com/installer/installer/internal/ignition"
-	"github.com/installer/installer/internal/nodeconfig"
-	"github.com/installer/installer/internal/playfs"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/ignition"
+	"github.com/installer/installer/internal/ansible/playfs"
+	"github.com/installer/installer/internal/ansible/value"
+	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/inventory"
 )
 

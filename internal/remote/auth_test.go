@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/sshtest"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/testkit/sshtest"
 )
 
 // startAgent runs ssh-agent with the keys, and returns the argument that selects it.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/sshtest"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/testkit/sshtest"
 )
 
 // writeConfig writes an ssh_config that has the given lines and then a block for each server.

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/internal/remote/sshconfig"
 )

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
 )
 
 // unlockTime bounds the wait for a host to confirm that its lock is free.

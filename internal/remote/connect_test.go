@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/sshtest"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/testkit/sshtest"
 	"github.com/installer/installer/tasks"
 )
 

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/sshtest"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/testkit/sshtest"
 )
 
 func TestKnownHostsForms(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"github.com/installer/installer/internal/textfile"
+	"github.com/installer/installer/internal/base/textfile"
 )
 
 // agentTimeout bounds the wait for an agent's list of keys.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/internal/remote/sshconfig"
 )

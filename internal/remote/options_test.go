@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/installer/installer/internal/failure"
-	"github.com/installer/installer/internal/sshtest"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/testkit/sshtest"
 )
 
 func TestSendEnv(t *testing.T) {

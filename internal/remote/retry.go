@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/tasks"
 )
 

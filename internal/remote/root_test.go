@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/remote/hostshell"
-	"github.com/installer/installer/internal/sshtest"
+	"github.com/installer/installer/internal/testkit/sshtest"
 	"github.com/installer/installer/tasks"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
 )
 
 var errNoAnswer = errors.New("timed out")

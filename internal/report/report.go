@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
 )
 
 // The statuses of a host or task.

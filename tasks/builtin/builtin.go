@@ -4,7 +4,7 @@ package builtin
 import (
 	"slices"
 
-	"github.com/installer/installer/internal/ignition"
+	"github.com/installer/installer/internal/ansible/ignition"
 	"github.com/installer/installer/tasks"
 	"github.com/installer/installer/tasks/internal/archive"
 	"github.com/installer/installer/tasks/internal/command"

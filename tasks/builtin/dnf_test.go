@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/installer/installer/internal/sshtest"
+	"github.com/installer/installer/internal/testkit/sshtest"
 	"github.com/installer/installer/runner"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/installer/installer/internal/sshtest"
+	"github.com/installer/installer/internal/testkit/sshtest"
 	"github.com/installer/installer/runner"
 	"github.com/installer/installer/tasks/internal/moduletest"
 )

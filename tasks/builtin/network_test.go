@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/installer/installer/internal/sshtest"
+	"github.com/installer/installer/internal/testkit/sshtest"
 	"github.com/installer/installer/runner"
 	"github.com/installer/installer/tasks/internal/moduletest"
 )

@@ -23,8 +23,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
+	"github.com/installer/installer/internal/base/textfile"
 	"github.com/installer/installer/internal/remote/sshconfig"
-	"github.com/installer/installer/internal/textfile"
 )
 
 // Store reads each known_hosts file once. Its zero value is ready, and safe for concurrent use.

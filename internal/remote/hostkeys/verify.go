@@ -11,7 +11,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/remote/sshconfig"
 )
 

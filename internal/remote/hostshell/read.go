@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/installer/installer/internal/unixmode"
+	"github.com/installer/installer/internal/base"
 	"github.com/installer/installer/tasks"
 )
 
@@ -126,4 +126,4 @@ var fileTypes = map[int64]fs.FileMode{
 	0o060000: fs.ModeDevice, 0o120000: fs.ModeSymlink, 0o140000: fs.ModeSocket,
 }
 
-func fileMode(unix int64) fs.FileMode { return unixmode.FileMode(int(unix)) | fileTypes[unix&0o170000] }
+func fileMode(unix int64) fs.FileMode { return base.FileMode(int(unix)) | fileTypes[unix&0o170000] }

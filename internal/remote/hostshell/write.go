@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/installer/installer/internal/unixmode"
+	"github.com/installer/installer/internal/base"
 	"github.com/installer/installer/tasks"
 )
 
@@ -154,7 +154,7 @@ func octal(mode *fs.FileMode) string {
 	if mode == nil {
 		return ""
 	}
-	return strconv.FormatInt(int64(unixmode.Bits(*mode)), 8)
+	return strconv.FormatInt(int64(base.ModeBits(*mode)), 8)
 }
 
 // numericRoot lets the host see that a file is root's already, and spare itself a chown.

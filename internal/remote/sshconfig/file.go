@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/installer/installer/internal/textfile"
+	"github.com/installer/installer/internal/base/textfile"
 )
 
 const (

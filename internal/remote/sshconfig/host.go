@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/installer/installer/internal/suggest"
+	"github.com/installer/installer/internal/base"
 )
 
 // HostKeyPolicy is the value of StrictHostKeyChecking.
@@ -130,7 +130,7 @@ func (b *builder) apply(option Option) error {
 	if slices.Contains(harmless, key) || MatchList(strings.Split(strings.ToLower(b.chosen.first("ignoreunknown")), ","), key) {
 		return nil
 	}
-	if near, ok := suggest.Nearest(key, slices.Concat(slices.Sorted(maps.Keys(setters)), harmless)); ok {
+	if near, ok := base.Nearest(key, slices.Concat(slices.Sorted(maps.Keys(setters)), harmless)); ok {
 		return fmt.Errorf("unknown option; did you mean %s?", near)
 	}
 	return fmt.Errorf("unknown option; to pass over it, put \"IgnoreUnknown %s\" before it", option.Name)

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/args"
+	"github.com/installer/installer/internal/ansible/args"
 )
 
 // tarOptions is extra_opts. No program gets them: newSelection does what they ask.

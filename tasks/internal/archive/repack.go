@@ -15,9 +15,9 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 

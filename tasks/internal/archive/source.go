@@ -9,8 +9,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 	"github.com/installer/installer/tasks/internal/hostfile"
 	"github.com/installer/installer/tasks/internal/network"
 )

@@ -10,8 +10,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 	"github.com/installer/installer/tasks/internal/hostfile"
 	"github.com/installer/installer/tasks/internal/module"
 )

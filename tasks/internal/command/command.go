@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 type commandTask struct {

@@ -3,8 +3,8 @@ package command
 import (
 	"context"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 // refusal is why a program could not be started. Ansible gives the errno as rc.

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/installer/installer/tasks/internal/hostcmd"
+	"github.com/installer/installer/internal/remote/hostcmd"
 )
 
 const distributionScript = `show /etc/os-release /usr/lib/os-release /etc/debian_version /etc/lsb-release /etc/centos-release`
@@ -35,7 +35,7 @@ func unquotedAssignments(text string) map[string]string {
 	return values
 }
 
-func parseDistribution(s sections, f facts) {
+func parseDistribution(s hostcmd.Sections, f facts) {
 	release := unquotedAssignments(cmp.Or(s["/etc/os-release"], s["/usr/lib/os-release"]))
 	id := strings.ToLower(release["ID"])
 	name := cmp.Or(distributions[id].name, release["NAME"], "NA")

@@ -7,10 +7,12 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/installer/installer/internal/remote/hostcmd"
 )
 
 func TestDistributions(t *testing.T) {
-	for want, s := range map[string]sections{
+	for want, s := range map[string]hostcmd.Sections{
 		"Debian Debian 12.5 12 bookworm": {"/etc/os-release": "ID=debian\nVERSION_ID=\"12\"\nVERSION_CODENAME=bookworm\n", "/etc/debian_version": "12.5\n"},
 		"Ubuntu Debian 24.04 24 noble":   {"/etc/os-release": "ID=ubuntu\nVERSION_ID=\"24.04\"\nVERSION_CODENAME=noble\n", "/etc/debian_version": "trixie/sid\n"},
 		"Rocky RedHat 9.4 9 Blue Onyx":   {"/etc/os-release": "ID=\"rocky\"\nVERSION=\"9.4 (Blue Onyx)\"\nVERSION_ID=\"9.4\"\n"},
@@ -26,7 +28,7 @@ func TestDistributions(t *testing.T) {
 	}
 }
 
-var networkSample = sections{
+var networkSample = hostcmd.Sections{
 	"links": "1: lo: <LOOPBACK,UP> mtu 65536 state UNKNOWN \\ link/loopback 00:00:00:00:00:00\n" +
 		"2: br-a@if9: <BROADCAST,UP> mtu 1450 state UP \\ link/ether 02:00:00:00:00:01 brd ff:ff:ff:ff:ff:ff\n",
 	"addresses": "1: lo inet 127.0.0.1/8 scope host lo\n2: br-a inet 192.0.2.5/24 brd 192.0.2.255 scope global br-a\n" +
@@ -74,7 +76,7 @@ func FuzzParsers(f *testing.F) {
 	f.Add(networkSample["links"], networkSample["addresses"])
 	f.Add("", "=\n:\n[\nnameserver\noptions\ncpu cores: 0")
 	f.Fuzz(func(t *testing.T, links, rest string) {
-		s, gathered := sections{"links": links}, facts{}
+		s, gathered := hostcmd.Sections{"links": links}, facts{}
 		for name := range strings.FieldsSeq("addresses route4 uname passwd ids env date meminfo cpuinfo mounts sizes local:a /etc/resolv.conf /etc/os-release /proc/cmdline") {
 			s[name] = rest
 		}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/installer/installer/tasks/internal/hostcmd"
+	"github.com/installer/installer/internal/remote/hostcmd"
 )
 
 // hardwareScript bounds the one step that a dead NFS server can hang.
@@ -17,13 +17,13 @@ section sizes; grep -E '^(/|[^ ]*:/)' /proc/mounts | cut -d' ' -f2 | timeout -s 
 	while read -r dir; do set -- "$@" "$(printf %b "$dir")"; done; exec stat -f -c "%S %b %a %c %d %n" "$@"' sh
 for name in product_name product_serial product_uuid product_version sys_vendor bios_vendor bios_version; do show /sys/class/dmi/id/$name; done`
 
-func parseHardware(s sections, f facts) {
+func parseHardware(s hostcmd.Sections, f facts) {
 	parseMemory(s["meminfo"], f)
 	parseProcessors(s["cpuinfo"], f)
 	uptime, _, _ := strings.Cut(s["uptime"], ".")
 	f.add(facts{"uptime_seconds": number(uptime), "processor_nproc": number(s["nproc"]), "mounts": parseMounts(s)})
 	for _, name := range []string{"product_name", "product_serial", "product_uuid", "product_version", "sys_vendor", "bios_vendor", "bios_version"} {
-		f[strings.Replace(name, "sys_", "system_", 1)] = cmp.Or(s.line("/sys/class/dmi/id/"+name), "NA")
+		f[strings.Replace(name, "sys_", "system_", 1)] = cmp.Or(s.Line("/sys/class/dmi/id/"+name), "NA")
 	}
 }
 
@@ -67,7 +67,7 @@ func parseProcessors(cpuinfo string, f facts) {
 
 var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 
-func parseMounts(s sections) []facts {
+func parseMounts(s hostcmd.Sections) []facts {
 	sizes := map[string]facts{}
 	for _, line := range hostcmd.Lines(s["sizes"]) {
 		fields := strings.SplitN(line, " ", 6)

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/installer/installer/tasks/internal/hostcmd"
+	"github.com/installer/installer/internal/remote/hostcmd"
 )
 
 // networkScript asks the kernel which route it would take to Ansible's two addresses. It sends nothing.
@@ -23,7 +23,7 @@ type link struct {
 	ipv4, ipv6 []facts
 }
 
-func parseNetwork(s sections, f facts) {
+func parseNetwork(s hostcmd.Sections, f facts) {
 	if _, ok := s["links"]; !ok {
 		return
 	}

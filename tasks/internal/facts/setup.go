@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/installer/installer/internal/suggest"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 	"github.com/installer/installer/tasks/internal/hostfile"
 	"github.com/installer/installer/tasks/internal/module"
 )
@@ -33,17 +33,12 @@ type setupTask struct {
 // facts are named without the prefix "ansible_".
 type facts map[string]any
 
-// sections is a script's output, by the names that it gave to "section".
-type sections map[string]string
-
-func (s sections) line(name string) string { return strings.TrimSpace(s[name]) }
-
 // collector is a part of the script, and the parser of its output.
 type collector struct {
 	// names are the subsets that ask for it.
 	names  []string
 	script string
-	parse  func(sections, facts)
+	parse  func(hostcmd.Sections, facts)
 }
 
 var collectors = []collector{
@@ -94,11 +89,7 @@ func (t *setupTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, erro
 	if err != nil {
 		return tasks.Plan{}, err
 	}
-	found := sections{}
-	for section := range strings.SplitSeq(output, mark) {
-		name, text, _ := strings.Cut(section, "\n")
-		found[name] = text
-	}
+	found := hostcmd.SplitSections(output, mark)
 	gathered := facts{}
 	for _, collector := range chosen {
 		collector.parse(found, gathered)
@@ -120,7 +111,7 @@ func (t *setupTask) choose() ([]collector, error) {
 		case slices.Contains(known, name):
 			wanted = append(wanted, name)
 		default:
-			return nil, fmt.Errorf("gather_subset %q is not supported%s", name, suggest.DidYouMean(name, known))
+			return nil, fmt.Errorf("gather_subset %q is not supported%s", name, base.DidYouMean(name, known))
 		}
 	}
 	if len(wanted) == 0 {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/installer/installer/tasks/internal/hostcmd"
+	"github.com/installer/installer/internal/remote/hostcmd"
 )
 
 const platformScript = `section uname; uname -snrm
@@ -20,9 +20,9 @@ show /etc/machine-id`
 
 var x86 = regexp.MustCompile(`^i[3-6]86$`)
 
-func parsePlatform(s sections, f facts) {
+func parsePlatform(s hostcmd.Sections, f facts) {
 	node, machine := word(s["uname"], 1), word(s["uname"], 3)
-	fqdn := cmp.Or(s.line("fqdn"), node)
+	fqdn := cmp.Or(s.Line("fqdn"), node)
 	short, _, _ := strings.Cut(node, ".")
 	_, domain, _ := strings.Cut(fqdn, ".")
 	bits := "32"
@@ -30,14 +30,14 @@ func parsePlatform(s sections, f facts) {
 		bits = "64"
 	}
 	f.add(facts{
-		"system": word(s["uname"], 0), "kernel": word(s["uname"], 2), "kernel_version": s.line("version"),
-		"machine": machine, "architecture": x86.ReplaceAllString(machine, "i386"), "userspace_bits": cmp.Or(s.line("bits"), bits),
+		"system": word(s["uname"], 0), "kernel": word(s["uname"], 2), "kernel_version": s.Line("version"),
+		"machine": machine, "architecture": x86.ReplaceAllString(machine, "i386"), "userspace_bits": cmp.Or(s.Line("bits"), bits),
 		"nodename": node, "hostname": short, "fqdn": fqdn, "domain": domain,
 	})
 	if machine == "x86_64" || x86.MatchString(machine) {
 		f["userspace_architecture"] = map[any]string{"64": "x86_64", "32": "i386"}[f["userspace_bits"]]
 	}
-	if id := s.line("/etc/machine-id"); id != "" {
+	if id := s.Line("/etc/machine-id"); id != "" {
 		f["machine_id"] = id
 	}
 }
@@ -49,17 +49,17 @@ else for tool in dnf5 dnf yum zypper apk pacman; do has $tool && echo $tool; don
 section service_mgr
 if [ -d /run/systemd/system ]; then echo systemd; elif has openrc; then echo openrc; elif [ -d /etc/init.d ]; then echo sysvinit; fi`
 
-func parseManagers(s sections, f facts) {
+func parseManagers(s hostcmd.Sections, f facts) {
 	f["pkg_mgr"] = cmp.Or(word(s["pkg_mgr"], 0), "unknown")
-	f["service_mgr"] = cmp.Or(s.line("service_mgr"), "service")
+	f["service_mgr"] = cmp.Or(s.Line("service_mgr"), "service")
 }
 
 const userScript = `uid=$(id -u)
 section ids; echo "$uid" "$(id -g)"
 section passwd; getent passwd "$uid" || grep "^[^:]*:[^:]*:$uid:" /etc/passwd`
 
-func parseUser(s sections, f facts) {
-	entry, uid, gid := strings.Split(s.line("passwd"), ":"), number(s["ids"]), number(word(s["ids"], 1))
+func parseUser(s hostcmd.Sections, f facts) {
+	entry, uid, gid := strings.Split(s.Line("passwd"), ":"), number(s["ids"]), number(word(s["ids"], 1))
 	separator, env := "\n", map[string]string{}
 	if strings.Contains(s["env"], "\x00") {
 		separator = "\x00"
@@ -78,7 +78,7 @@ func parseUser(s sections, f facts) {
 
 const dateScript = `section date; date '+%s %z %Z %W %N'`
 
-func parseDate(s sections, f facts) {
+func parseDate(s hostcmd.Sections, f facts) {
 	epoch, offset := word(s["date"], 0), word(s["date"], 1)
 	zone, err := time.Parse("-0700", offset)
 	if err != nil {
@@ -96,7 +96,7 @@ func parseDate(s sections, f facts) {
 	}
 }
 
-func parseDNS(s sections, f facts) {
+func parseDNS(s hostcmd.Sections, f facts) {
 	dns, options := facts{}, facts{}
 	var servers []string
 	for _, line := range hostcmd.Lines(s["/etc/resolv.conf"]) {
@@ -132,21 +132,21 @@ func flags(words []string, separator string) facts {
 const kernelScript = `show /proc/cmdline /proc/sys/crypto/fips_enabled /sys/fs/selinux/enforce /etc/selinux/config
 [ -e /sys/kernel/security/apparmor ] && section apparmor`
 
-func parseKernel(s sections, f facts) {
+func parseKernel(s hostcmd.Sections, f facts) {
 	words, _ := hostcmd.Split(s["/proc/cmdline"]) // with unbalanced quotes there are none, as in Ansible
 	f["cmdline"] = flags(words, "=")
-	f["fips"] = s.line("/proc/sys/crypto/fips_enabled") == "1"
+	f["fips"] = s.Line("/proc/sys/crypto/fips_enabled") == "1"
 	f["apparmor"], f["selinux"] = facts{"status": "disabled"}, facts{"status": "disabled"}
 	if _, ok := s["apparmor"]; ok {
 		f["apparmor"] = facts{"status": "enabled"}
 	}
-	if mode, ok := map[string]string{"0": "permissive", "1": "enforcing"}[s.line("/sys/fs/selinux/enforce")]; ok {
+	if mode, ok := map[string]string{"0": "permissive", "1": "enforcing"}[s.Line("/sys/fs/selinux/enforce")]; ok {
 		config := hostcmd.Assignments(s["/etc/selinux/config"])
 		f["selinux"] = facts{"status": "enabled", "mode": mode, "config_mode": config["SELINUX"], "type": config["SELINUXTYPE"]}
 	}
 }
 
-func parseHostKeys(s sections, f facts) {
+func parseHostKeys(s hostcmd.Sections, f facts) {
 	for _, kind := range []string{"rsa", "ecdsa", "ed25519"} {
 		if key, ok := s["/etc/ssh/ssh_host_"+kind+"_key.pub"]; ok {
 			name := "ssh_host_key_" + kind + "_public"
@@ -161,7 +161,7 @@ const localScript = `for file in "$fact_path"/*.fact; do
 	if [ -x "$file" ]; then "$file" </dev/null; else cat "$file"; fi
 done`
 
-func parseLocal(s sections, f facts) {
+func parseLocal(s hostcmd.Sections, f facts) {
 	local := facts{}
 	for name, text := range s {
 		if file, ok := strings.CutPrefix(name, "local:"); ok {
@@ -204,8 +204,8 @@ var virtualNames = map[string]string{
 	"microsoft": "VirtualPC", "container-other": "container", "systemd-nspawn": "container", "lxc-libvirt": "lxc",
 }
 
-func parseVirtual(s sections, f facts) {
-	kind, role := strings.TrimSpace(strings.TrimPrefix(s.line("virtual"), "none")), "guest"
+func parseVirtual(s hostcmd.Sections, f facts) {
+	kind, role := strings.TrimSpace(strings.TrimPrefix(s.Line("virtual"), "none")), "guest"
 	if _, hypervisor := s["kvm"]; kind == "" && hypervisor {
 		kind, role = "kvm", "host"
 	} else if kind == "" {

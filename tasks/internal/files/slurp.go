@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/base64"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 

@@ -6,8 +6,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/installer/installer/internal/control"
-	"github.com/installer/installer/internal/jinja"
+	"github.com/installer/installer/internal/ansible/control"
+	"github.com/installer/installer/internal/ansible/jinja"
 	"github.com/installer/installer/tasks"
 	"github.com/installer/installer/tasks/internal/hostfile"
 )

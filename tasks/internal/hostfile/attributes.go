@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 // AttributeArgs are the arguments that every module which makes a file takes.

@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 const (

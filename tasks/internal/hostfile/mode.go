@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/installer/installer/internal/unixmode"
+	"github.com/installer/installer/internal/base"
 )
 
 // Perm holds the twelve permission bits as chmod(1) numbers them.
@@ -16,10 +16,10 @@ type Perm uint32
 func (p Perm) String() string { return fmt.Sprintf("%04o", uint32(p)) }
 
 // FileMode returns the bits as Go numbers them.
-func (p Perm) FileMode() fs.FileMode { return unixmode.FileMode(int(p)) }
+func (p Perm) FileMode() fs.FileMode { return base.FileMode(int(p)) }
 
 // PermOf is the reverse of FileMode.
-func PermOf(mode fs.FileMode) Perm { return Perm(unixmode.Bits(mode)) }
+func PermOf(mode fs.FileMode) Perm { return Perm(base.ModeBits(mode)) }
 
 // Mode is a "mode" argument: it gives a file's new bits from its old.
 type Mode func(old Perm, isDir bool, umask Perm) Perm

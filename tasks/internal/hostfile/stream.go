@@ -9,9 +9,9 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 const chunkSize = 2 << 20

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/internal/remote/hostshell"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 // WriteArgs are the arguments of the modules that replace a file's content.

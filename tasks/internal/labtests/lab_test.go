@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 	"github.com/installer/installer/runner"
 	"github.com/installer/installer/tasks/builtin"
 	"github.com/installer/installer/tasks/internal/moduletest"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/installer/installer/internal/labtest"
+	"github.com/installer/installer/internal/testkit/labtest"
 	"github.com/installer/installer/runner"
 	"github.com/installer/installer/tasks/internal/moduletest"
 )

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/installer/installer/internal/args"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/args"
+	"github.com/installer/installer/internal/ansible/value"
 	"github.com/installer/installer/tasks"
 )
 

@@ -14,7 +14,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/installer/installer/tasks/internal/hostcmd"
+	"github.com/installer/installer/internal/remote/hostcmd"
 )
 
 var algorithms = map[string]func() hash.Hash{

@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/installer/installer/internal/delay"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
@@ -57,7 +57,7 @@ func (a HTTPArgs) client(ctx context.Context, host tasks.Host, run hostcmd.Runne
 	if err := hostcmd.Paths(ctx, host, &a.CAPath, &a.ClientCert, &a.ClientKey); err != nil {
 		return nil, err
 	}
-	transport, err := newTransport(ctx, host, run, a, delay.Seconds(timeout))
+	transport, err := newTransport(ctx, host, run, a, base.Seconds(timeout))
 	return &client{a, transport}, err
 }
 

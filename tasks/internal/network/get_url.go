@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/installer/installer/internal/args"
-	"github.com/installer/installer/internal/value"
+	"github.com/installer/installer/internal/ansible/args"
+	"github.com/installer/installer/internal/ansible/value"
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 

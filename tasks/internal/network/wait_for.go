@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/installer/installer/internal/delay"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 	"github.com/installer/installer/tasks/internal/pyregex"
 )
 
@@ -55,21 +55,21 @@ func (t *waitForTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, er
 	apply := func(ctx context.Context, host tasks.Writer) error {
 		start := time.Now()
 		defer func() { result.Elapsed = int(time.Since(start).Seconds()) }()
-		return t.wait(ctx, host, start.Add(delay.Seconds(t.Timeout)))
+		return t.wait(ctx, host, start.Add(base.Seconds(t.Timeout)))
 	}
 	return tasks.Plan{Output: result, Changes: []tasks.Change{{Summary: "wait", Opaque: true, Apply: apply}}}, nil
 }
 
 func (t *waitForTask) wait(ctx context.Context, host tasks.Host, deadline time.Time) error {
 	if t.Port == nil && t.Path == "" {
-		return delay.Sleep(ctx, host.Wait, delay.Seconds(t.Delay+t.Timeout))
+		return base.Sleep(ctx, host.Wait, base.Seconds(t.Delay+t.Timeout))
 	}
 	look, subject := t.lookAtFile, "file "+t.Path
 	if t.Port != nil {
 		look, subject = t.lookAtPort, t.address()
 	}
-	for pause := delay.Seconds(t.Delay); ; pause = min(delay.Seconds(max(t.Sleep, 0.1)), time.Until(deadline)) {
-		if err := delay.Sleep(ctx, host.Wait, pause); err != nil {
+	for pause := base.Seconds(t.Delay); ; pause = min(base.Seconds(max(t.Sleep, 0.1)), time.Until(deadline)) {
+		if err := base.Sleep(ctx, host.Wait, pause); err != nil {
 			return err
 		}
 		lack, err := look(ctx, host)
@@ -106,7 +106,7 @@ func (t *waitForTask) lookAtFile(ctx context.Context, host tasks.Host) (lack str
 const maxGreeting = 1 << 20
 
 func (t *waitForTask) lookAtPort(ctx context.Context, host tasks.Host) (lack string, err error) {
-	conn, err := dial(ctx, host, t.address(), delay.Seconds(max(t.ConnectTimeout, 1)))
+	conn, err := dial(ctx, host, t.address(), base.Seconds(max(t.ConnectTimeout, 1)))
 	switch {
 	case errors.Is(err, errors.ErrUnsupported):
 		return t.lookFromHost(ctx, host)
@@ -118,7 +118,7 @@ func (t *waitForTask) lookAtPort(ctx context.Context, host tasks.Host) (lack str
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	var heard []byte
-	end := time.Now().Add(delay.Seconds(t.Timeout))
+	end := time.Now().Add(base.Seconds(t.Timeout))
 	for buffer, open := make([]byte, 32<<10), true; ; {
 		if lack, err = t.search(heard); lack == "" || !open || len(heard) > maxGreeting || time.Now().After(end) {
 			return lack, err

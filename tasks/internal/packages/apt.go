@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/installer/installer/internal/delay"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 type aptTask struct {
@@ -268,7 +268,7 @@ func (t *aptTask) update(out *result) tasks.Change {
 			case try >= t.UpdateCacheRetries:
 				return errors.New("apt-get update: " + hostcmd.Cause(output))
 			}
-			if err := delay.Sleep(ctx, host.Wait, min(pause, delay.Seconds(t.UpdateCacheMaxDelay))); err != nil {
+			if err := base.Sleep(ctx, host.Wait, min(pause, base.Seconds(t.UpdateCacheMaxDelay))); err != nil {
 				return err
 			}
 		}

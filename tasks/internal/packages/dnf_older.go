@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 const rpmFormat = `%{name} %{arch} %{epoch} %{version} %{release}\n`

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/args"
+	"github.com/installer/installer/internal/ansible/args"
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 	"github.com/installer/installer/tasks/internal/module"
 )
 

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/installer/installer/internal/args"
+	"github.com/installer/installer/internal/ansible/args"
 )
 
 // sourceLine is a line of sources.list.

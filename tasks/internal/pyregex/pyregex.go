@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/jinja"
+	"github.com/installer/installer/internal/ansible/jinja"
 )
 
 type scope map[string]any

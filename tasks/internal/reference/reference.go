@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/args"
+	"github.com/installer/installer/internal/ansible/args"
 	"github.com/installer/installer/tasks"
 )
 

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/installer/installer/internal/control"
+	"github.com/installer/installer/internal/ansible/control"
 	"github.com/installer/installer/internal/node"
 	"github.com/installer/installer/tasks/builtin"
 )

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 // account is what a host knows of a user.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 // liveScript describes what is mounted at $2. It prints same=yes or same=no where it can tell whether that

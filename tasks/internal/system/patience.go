@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/installer/installer/internal/delay"
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/remote"
 	"github.com/installer/installer/tasks"
 )
@@ -20,9 +20,9 @@ type patience struct {
 
 // await retries even a refused login, as a host that is booting turns users away.
 func (p patience) await(ctx context.Context, host tasks.Host, what string, try func(context.Context) error) error {
-	deadline, pause := time.Now().Add(delay.Seconds(p.total)), delay.Seconds(p.pause)
+	deadline, pause := time.Now().Add(base.Seconds(p.total)), base.Seconds(p.pause)
 	for {
-		attempt, cancel := context.WithTimeout(remote.Afresh(ctx), delay.Seconds(max(p.attempt, 1)))
+		attempt, cancel := context.WithTimeout(remote.Afresh(ctx), base.Seconds(max(p.attempt, 1)))
 		err := try(attempt)
 		cancel()
 		if err == nil || failure.From(err, "").Code == failure.SSHHostKey {
@@ -34,7 +34,7 @@ func (p patience) await(ctx context.Context, host tasks.Host, what string, try f
 		if failure.From(err, "").Code == failure.SSHAuth {
 			pause = max(pause, 10*time.Second) // sshd penalises quick failures
 		}
-		if err := delay.Sleep(ctx, host.Wait, pause); err != nil {
+		if err := base.Sleep(ctx, host.Wait, pause); err != nil {
 			return err
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/installer/installer/internal/delay"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 type rebootTask struct {
@@ -72,13 +72,13 @@ func (t *rebootTask) reboot(ctx context.Context, host tasks.Writer, result *rebo
 	if err != nil {
 		return err
 	}
-	if err := delay.Sleep(ctx, host.Wait, delay.Seconds(t.PreRebootDelay)); err != nil {
+	if err := base.Sleep(ctx, host.Wait, base.Seconds(t.PreRebootDelay)); err != nil {
 		return err
 	}
 	if err := t.shutDown(ctx, host); err != nil {
 		return err
 	}
-	if err := delay.Sleep(ctx, host.Wait, delay.Seconds(t.PostRebootDelay)); err != nil {
+	if err := base.Sleep(ctx, host.Wait, base.Seconds(t.PostRebootDelay)); err != nil {
 		return err
 	}
 	patience := patience{total: t.RebootTimeout, attempt: t.ConnectTimeout, pause: 0.5, argument: "reboot_timeout"}
@@ -103,7 +103,7 @@ func (t *rebootTask) reboot(ctx context.Context, host tasks.Writer, result *rebo
 func (t *rebootTask) shutDown(ctx context.Context, host tasks.Writer) error {
 	command := hostcmd.AdminScript(cmp.Or(t.RebootCommand, shutdownScript), t.Msg)
 	command.Repeatable = false
-	attempt, cancel := context.WithTimeout(ctx, delay.Seconds(t.RebootTimeout))
+	attempt, cancel := context.WithTimeout(ctx, base.Seconds(t.RebootTimeout))
 	defer cancel()
 	if output, err := host.Run(attempt, command); err == nil && output.ExitCode > 0 && output.ExitCode < 128 {
 		return errors.New("the reboot command failed: " + hostcmd.Cause(output))

@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 type serviceFactsTask struct{}

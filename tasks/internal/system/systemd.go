@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/installer/installer/internal/failure"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 type systemdTask struct {

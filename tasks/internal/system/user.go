@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 type userTask struct {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/installer/installer/internal/delay"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
-	"github.com/installer/installer/tasks/internal/hostcmd"
 )
 
 type connectionTask struct {
@@ -27,7 +27,7 @@ func (t *connectionTask) Plan(context.Context, tasks.Host) (tasks.Plan, error) {
 	wait := func(ctx context.Context, host tasks.Writer) error {
 		start := time.Now()
 		defer func() { result.Elapsed = int(time.Since(start).Seconds()) }()
-		if err := delay.Sleep(ctx, host.Wait, delay.Seconds(t.Delay)); err != nil {
+		if err := base.Sleep(ctx, host.Wait, base.Seconds(t.Delay)); err != nil {
 			return err
 		}
 		patience := patience{total: t.Timeout, attempt: t.ConnectTimeout, pause: max(t.Sleep, 0.1), argument: "timeout"}

@@ -1,0 +1,83 @@
+package hostvars
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/installer/installer/internal/ansible/value"
+)
+
+// definitions yields a variable's values from the strongest to the weakest, each with whether it is
+// final. This is the order of precedence.
+func (s *Scope) definitions(name string) iter.Seq2[any, bool] {
+	return func(yield func(any, bool) bool) {
+		written := func(layers ...*value.Map) bool {
+			for _, layer := range slices.Backward(layers) {
+				if v, ok := layer.Get(name); ok && !yield(v, false) {
+					return false
+				}
+			}
+			return true
+		}
+		state := func(layer *value.Map, final bool) bool {
+			v, ok := s.state.get(layer, name)
+			return !ok || yield(v, final)
+		}
+		listed := func() bool {
+			v, ok := s.resolver.inventoryVar(s.host, name)
+			return !ok || yield(v, false)
+		}
+		hidden := s.resolver.HideFacts && name != "ansible_local"
+		_ = written(s.resolver.extra) &&
+			written(s.layers.Params...) &&
+			state(&s.state.set, true) &&
+			state(&s.state.included, false) &&
+			written(s.layers.Vars...) &&
+			(hidden || state(&s.state.facts, true)) &&
+			listed() &&
+			written(s.layers.Defaults...)
+	}
+}
+
+// defined returns the strongest definition. Under hash_behaviour = merge, a mapping takes in the
+// mappings under it.
+func (s *Scope) defined(name string) (v any, final, found bool) {
+	var mappings []any
+	for definition, isFinal := range s.definitions(name) {
+		if _, isMapping := definition.(*value.Map); !isMapping || !s.resolver.Merge {
+			if mappings == nil {
+				return definition, isFinal, true
+			}
+			break
+		}
+		if isFinal {
+			definition = literal(definition)
+		}
+		mappings = append(mappings, definition)
+	}
+	for _, mapping := range slices.Backward(mappings) {
+		v = value.Merge(v, mapping)
+	}
+	return v, false, mappings != nil
+}
+
+// literal keeps a final value's text, which may be from a host, from being evaluated with the rest.
+func literal(v any) any {
+	switch v := v.(type) {
+	case string:
+		return value.Unsafe(v)
+	case []any:
+		items := make([]any, len(v))
+		for i, item := range v {
+			items[i] = literal(item)
+		}
+		return items
+	case *value.Map:
+		entries := &value.Map{}
+		for key, item := range v.All() {
+			entries.Set(key, literal(item))
+		}
+		return entries
+	}
+	return v
+}

@@ -1,0 +1,184 @@
+// Package jinja evaluates Jinja2 as ansible-core 2.20 does. Where it cannot give Ansible's
+// answer it returns an error. Values enter and leave as package value's data, are never changed,
+// and are never evaluated as templates themselves.
+package jinja
+
+import (
+	"strings"
+
+	"github.com/installer/installer/internal/ansible/value"
+)
+
+// Scope supplies variables. An *UndefinedError from it yields an undefined value, which
+// `default` and `is defined` can handle; any other error ends the evaluation.
+type Scope interface {
+	Lookup(name string) (v any, found bool, err error)
+}
+
+// Lazy is a dictionary whose values are computed on demand, such as hostvars.
+type Lazy interface {
+	Keys() []string
+	Lookup(name string) (v any, found bool, err error)
+}
+
+// LookupFunc is a plugin behind lookup(), query() and q().
+type LookupFunc func(terms []any, options *value.Map) ([]any, error)
+
+// Env is what templates can see. It holds no state, so it is cheap to make and safe to share.
+type Env struct {
+	Scope Scope
+	// Lookups are keyed by short name, such as "env".
+	Lookups map[string]LookupFunc
+	// Include reads a file for {% include %} and {% import %}. An error that wraps
+	// fs.ErrNotExist is what `ignore missing` ignores.
+	Include func(name string) (string, error)
+	// Watcher may be nil, and so may Warn, which is told of a lookup that fails with errors='warn'.
+	Warn    func(message string)
+	Watcher Watcher
+}
+
+// FileOptions are the template module's settings.
+type FileOptions struct {
+	TrimBlocks, LstripBlocks bool
+	// Newline ends the template's own lines. Empty means "\n".
+	Newline string
+	// Delimiters that are empty keep their defaults.
+	BlockStart, BlockEnd, VariableStart, VariableEnd, CommentStart, CommentEnd string
+}
+
+type omitted struct{}
+
+// Omit is the value of `omit`. Compare with ==.
+var Omit any = omitted{}
+
+// IsTemplate reports whether s has anything to evaluate.
+func IsTemplate(s string) bool {
+	return strings.Contains(s, "{{") || strings.Contains(s, "{%") || strings.Contains(s, "{#") ||
+		strings.HasPrefix(s, headerPrefix)
+}
+
+// Check finds syntax errors and unknown filters and tests in a YAML string.
+func Check(template string) error {
+	if !IsTemplate(template) {
+		return nil
+	}
+	return check(source{text: template, syntax: inlineSyntax})
+}
+
+// CheckExpr is Check for a bare expression, such as a condition.
+func CheckExpr(expr string) error {
+	return check(source{text: expr, bare: true})
+}
+
+// CheckFile is Check for a template file.
+func CheckFile(name, text string, options FileOptions) error {
+	return check(source{name: name, text: text, syntax: fileSyntax(options)})
+}
+
+func check(src source) (err error) {
+	r := &run{}
+	defer r.catch(&err)
+	return r.load(src).unknown
+}
+
+// Render evaluates a YAML string. One that outputs a single value keeps that value's type.
+func (e *Env) Render(template string) (v any, err error) {
+	if !IsTemplate(template) {
+		return template, nil
+	}
+	r := &run{env: e}
+	defer r.catch(&err)
+	return r.render(source{text: template, syntax: inlineSyntax}), nil
+}
+
+// RenderFile evaluates a template file. The name is for error messages.
+func (e *Env) RenderFile(name, text string, options FileOptions) (s string, err error) {
+	r := &run{env: e}
+	defer r.catch(&err)
+	v := r.render(source{name: name, text: text, syntax: fileSyntax(options)})
+	if v == Omit {
+		fail("a template file cannot evaluate to omit")
+	}
+	if v == nil {
+		return "", nil
+	}
+	return str(wrap(v)), nil
+}
+
+// Eval evaluates a bare expression, such as a condition.
+func (e *Env) Eval(expr string) (v any, err error) {
+	r := &run{env: e}
+	defer r.catch(&err)
+	return r.render(source{text: expr, bare: true}), nil
+}
+
+// RenderValue renders every string in v except keys. It opens sealed text, leaves unsafe text
+// alone and drops entries that evaluate to Omit.
+func (e *Env) RenderValue(v any) (any, error) {
+	return renderDeep(v, e.Render)
+}
+
+// RenderVariable is RenderValue for a value that a Scope is about to return. An entry that fails
+// to render is kept as its error, so that it fails only the templates that use that entry.
+func (e *Env) RenderVariable(v any) (any, error) {
+	if text, ok := v.(string); ok {
+		return e.Render(text)
+	}
+	return renderDeep(v, func(text string) (any, error) {
+		rendered, err := e.Render(text)
+		if err != nil {
+			return err, nil
+		}
+		return rendered, nil
+	})
+}
+
+func renderDeep(v any, render func(string) (any, error)) (any, error) {
+	switch v := v.(type) {
+	case string:
+		return render(v)
+	case value.Sealed:
+		return v.Open()
+	case []any:
+		items := make([]any, 0, len(v))
+		for _, item := range v {
+			rendered, err := renderDeep(item, render)
+			if err != nil {
+				return nil, err
+			}
+			if rendered != Omit {
+				items = append(items, rendered)
+			}
+		}
+		return items, nil
+	case *value.Map:
+		return renderMap(v, render)
+	}
+	return v, nil
+}
+
+func renderMap(m *value.Map, render func(string) (any, error)) (any, error) {
+	entries := value.NewMap()
+	for key, item := range m.All() {
+		rendered, err := renderDeep(item, render)
+		if err != nil {
+			return nil, err
+		}
+		if rendered != Omit {
+			entries.Set(key, rendered)
+		}
+	}
+	return entries, nil
+}
+
+// Str is Python's str(v). What has no text, such as Omit, gives the reason in angle brackets.
+func Str(v any) (s string) {
+	var err error
+	defer func() {
+		if err != nil {
+			s = "<" + err.Error() + ">"
+		}
+	}()
+	defer new(run).catch(&err)
+	return str(wrap(v))
+}

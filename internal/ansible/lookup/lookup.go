@@ -1,0 +1,119 @@
+// Package lookup has Ansible's lookups, for lookup(), query() and with_*.
+package lookup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/installer/installer/internal/ansible/args"
+	"github.com/installer/installer/internal/ansible/jinja"
+	"github.com/installer/installer/internal/ansible/playfs"
+	"github.com/installer/installer/internal/ansible/redact"
+	"github.com/installer/installer/internal/ansible/value"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/inventory"
+)
+
+// Site is what a lookup can see from the task that calls it.
+type Site struct {
+	Context context.Context
+	Files   *playfs.Files
+	// Secrets learns what is decrypted.
+	Secrets *redact.Set
+	// Dirs are where files are sought, and Folder is where first_found looks in each.
+	Dirs       []string
+	Folder     string
+	Inventory  *inventory.Inventory
+	Vars       jinja.Lazy
+	RenderFile func(name string, options jinja.FileOptions, vars *value.Map) (string, error)
+}
+
+type function func(s *Site, terms []any, options *value.Map) ([]any, error)
+
+var functions = map[string]function{
+	"dict":                noOptions(dict),
+	"env":                 (*Site).env,
+	"file":                (*Site).file,
+	"fileglob":            noOptions((*Site).fileglob),
+	"first_found":         (*Site).firstFound,
+	"flattened":           noOptions(flattened),
+	"indexed_items":       noOptions(indexedItems),
+	"inventory_hostnames": noOptions((*Site).inventoryHostnames),
+	"items":               noOptions(items),
+	"lines":               noOptions((*Site).lines),
+	"list":                noOptions(func(_ *Site, terms []any) ([]any, error) { return terms, nil }),
+	"nested":              noOptions(nested),
+	"pipe":                noOptions((*Site).pipe),
+	"sequence":            sequence,
+	"subelements":         noOptions(subelements),
+	"template":            (*Site).template,
+	"together":            noOptions(together),
+	"varnames":            noOptions((*Site).varnames),
+	"vars":                (*Site).vars,
+}
+
+func noOptions(f func(*Site, []any) ([]any, error)) function {
+	return func(s *Site, terms []any, options *value.Map) ([]any, error) {
+		if err := args.Decode(&struct{}{}, options); err != nil {
+			return nil, err
+		}
+		return f(s, terms)
+	}
+}
+
+// All returns the lookups by name.
+func (s *Site) All() map[string]jinja.LookupFunc {
+	all := make(map[string]jinja.LookupFunc, len(functions))
+	for name, f := range functions {
+		all[name] = func(terms []any, options *value.Map) ([]any, error) { return f(s, terms, options) }
+	}
+	return all
+}
+
+// Check refuses a lookup that we don't have.
+func Check(name string) error {
+	short := strings.TrimPrefix(strings.TrimPrefix(name, "ansible.builtin."), "ansible.legacy.")
+	if functions[short] != nil {
+		return nil
+	}
+	names := slices.Sorted(maps.Keys(functions))
+	if hint := base.DidYouMean(short, names); hint != "" {
+		return fmt.Errorf("unsupported lookup %q%s", name, hint)
+	}
+	return fmt.Errorf("unsupported lookup %q; there are %s", name, strings.Join(names, ", "))
+}
+
+var (
+	tagPattern  = regexp.MustCompile(`(?s)\{%-?\s*raw\s*-?%\}.*?endraw|\{#.*?#\}|(\{\{.*?\}\}|\{%.*?%\})`)
+	callPattern = regexp.MustCompile(`(?:^|[^\w.])(?:lookup|query|q)\(\s*['"]([\w.]+)['"]\s*[,)]|'[^']*'|"[^"]*"`)
+)
+
+// CheckCalls finds the unsupported lookups that a template names.
+func CheckCalls(template string) error {
+	var errs []error
+	for _, tag := range tagPattern.FindAllStringSubmatch(template, -1) {
+		for _, call := range callPattern.FindAllStringSubmatch(tag[1], -1) {
+			if call[1] != "" {
+				errs = append(errs, Check(call[1]))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// each maps every term, as text, to one result.
+func each(terms []any, f func(term string) (any, error)) ([]any, error) {
+	results := make([]any, len(terms))
+	for i, term := range terms {
+		var err error
+		if results[i], err = f(jinja.Str(term)); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}

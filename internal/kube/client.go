@@ -1,0 +1,149 @@
+// Package kube is everything that installer asks of the Kubernetes API. Every call rides out
+// transient errors until its context ends, and fails with a code for the report.
+package kube
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/base/memo"
+	"github.com/installer/installer/internal/model/csr"
+)
+
+// What we store in a cluster lives in this namespace, under labels and annotations with this prefix.
+const (
+	Namespace = "kube-system"
+	prefix    = "installer.installer.github.io/"
+)
+
+// Client is a connection to one cluster.
+type Client struct {
+	*connection
+	dryRun bool
+}
+
+// connection is what a client shares with its DryRun twin.
+type connection struct {
+	api    *api
+	config *rest.Config
+	log    func(message string)
+	rights memo.Map[Right, bool]
+
+	clockOffset atomic.Int64              // the API server's clock less ours, in nanoseconds
+	serverSANs  atomic.Pointer[[]string]  // from the last TLS handshake
+	lostAt      atomic.Pointer[time.Time] // when the API last failed to answer
+}
+
+// Options say which cluster to connect to.
+type Options struct {
+	// Kubeconfig is a path. If empty: $KUBECONFIG, ~/.kube/config, then the pod's service account.
+	Kubeconfig string
+	Context    string
+	// Log is told when the API stops answering.
+	Log func(message string)
+}
+
+// silenceKlog keeps client-go's own logging off stderr: the errors that matter come back to us.
+var silenceKlog = sync.OnceFunc(func() {
+	klog.SetLogger(logr.Discard())
+	klog.SetOutput(io.Discard)
+})
+
+// New reads the kubeconfig. It sends no request.
+func New(options Options) (*Client, error) {
+	silenceKlog()
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = options.Kubeconfig, nil
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: options.Context}
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+	const hint = "name the cluster with --kubeconfig or $KUBECONFIG; kubeadm leaves one at /etc/kubernetes/admin.conf on a control-plane node"
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, failure.New(failure.Usage, "no kubeconfig names a cluster", hint)
+	} else if err != nil {
+		return nil, failure.Wrap(failure.Usage, "cannot read the kubeconfig", err, hint)
+	}
+	return connect(config, options.Log)
+}
+
+func connect(config *rest.Config, log func(string)) (c *Client, err error) {
+	silenceKlog()
+	c = &Client{connection: &connection{config: config, log: log}}
+	config.QPS = -1 // the server's own flow control answers 429, which is retried
+	config.UserAgent = "installer"
+	config.WarningHandler = rest.NoWarnings{}
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return observer{next, c} })
+	if c.api, err = newAPI(config); err != nil {
+		return nil, failure.Wrap(failure.Usage, "cannot use the kubeconfig's credentials", err, "")
+	}
+	return c, nil
+}
+
+// DryRun returns a client for --check. It reads as c does; a write is not sent and reports no error,
+// and a Lease is granted at once. The API's own dry run would need the right to write.
+func (c *Client) DryRun() *Client { return &Client{connection: c.connection, dryRun: true} }
+
+// Server is the API's URL as the kubeconfig gives it.
+func (c *Client) Server() string { return c.config.Host }
+
+// Now is the time by the API server's clock, which is the one that judges tokens and certificates.
+func (c *Client) Now() time.Time { return time.Now().Add(time.Duration(c.clockOffset.Load())) }
+
+// LostWithin reports whether the API failed to answer in the last while. Its controllers and the
+// kubelets then need time to come back too, so their silence proves nothing.
+func (c *Client) LostWithin(d time.Duration) bool {
+	at := c.lostAt.Load()
+	return at != nil && time.Since(*at) < d
+}
+
+// Ping returns nil if the API answers at once.
+func (c *Client) Ping(ctx context.Context) error {
+	if err := c.api.core.Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error(); err != nil && isTransient(err) {
+		return c.unreachable("reach the API", err)
+	}
+	return nil
+}
+
+// observer learns the server's clock and certificate from its answers, at no extra request.
+type observer struct {
+	next   http.RoundTripper
+	client *Client
+}
+
+func (o observer) RoundTrip(request *http.Request) (*http.Response, error) {
+	sent := time.Now()
+	response, err := o.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.TLS != nil && len(response.TLS.PeerCertificates) > 0 && o.client.serverSANs.Load() == nil {
+		leaf := response.TLS.PeerCertificates[0]
+		o.client.serverSANs.Store(new(csr.SANs(leaf.DNSNames, leaf.IPAddresses)))
+	}
+	// Date is cut to a second, so a smaller difference is noise. A proxied answer has a kubelet's date.
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil && request.URL.Path == "/version" {
+		if date.Before(sent.Add(-2*time.Second)) || date.After(time.Now().Add(time.Second)) {
+			o.client.clockOffset.Store(int64(time.Until(date)))
+		}
+	}
+	return response, nil
+}
+
+func (c *Client) logf(format string, args ...any) {
+	if c.log != nil {
+		c.log(fmt.Sprintf(format, args...))
+	}
+}

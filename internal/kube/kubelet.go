@@ -1,0 +1,73 @@
+package kube
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+)
+
+// The API waits up to 45 s for a kubelet that is off or frozen.
+const kubeletTimeout = 5 * time.Second
+
+// Healthz asks a kubelet, through the API, whether it is well. It returns "" if so, and else the
+// reason. The error is for an API that refuses us or is itself out of reach.
+func (c *Client) Healthz(ctx context.Context, node string) (complaint string, err error) {
+	err = c.do(ctx, "reach the kubelet of "+node, func(ctx context.Context) error {
+		brief, cancel := context.WithTimeout(ctx, kubeletTimeout)
+		defer cancel()
+		err := c.proxy(node, "healthz").Do(brief).Error()
+		status, answered := errors.AsType[*apierrors.StatusError](err)
+		switch {
+		case err == nil:
+			complaint = ""
+		case brief.Err() != nil && ctx.Err() == nil:
+			complaint = fmt.Sprintf("no answer in %s", kubeletTimeout)
+		case !answered, apierrors.IsTooManyRequests(err), apierrors.IsForbidden(err) && !apierrors.IsUnexpectedServerError(err):
+			return err
+		default:
+			complaint = status.Status().Message
+		}
+		return nil
+	})
+	return complaint, err
+}
+
+func (c *Client) proxy(node, path string) *rest.Request {
+	return c.api.core.Get().Resource("nodes").Name(node).SubResource("proxy").Suffix(path).
+		SetHeader("Accept", "application/json, */*").MaxRetries(0)
+}
+
+// CertificateExpiry reads when a kubelet's certificates expire from its metrics. A time is zero if
+// the kubelet does not answer, or does not rotate that certificate.
+func (c *Client) CertificateExpiry(ctx context.Context, node string) (client, serving time.Time) {
+	ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
+	defer cancel()
+	body, err := c.proxy(node, "metrics").SetHeader("Accept", "text/plain, */*").Stream(ctx)
+	if err != nil {
+		return client, serving
+	}
+	defer body.Close()
+	wanted := map[string]*time.Time{
+		"kubelet_certificate_manager_client_ttl_seconds": &client,
+		"kubelet_certificate_manager_server_ttl_seconds": &serving,
+	}
+	// Two samples out of thousands: reading by line is far cheaper than parsing them all.
+	for lines := bufio.NewScanner(body); len(wanted) > 0 && lines.Scan(); {
+		name, sample, _ := strings.Cut(lines.Text(), " ")
+		if expiry := wanted[name]; expiry != nil {
+			if ttl, err := strconv.ParseFloat(sample, 64); err == nil && math.Abs(ttl) < math.MaxInt64/float64(time.Second) {
+				*expiry = c.Now().Add(time.Duration(ttl) * time.Second).UTC().Truncate(time.Second)
+			}
+			delete(wanted, name)
+		}
+	}
+	return client, serving
+}

@@ -1,0 +1,75 @@
+package observed
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// The name of a record's ConfigMap starts with RecordPrefix. RecordVersion is the format that this release writes.
+const (
+	RecordNamespace = "kube-system"
+	RecordPrefix    = "installer-node-"
+	RecordVersion   = 1
+)
+
+// Record is what we remember about a node, in a ConfigMap that nodes can't write. It is a stored
+// format: docs/nodes.md describes it. A change needs a new version and a migration, unless it adds a
+// field that is safe to lose: an older release drops it when it writes the record.
+type Record struct {
+	Version int    `json:"version"`
+	Node    string `json:"node"`
+	// Host and Address are the inventory's name and address for the node's machine.
+	Host         string `json:"host,omitempty"`
+	Address      string `json:"address,omitempty"`
+	ControlPlane bool   `json:"controlPlane,omitempty"`
+	// Pinned holds the names and addresses read from the host at first join.
+	Pinned []string `json:"pinned,omitempty"`
+	// Labels and Taints are those that we set, and so may remove.
+	Labels map[string]string `json:"labels,omitempty"`
+	Taints []string          `json:"taints,omitempty"`
+	// Left says that `leave` removed the node, and Cordoned that it was `leave` that cordoned it.
+	Left     bool `json:"left,omitempty"`
+	Cordoned bool `json:"cordoned,omitempty"`
+	// PostPending says that the node joined with --post, and those playbooks have yet to succeed.
+	PostPending bool `json:"postPending,omitempty"`
+	// NodeConfig is the last --node-config: "" for none, and nil if that is not known.
+	NodeConfig *string `json:"nodeConfig,omitempty"`
+
+	// Unreadable says why nothing but Node can be relied on.
+	Unreadable error `json:"-"`
+}
+
+// Clone returns a copy to change. For a nil record it returns a new one for the node.
+func (r *Record) Clone(node string) *Record {
+	if r == nil {
+		return &Record{Version: RecordVersion, Node: node}
+	}
+	clone := *r
+	clone.Pinned, clone.Labels, clone.Taints = slices.Clone(r.Pinned), maps.Clone(r.Labels), slices.Clone(r.Taints)
+	return &clone
+}
+
+// Equal reports whether two records, which may be nil, would be stored alike.
+func (r *Record) Equal(other *Record) bool { return r.Encode() == other.Encode() }
+
+// HasLeft reports whether there is a record, and it says that the node has left.
+func (r *Record) HasLeft() bool { return r != nil && r.Left }
+
+// Encode returns the record as it is stored.
+func (r *Record) Encode() string {
+	text, _ := json.MarshalIndent(r, "", "  ") // strings and bools always encode
+	return string(text) + "\n"
+}
+
+// RecordName returns the name of a node's ConfigMap.
+func RecordName(node string) string {
+	if name := RecordPrefix + node; len(name) <= validation.DNS1123SubdomainMaxLength {
+		return name
+	}
+	return fmt.Sprintf("%s%x", RecordPrefix, sha256.Sum256([]byte(node)))
+}

@@ -1,0 +1,41 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/tasks"
+)
+
+// CheckBudgets fails if a disruption budget would never let one of the pods go: it allows no
+// disruption although every pod that it covers is healthy.
+func CheckBudgets(pods []corev1.Pod, budgets []policyv1.PodDisruptionBudget) *tasks.Failure {
+	var reasons []string
+	for _, budget := range budgets {
+		status := budget.Status
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		if err != nil || status.ObservedGeneration != budget.Generation || status.ExpectedPods == 0 ||
+			min(status.DesiredHealthy, status.CurrentHealthy) < status.ExpectedPods {
+			continue
+		}
+		for _, pod := range pods {
+			running := pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
+			if running && pod.Namespace == budget.Namespace && selector.Matches(labels.Set(pod.Labels)) {
+				reasons = append(reasons, fmt.Sprintf(
+					"pod %s/%s is held by PodDisruptionBudget %s, which needs %d healthy and has %d",
+					pod.Namespace, pod.Name, budget.Name, status.DesiredHealthy, status.CurrentHealthy))
+			}
+		}
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	return failure.New(failure.DrainBlocked, strings.Join(reasons, "\n"),
+		"add a replica or relax the budget, then run leave again; nothing was changed")
+}

@@ -1,0 +1,222 @@
+// Package approver reviews the CSRs of listed nodes as they arrive, beside whatever else a run
+// does. It gathers the facts; package csr decides.
+package approver
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+)
+
+const workers = 32
+
+// Options say how to approve.
+type Options struct {
+	// TellRenewals asks the kubelet, before each serving approval, whether it is serving already.
+	TellRenewals bool
+	// Forget drops a review when its CSR is deleted, for a run that never ends.
+	Forget bool
+	// Reviewed is told each new or changed review.
+	Reviewed func(node string, review observed.Review)
+}
+
+// Approver is safe for concurrent use.
+type Approver struct {
+	facts   *Facts
+	options Options
+	queue   workqueue.TypedInterface[string]
+	stop    context.CancelFunc
+	stopped sync.WaitGroup
+
+	mu    sync.Mutex
+	nodes map[string]*listing
+}
+
+// listing is a node whose CSRs are ours to review.
+type listing struct {
+	spec    *nodespec.Spec
+	shared  csr.SharedPolicy
+	reviews map[types.UID]observed.Review
+	// changes counts the node's news, and reviewed is the count that the last review saw.
+	changes, reviewed int
+}
+
+// Start runs an approver until ctx ends or Close is called.
+func Start(ctx context.Context, facts *Facts, options Options) *Approver {
+	a := &Approver{facts: facts, options: options, queue: workqueue.NewTyped[string](), nodes: map[string]*listing{}}
+	ctx, a.stop = context.WithCancel(ctx)
+	facts.View.Listen(a.Recheck)
+	for range workers {
+		a.stopped.Go(func() {
+			for {
+				node, closed := a.queue.Get()
+				if closed {
+					return
+				}
+				a.reviewNode(ctx, node)
+				a.queue.Done(node)
+			}
+		})
+	}
+	return a
+}
+
+// Close stops the reviews. Those under way get a moment to finish, so that no approval is made
+// and yet missing from the report.
+func (a *Approver) Close() {
+	a.mu.Lock()
+	a.queue.ShutDown()
+	a.mu.Unlock()
+	defer time.AfterFunc(2*time.Second, a.stop).Stop()
+	a.stopped.Wait()
+	a.stop()
+}
+
+// List starts reviewing a node's CSRs, or changes the terms.
+func (a *Approver) List(node string, spec *nodespec.Spec, shared csr.SharedPolicy) {
+	a.mu.Lock()
+	if a.nodes[node] == nil {
+		a.nodes[node] = &listing{reviews: map[types.UID]observed.Review{}}
+	}
+	a.nodes[node].spec, a.nodes[node].shared = spec, shared
+	a.mu.Unlock()
+	a.Recheck(node)
+}
+
+// Unlist stops reviewing a node's CSRs.
+func (a *Approver) Unlist(node string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.nodes, node)
+}
+
+// Recheck has a listed node's pending CSRs reviewed again.
+func (a *Approver) Recheck(node string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if listed := a.nodes[node]; listed != nil {
+		listed.changes++
+		a.queue.Add(node)
+	}
+}
+
+// Reviews returns the reviews of a node's CSRs, oldest first, and whether they take in
+// everything that the View has shown so far.
+func (a *Approver) Reviews(node string) (reviews []observed.Review, current bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	listed := a.nodes[node]
+	if listed == nil {
+		return nil, true
+	}
+	return slices.SortedFunc(maps.Values(listed.reviews), func(a, b observed.Review) int {
+		if order := a.CSR.Created.Compare(b.CSR.Created); order != 0 {
+			return order
+		}
+		return strings.Compare(a.CSR.Name, b.CSR.Name)
+	}), listed.reviewed == listed.changes
+}
+
+// Lists reports whether a node's CSRs are being reviewed.
+func (a *Approver) Lists(node string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.nodes[node] != nil
+}
+
+// Await returns once the reviews have caught up with every listed node, or ctx has ended.
+func (a *Approver) Await(ctx context.Context) {
+	a.mu.Lock()
+	nodes := slices.Collect(maps.Keys(a.nodes))
+	a.mu.Unlock()
+	for _, node := range nodes {
+		for {
+			changed := a.facts.View.Changed(node)
+			if _, current := a.Reviews(node); current {
+				break
+			}
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+func (a *Approver) reviewNode(ctx context.Context, node string) {
+	a.mu.Lock()
+	listed := a.nodes[node]
+	if listed == nil {
+		a.mu.Unlock()
+		return
+	}
+	before := *listed // only this worker replaces its reviews
+	a.mu.Unlock()
+
+	requests := a.facts.View.CSRs(node)
+	reviews := a.lasting(before.reviews, requests)
+	for _, request := range requests {
+		if _, approved := reviews[request.UID]; approved || request.State != csr.Pending || ctx.Err() != nil {
+			continue
+		}
+		review, made := a.decide(ctx, request, before)
+		if !made {
+			continue
+		}
+		reviews[request.UID] = review
+		if old, had := before.reviews[request.UID]; a.options.Reviewed != nil && (!had || old.Reason != review.Reason || (old.Err == nil) != (review.Err == nil)) {
+			a.options.Reviewed(node, review)
+		}
+	}
+
+	a.mu.Lock()
+	listed.reviews, listed.reviewed = reviews, before.changes
+	a.mu.Unlock()
+	a.facts.View.Wake(node)
+}
+
+// lasting returns the approvals that were made. Every other review is made afresh each time.
+func (a *Approver) lasting(reviews map[types.UID]observed.Review, requests []*observed.CSR) map[types.UID]observed.Review {
+	kept := map[types.UID]observed.Review{}
+	for uid, review := range reviews {
+		gone := a.options.Forget && !slices.ContainsFunc(requests, func(r *observed.CSR) bool { return r.UID == uid })
+		if review.Approve && review.Err == nil && !gone {
+			kept[uid] = review
+		}
+	}
+	return kept
+}
+
+// decide reviews a request and acts on the verdict. It returns none if someone else got there first.
+func (a *Approver) decide(ctx context.Context, request *observed.CSR, listed listing) (review observed.Review, made bool) {
+	review = observed.Review{CSR: request}
+	facts, err := a.facts.gather(ctx, request, listed)
+	if err != nil {
+		review.Reason, review.Err = err.Error(), err
+		return review, ctx.Err() == nil
+	}
+	if review.Verdict = csr.Review(request.Request, facts); !review.Approve {
+		return review, true
+	}
+	review.Renewal = request.FromNode()
+	if request.Kind == csr.Serving && a.options.TellRenewals {
+		complaint, err := a.facts.Client.Healthz(ctx, request.Node)
+		review.Renewal = complaint == "" && err == nil
+	}
+	sent, err := a.facts.Client.Approve(ctx, request, review.Reason)
+	review.DryRun, review.Err = !sent, err
+	overtaken := apierrors.IsConflict(review.Err) || apierrors.IsNotFound(review.Err)
+	return review, !overtaken && (review.Err == nil || ctx.Err() == nil)
+}

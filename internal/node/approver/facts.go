@@ -1,0 +1,186 @@
+package approver
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/installer/installer/internal/base/memo"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node/roster"
+)
+
+// Facts gathers what a review needs. It asks DNS and the API only for what the request calls for,
+// so that renewals need no right to read Secrets or Services.
+type Facts struct {
+	Client *kube.Client
+	Info   *observed.Cluster
+	View   *kube.View
+	Roster *roster.Roster
+	// TrustNodeAddresses lets a host own what its Node reports.
+	TrustNodeAddresses bool
+
+	api      memo.Value[csr.API]
+	services memo.Value[csr.Services]
+	tokens   memo.Value[[]csr.Token]
+}
+
+func (f *Facts) gather(ctx context.Context, request *observed.CSR, listed listing) (csr.Facts, error) {
+	node, record := f.View.Node(request.Node), f.View.Record(request.Node)
+	facts := csr.Facts{Now: f.Client.Now(), Node: request.Node, Exists: node != nil, Ready: observed.IsReady(node), Left: record.HasLeft()}
+	var err error
+	switch {
+	case record != nil && record.Unreadable != nil: // it may say that the node has left
+		err = record.Unreadable
+	case facts.Left:
+	case request.Kind == csr.Client:
+		facts.Client, err = f.forClient(ctx, request, listed.shared)
+		facts.Client.ControlPlane = listed.spec.Role == nodespec.ControlPlane
+	default:
+		facts.Serving, err = f.forServing(ctx, request, listed.spec, record.Clone(request.Node))
+	}
+	return facts, err
+}
+
+func (f *Facts) forClient(ctx context.Context, request *observed.CSR, shared csr.SharedPolicy) (facts csr.ClientFacts, err error) {
+	facts.Shared = shared
+	if request.FromOurToken() {
+		facts.Token, err = f.Client.Token(ctx, request.TokenID())
+		return facts, err
+	}
+	if !request.FromSharedCredential() || shared < csr.SharedForNewNodes {
+		return facts, nil
+	}
+	for _, other := range f.View.CSRs(request.Node) {
+		facts.Others = append(facts.Others, other.Request)
+	}
+	tokens, err := f.tokens.Since(ctx, time.Now(), func() ([]csr.Token, error) { return f.Client.Tokens(ctx) })
+	facts.HasToken = slices.ContainsFunc(tokens, func(token csr.Token) bool {
+		return token.Node == request.Node && f.Client.Now().Before(token.Expires)
+	})
+	return facts, err
+}
+
+func (f *Facts) forServing(ctx context.Context, request *observed.CSR, spec *nodespec.Spec, record *observed.Record) (facts csr.ServingFacts, err error) {
+	facts.Host = csr.Host{
+		ControlPlane: spec.Role == nodespec.ControlPlane,
+		Identity:     spec.Identity(),
+		Extra:        spec.ExtraSANs,
+		// A node name that the inventory does not give came from the host, and is trusted no further.
+		Pinned: append(record.Pinned, request.Node),
+	}
+	if spec.Bare {
+		facts.Host.ControlPlane, facts.Host.Pinned = record.ControlPlane, append(facts.Host.Pinned, record.Address)
+	}
+	if f.TrustNodeAddresses {
+		facts.Host.Reported = observed.Addresses(f.View.Node(request.Node))
+	}
+	if facts.API, err = f.API(ctx); err != nil {
+		return facts, err
+	}
+	if facts.Host.ControlPlane {
+		facts.API.ControlPlaneHosts = f.controlPlaneHosts()
+	}
+	if facts.NeedsLookups(request.Request) {
+		facts.Lookups, err = f.lookUp(ctx, request, spec, facts.API)
+	}
+	return facts, err
+}
+
+// API returns the names and addresses by which clients know the API server.
+func (f *Facts) API(ctx context.Context) (csr.API, error) {
+	return f.api.Since(ctx, time.Now().Add(-time.Minute), func() (csr.API, error) {
+		api := csr.API{SANs: slices.Clone(f.Info.ServerSANs)}
+		for _, san := range append(slices.Clone(f.Info.Kubeadm.APIServer.CertSANs), observed.HostOf(f.Client.Server())) {
+			api.SANs = append(api.SANs, csr.Canonical(san))
+		}
+		endpoints := []string{f.Info.PublishedEndpoint, f.Info.Kubeadm.ControlPlaneEndpoint}
+		if f.Info.PublishedEndpoint == "" {
+			endpoints = append(endpoints, f.Client.Server())
+		}
+		for _, spec := range f.Roster.Specs {
+			endpoints = append(endpoints, spec.Endpoint)
+		}
+		for _, endpoint := range slices.Compact(slices.Sorted(slices.Values(endpoints))) {
+			if host := observed.HostOf(endpoint); host != "" {
+				api.Endpoints = append(api.Endpoints, host)
+			}
+		}
+		for _, addresses := range roster.Resolve(ctx, api.Endpoints) {
+			api.Endpoints = append(api.Endpoints, addresses...)
+		}
+		return api, ctx.Err()
+	})
+}
+
+// controlPlaneHosts counts by the inventory and by the cluster, as either may know of more.
+func (f *Facts) controlPlaneHosts() int {
+	listed, labelled := 0, 0
+	for _, spec := range f.Roster.Specs {
+		if spec.Role == nodespec.ControlPlane {
+			listed++
+		}
+	}
+	for _, name := range f.View.NodeNames() {
+		if observed.IsControlPlane(f.View.Node(name)) {
+			labelled++
+		}
+	}
+	return max(listed, labelled, 1)
+}
+
+func (f *Facts) lookUp(ctx context.Context, request *observed.CSR, spec *nodespec.Spec, api csr.API) (*csr.Lookups, error) {
+	lookups := &csr.Lookups{Claimants: map[string]string{}}
+	var err error
+	lookups.Services, err = f.services.Since(ctx, time.Now().Add(-5*time.Second), func() (csr.Services, error) { return f.Client.Services(ctx, f.Info) })
+	if err != nil {
+		return nil, err
+	}
+	for _, san := range request.SANs() {
+		var resolvers []*nodespec.Spec
+		if csr.IsAddress(san) {
+			if resolvers, err = f.Roster.Resolvers(ctx, san); err != nil {
+				return nil, err
+			}
+		}
+		// The endpoint is not the host's for being behind one of its extra names, as a virtual address would be.
+		if slices.Contains(resolvers, spec) && (!slices.Contains(api.Endpoints, san) || resolvesTo(ctx, spec.Identity(), san)) {
+			lookups.Resolved = append(lookups.Resolved, san)
+		}
+		lookups.Claimants[san] = f.claimant(san, request.Node, spec, resolvers)
+	}
+	return lookups, nil
+}
+
+func resolvesTo(ctx context.Context, names []string, address string) bool {
+	for _, addresses := range roster.Resolve(ctx, names) {
+		if slices.Contains(addresses, address) {
+			return true
+		}
+	}
+	return false
+}
+
+// claimant names a host or Node, other than the one given, that has a name or address.
+func (f *Facts) claimant(san, node string, spec *nodespec.Spec, resolvers []*nodespec.Spec) string {
+	for _, other := range slices.Concat(f.Roster.Declarers(san), resolvers) {
+		if other != spec {
+			return "host " + other.Host.Name()
+		}
+	}
+	for _, other := range f.View.Reporters(san) {
+		if other != node {
+			return "Node " + other
+		}
+	}
+	for _, other := range f.View.Pinners(san) {
+		// The record of a machine that is gone from both the inventory and the cluster claims nothing.
+		if host := f.Roster.Host(other); other != node && host != spec && (host != nil || f.View.Node(other) != nil) {
+			return "node " + other + ", by its record"
+		}
+	}
+	return ""
+}

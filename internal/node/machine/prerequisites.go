@@ -1,0 +1,95 @@
+package machine
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/remote/hostcmd"
+	"github.com/installer/installer/tasks"
+)
+
+// ReadPrerequisites examines a machine. apiName is the API's DNS name, or "" if it has none.
+func ReadPrerequisites(ctx context.Context, host tasks.Host, kubeletPath, runtimeEndpoint, apiName string) (*observed.Prerequisites, error) {
+	found, err := probe(ctx, host, "prerequisites", kubeletPath, observed.SocketPath(runtimeEndpoint), apiName)
+	if err != nil {
+		return nil, err
+	}
+	return parsePrerequisites(found), nil
+}
+
+// AwaitRuntime waits while the machine is starting a container runtime, as at boot.
+func AwaitRuntime(ctx context.Context, host tasks.Host) error {
+	_, err := host.Probe(ctx, script("await-runtime"))
+	return err
+}
+
+var kubeletVersion = regexp.MustCompile(`Kubernetes (v\S+)`)
+
+func parsePrerequisites(found hostcmd.Sections) *observed.Prerequisites {
+	p := &observed.Prerequisites{
+		VersionOutput: shorten(found.Line("version")),
+		Flags:         parseFlags(strings.Fields(strings.NewReplacer(`"`, " ", `'`, " ", "=--", " --").Replace(found["flags"]))),
+		Bootstraps:    found.Has("bootstraps"), Proxied: found.Has("proxy"),
+		APINameUnknown: found.Has("dns") && found.Line("dns") == "",
+		HasSocket:      found.Has("socket"),
+	}
+	if match := kubeletVersion.FindStringSubmatch(found["version"]); match != nil {
+		p.KubeletVersion, _ = version.ParseGeneric(match[1])
+	}
+	for line := range strings.Lines(found["swaps"]) {
+		if words := strings.Fields(line); len(words) > 0 {
+			p.Swaps = append(p.Swaps, words[0])
+		}
+	}
+	if found.Has("plugins") {
+		p.RuntimeProblem = criProblem(found["plugins"])
+		// containerd split its CRI plugin in 2.0, which is also when it began to report its driver.
+		p.DriverFromRuntime = strings.Contains(found["plugins"], "io.containerd.cri.v1")
+	}
+	if found.Line("containerd") != "" {
+		p.CgroupDriver = containerdDriver(found["containerd"])
+	}
+	if found.Has("crio") {
+		p.CgroupDriver, p.DriverFromRuntime = "systemd", true
+		if strings.Contains(found["crio"], `"cgroupfs"`) {
+			p.CgroupDriver = "cgroupfs"
+		}
+	}
+	return p
+}
+
+// criProblem reads `ctr plugins ls`.
+func criProblem(plugins string) string {
+	if !strings.HasPrefix(plugins, "TYPE") {
+		return "containerd does not answer: " + shorten(strings.TrimSpace(plugins))
+	}
+	for line := range strings.Lines(plugins) {
+		if words := strings.Fields(line); len(words) > 2 && words[1] == "cri" {
+			if status := words[len(words)-1]; status != "ok" {
+				return "containerd's CRI plugin has the status " + status
+			}
+			return ""
+		}
+	}
+	return "containerd runs without its CRI plugin"
+}
+
+// containerdDriver finds the default runtime's SystemdCgroup in lines of `containerd config dump`.
+func containerdDriver(dump string) string {
+	dump = strings.NewReplacer(`"`, "", `'`, "", " ", "").Replace(dump)
+	runtime, table := "runc", ""
+	for line := range strings.FieldsSeq(dump) {
+		if name, ok := strings.CutPrefix(line, "default_runtime_name="); ok {
+			runtime = name
+		} else if strings.HasPrefix(line, "[") {
+			table = line
+		} else if line == "SystemdCgroup=true" && strings.HasSuffix(table, ".runtimes."+runtime+".options]") {
+			return "systemd"
+		}
+	}
+	return "cgroupfs"
+}

@@ -1,0 +1,98 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/tasks"
+)
+
+const reachTimeout = 6 * time.Second
+
+// Reach connects to the API from the machine, through its sshd, so that it needs no curl. It
+// returns nil if nothing was found in the way.
+func Reach(ctx context.Context, host tasks.Host, endpoint *url.URL, cas []*x509.Certificate) (*observed.Blockage, error) {
+	name, port := endpoint.Hostname(), cmp.Or(endpoint.Port(), "443")
+	brief, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	connection, err := host.Dial(brief, net.JoinHostPort(name, port))
+	if errors.Is(err, errors.ErrUnsupported) {
+		return reachByShell(ctx, host, name, port)
+	}
+	layer := "TCP"
+	if err == nil {
+		defer connection.Close()
+		layer, err = "TLS", tls.Client(connection, trusting(cas, name)).HandshakeContext(brief)
+	}
+	_, lostHost := errors.AsType[*tasks.Failure](err)
+	switch {
+	case err == nil:
+		return nil, nil
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case brief.Err() != nil:
+		return &observed.Blockage{Layer: layer, Cause: fmt.Sprintf("no answer in %s", reachTimeout)}, nil
+	case lostHost:
+		return nil, err
+	}
+	return &observed.Blockage{Layer: layer, Cause: err.Error()}, nil
+}
+
+func trusting(cas []*x509.Certificate, serverName string) *tls.Config {
+	roots := x509.NewCertPool()
+	for _, ca := range cas {
+		roots.AddCert(ca)
+	}
+	return &tls.Config{ServerName: serverName, RootCAs: roots, MinVersion: tls.VersionTLS12}
+}
+
+// CheckAPIServer says why the machine's own API server is not ready. Where its sshd forbids
+// forwarding that can't be asked, and it returns nil.
+func CheckAPIServer(ctx context.Context, host tasks.Host, state *observed.Host, cas []*x509.Certificate) error {
+	client := http.Client{Timeout: reachTimeout, Transport: &http.Transport{
+		DisableKeepAlives: true, TLSClientConfig: trusting(cas, "kubernetes"),
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return host.Dial(ctx, address) },
+	}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+net.JoinHostPort(cmp.Or(state.AdvertiseAddress, "127.0.0.1"), state.APIPort)+"/readyz", nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode < http.StatusInternalServerError { // 401 and 403 are a server that is up, and closed to strangers
+		return nil
+	}
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<14))
+	failed := slices.DeleteFunc(strings.Split(string(body), "\n"), func(line string) bool { return !strings.HasPrefix(line, "[-]") })
+	return fmt.Errorf("%s: %s", response.Status, strings.Join(failed, "; "))
+}
+
+// reachByShell is for an sshd that forbids forwarding. It can try only TCP, and only with bash.
+func reachByShell(ctx context.Context, host tasks.Host, name, port string) (*observed.Blockage, error) {
+	output, err := host.Probe(ctx, tasks.Script(`exec timeout "$1" bash -c ': <>"/dev/tcp/$1/$2"' bash "$2" "$3"`, fmt.Sprint(reachTimeout.Seconds()), name, port))
+	const timedOut = 124
+	if _, cause, refused := strings.Cut(string(output.Stderr), "connect: "); refused {
+		cause, _, _ = strings.Cut(cause, "\n")
+		return &observed.Blockage{Layer: "TCP", Cause: cause}, err
+	} else if output.ExitCode == timedOut {
+		return &observed.Blockage{Layer: "TCP", Cause: fmt.Sprintf("no answer in %s", reachTimeout)}, err
+	}
+	return nil, err
+}

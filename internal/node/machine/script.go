@@ -1,0 +1,65 @@
+// Package machine reads and changes a node's machine: the shell scripts, and the parsing of what
+// they print. It makes no decisions.
+package machine
+
+import (
+	"context"
+	"crypto/rand"
+	"embed"
+	"fmt"
+	"strings"
+
+	"github.com/installer/installer/internal/remote/hostcmd"
+	"github.com/installer/installer/internal/remote/hostshell"
+	"github.com/installer/installer/tasks"
+)
+
+//go:embed scripts/*.sh
+var scripts embed.FS
+
+// script returns the command that runs one of the scripts, less its comments.
+func script(name string, args ...string) tasks.Command {
+	text, err := scripts.ReadFile("scripts/" + name + ".sh")
+	if err != nil {
+		panic(err) // the names are constants
+	}
+	var code strings.Builder
+	for line := range strings.Lines(string(text)) {
+		if line = strings.TrimLeft(line, " "); !strings.HasPrefix(line, "#") {
+			code.WriteString(line)
+		}
+	}
+	command := hostcmd.Script(code.String(), args...) // each is written to be safe to repeat
+	command.Env = map[string]string{"LC_ALL": "C", "UNIT_PROPERTIES": unitProperties}
+	return command
+}
+
+// probe runs a script that prints sections, each under a heading that starts with its first
+// argument. That is random, so no file's content can pass for a heading.
+func probe(ctx context.Context, host tasks.Host, name string, args ...string) (hostcmd.Sections, error) {
+	boundary := rand.Text()
+	output, err := host.Probe(hostshell.Direct(ctx), script(name, append([]string{boundary}, args...)...))
+	if err != nil {
+		return nil, err
+	}
+	found := hostcmd.SplitSections(string(output.Stdout), "\n"+boundary+" ")
+	if !found.Has("end") {
+		output.Stdout = nil // it holds the files that were read
+		return nil, fmt.Errorf("cannot examine the host: %s", hostcmd.Cause(output))
+	}
+	return found, nil
+}
+
+// command runs a program that changes the host. doing completes "cannot ...".
+func command(ctx context.Context, host tasks.Writer, doing string, args ...string) error {
+	_, err := hostcmd.Check(hostshell.Direct(ctx), host.Run, "cannot "+doing, hostcmd.Args(args...))
+	return err
+}
+
+func shorten(text string) string {
+	const limit = 800
+	if len(text) > limit {
+		return strings.ToValidUTF8(text[:limit], "") + "…"
+	}
+	return text
+}

@@ -1,0 +1,157 @@
+// Package prepare holds what playbooks/prepare.yaml needs beyond the ordinary modules.
+package prepare
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"debug/elf"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/base/memo"
+	"github.com/installer/installer/internal/base/textfile"
+)
+
+// OfficialRelease is where the Kubernetes project publishes its programs.
+const OfficialRelease = "https://dl.k8s.io/release"
+
+var programNames = []string{"kubelet", "kubeadm"}
+
+// architectures maps what `uname -m` prints to the names in a release.
+var architectures = map[string]string{"x86_64": "amd64", "aarch64": "arm64", "arm64": "arm64", "ppc64le": "ppc64le", "s390x": "s390x"}
+
+// Source is where the kubelet and kubeadm come from. It is safe for concurrent use.
+type Source struct {
+	url, dir string
+	checked  memo.Map[[3]string, string]
+}
+
+// NewSource takes a release's URL or a directory on the controller. What depends on the cluster's
+// version or a host's architecture is checked later, by locate.
+func NewSource(from string) (*Source, error) {
+	if strings.Contains(from, "://") {
+		parsed, err := url.Parse(from)
+		if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || parsed.Host == "" || strings.ContainsAny(from, "?# ") {
+			return nil, errors.New("give a directory, or an https:// or http:// URL with no query, such as " + OfficialRelease)
+		}
+		return &Source{url: strings.TrimRight(from, "/")}, nil
+	}
+	if from == "" {
+		return nil, errors.New("it is empty; give a directory or a URL")
+	}
+	dir, err := filepath.Abs(from)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.ReadDir(dir); err != nil {
+		return nil, err
+	}
+	for _, name := range programNames {
+		if !slices.ContainsFunc(places(name, "v*", "*"), func(pattern string) bool {
+			matches, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are well-formed
+			return len(matches) > 0
+		}) {
+			return nil, fmt.Errorf("%s has no %s; put it at one of: %s", dir, name, strings.Join(places(name, "VERSION", "ARCH"), ", "))
+		}
+	}
+	return &Source{dir: dir}, nil
+}
+
+// places lists where a directory may have a program. The first is its place in a release.
+func places(name, version, arch string) []string {
+	return []string{path.Join(version, "bin/linux", arch, name), path.Join(arch, name), name}
+}
+
+// locate returns a program's URL, or else its path on the controller once that file has been checked.
+func (s *Source) locate(ctx context.Context, name, version, arch string) (address, file string, err error) {
+	candidates := places(name, version, arch)
+	if s.url != "" {
+		return s.url + "/" + candidates[0], "", nil
+	}
+	file, err = s.checked.Get(ctx, [3]string{name, version, arch}, func() (string, error) {
+		for _, place := range candidates {
+			if file := filepath.Join(s.dir, place); exists(file) {
+				return file, checkProgram(file, version, arch)
+			}
+		}
+		return "", fmt.Errorf("%s has none of %s", s.dir, strings.Join(candidates, ", "))
+	})
+	if err != nil {
+		return "", "", failure.New(failure.KubeletMissing, err.Error(),
+			fmt.Sprintf("put the file %s/%s at %s", OfficialRelease, candidates[0], filepath.Join(s.dir, candidates[1])))
+	}
+	return "", file, nil
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// checkProgram does not run the file, which may be for another machine than the controller.
+func checkProgram(file, version, arch string) error {
+	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a file", file)
+	}
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	if err := checkSum(file, content); err != nil {
+		return err
+	}
+	program, err := elf.NewFile(bytes.NewReader(content))
+	if err != nil {
+		return fmt.Errorf("%s is not a Linux program, or is cut short", file)
+	}
+	if built := architectureOf(program); built != arch {
+		return fmt.Errorf("%s is for %s, and the host is %s", file, built, arch)
+	}
+	// A release has its version compiled in. The host checks that it is the one that the program reports.
+	if !bytes.Contains(content, []byte(version)) {
+		return fmt.Errorf("%s is not %s, the cluster's version", file, version)
+	}
+	return nil
+}
+
+// checkSum compares a file with the FILE.sha256 beside it, if there is one.
+func checkSum(file string, content []byte) error {
+	list := file + ".sha256"
+	if !exists(list) {
+		return nil
+	}
+	text, err := textfile.Read(list)
+	if err != nil {
+		return err
+	}
+	sum := sha256.Sum256(content)
+	if words := strings.Fields(string(text)); len(words) == 0 || !strings.EqualFold(words[0], hex.EncodeToString(sum[:])) {
+		return fmt.Errorf("the checksum of %s is sha256:%x, not the one in %s", file, sum, list)
+	}
+	return nil
+}
+
+func architectureOf(program *elf.File) string {
+	switch {
+	case program.Machine == elf.EM_X86_64:
+		return "amd64"
+	case program.Machine == elf.EM_AARCH64:
+		return "arm64"
+	case program.Machine == elf.EM_PPC64 && program.ByteOrder == binary.LittleEndian:
+		return "ppc64le"
+	case program.Machine == elf.EM_S390:
+		return "s390x"
+	}
+	return program.Machine.String()
+}

@@ -1,0 +1,102 @@
+package prepare
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"fmt"
+	"strings"
+
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/tasks"
+)
+
+// Needs is what the cluster and the inventory ask of a host.
+type Needs struct {
+	// Version is the cluster's, such as v1.34.3.
+	Version string
+	// KubeletPath is "" if the host has no kubelet.
+	KubeletPath                   string
+	RuntimeEndpoint, CgroupDriver string
+	// AllowsSwap and ProtectsKernelDefaults follow the kubelet's failSwapOn and protectKernelDefaults.
+	AllowsSwap, ProtectsKernelDefaults bool
+}
+
+// Survey is what prepare.yaml goes by.
+type Survey struct {
+	// Programs are those that are missing or of another version.
+	Programs               []Program `json:"programs"`
+	KubeletPath            string    `json:"kubelet_path"`
+	HasUnit                bool      `json:"has_unit"`
+	SwapOn                 bool      `json:"swap_on"`
+	SwapInFstab            bool      `json:"swap_in_fstab"`
+	AllowsSwap             bool      `json:"allows_swap"`
+	MissingModules         []string  `json:"missing_modules"`
+	ProtectsKernelDefaults bool      `json:"protects_kernel_defaults"`
+	UsesContainerd         bool      `json:"uses_containerd"`
+	HasContainerd          bool      `json:"has_containerd"`
+	HasContainerdConfig    bool      `json:"has_containerd_config"`
+}
+
+// Program is to be installed at Dest, from a URL or else a File on the controller.
+type Program struct {
+	Name string `json:"name"`
+	Dest string `json:"dest"`
+	URL  string `json:"url"`
+	File string `json:"file"`
+}
+
+//go:embed survey.sh
+var surveyScript string
+
+// Survey reads a host, and fails if the source can't serve it.
+func (s *Source) Survey(ctx context.Context, host tasks.Host, needs Needs) (*Survey, error) {
+	kubelet := cmp.Or(needs.KubeletPath, "/usr/bin/kubelet")
+	output, err := host.Probe(ctx, tasks.Script(surveyScript, kubelet))
+	if err != nil {
+		return nil, err
+	}
+	found := map[string]string{}
+	for line := range strings.Lines(string(output.Stdout)) {
+		name, text, _ := strings.Cut(strings.TrimSpace(line), "=")
+		found[name] = text
+	}
+	if found["systemd"] == "" {
+		return nil, failure.New(failure.KubeletMissing, "the host does not run systemd, which the kubelet needs", "use an operating system that does")
+	}
+	survey := &Survey{
+		Programs: []Program{}, KubeletPath: kubelet, HasUnit: found["unit"] != "not-found",
+		SwapOn: found["swap"] != "", SwapInFstab: found["fstab"] != "", AllowsSwap: needs.AllowsSwap,
+		MissingModules: []string{}, ProtectsKernelDefaults: needs.ProtectsKernelDefaults,
+		UsesContainerd: strings.Contains(needs.RuntimeEndpoint, "containerd"), HasContainerd: found["containerd"] != "",
+		HasContainerdConfig: found["containerd-config"] != "",
+	}
+	for _, module := range []string{"overlay", "br_netfilter"} {
+		if found[module] == "" {
+			survey.MissingModules = append(survey.MissingModules, module)
+		}
+	}
+	for _, program := range []Program{{Name: "kubelet", Dest: kubelet}, {Name: "kubeadm", Dest: found["kubeadm-path"]}} {
+		if release(found[program.Name]) == needs.Version {
+			continue
+		}
+		arch, known := architectures[found["machine"]]
+		if !known {
+			return nil, failure.New(failure.KubeletMissing, fmt.Sprintf("Kubernetes has no release for the architecture %q", found["machine"]),
+				"install the kubelet with a --pre playbook, and leave out --prepare")
+		}
+		if program.URL, program.File, err = s.locate(ctx, program.Name, needs.Version, arch); err != nil {
+			return nil, err
+		}
+		survey.Programs = append(survey.Programs, program)
+	}
+	return survey, nil
+}
+
+// release drops a vendor's suffix from a version.
+func release(version string) string {
+	if i := strings.IndexAny(version, "-+"); i >= 0 {
+		return version[:i]
+	}
+	return version
+}

@@ -1,4 +1,5 @@
 # installer join. The approver runs beside these tasks, for the whole run.
+# Each `always` has a block of its own, so that a failure in one can't keep the next from running.
 - name: Join nodes
   hosts: all
   strategy: free
@@ -6,42 +7,51 @@
   tasks:
     - block:
         - block:
-            # These two change nothing, and refuse what must not be done.
-            - name: inspect host
-              node_inspect:
-            - name: preflight
-              node_preflight:
+            - block:
+                - name: inspect host # decides what to do, or refuses
+                  node_inspect:
+                # These two run on the hosts that are about to join, which are then inspected again.
+                - name: --pre
+                  hook_pre:
+                - name: --prepare
+                  hook_prepare:
+                - name: preflight
+                  node_preflight:
 
-            # Control-plane hosts join one at a time and before workers. Working kubelets restart a few at a time.
-            - name: wait for a turn
-              node_turn:
-            - name: check etcd and share key pairs
-              node_etcd:
-            - name: write node record
-              node_record:
-            - name: write kubelet config
-              node_config:
-            - name: create bootstrap token
-              node_token:
-            - name: start kubelet # on a new control-plane host, through kubeadm join
-              node_start:
+                # Control-plane hosts join one at a time and before workers. Working kubelets restart a few at a time.
+                - name: wait for a turn
+                  node_turn:
+                - name: check etcd and share key pairs
+                  node_etcd:
+                - name: write node record
+                  node_record:
+                - name: write kubelet config
+                  node_config:
+                - name: create bootstrap token
+                  node_token:
+                - name: start kubelet # on a new control-plane host, through kubeadm join
+                  node_start:
 
-            - name: wait for client certificate
-              node_client_csr:
-            - name: set labels and taints
-              node_labels:
-            - name: wait for serving certificate
-              node_serving_csr:
-            - name: wait for Ready
-              node_ready:
-            - name: verify certificates
-              node_verify:
-            - name: verify control plane
-              node_verify_etcd:
+                - name: wait for client certificate
+                  node_client_csr:
+                - name: set labels and taints
+                  node_labels:
+                - name: wait for serving certificate
+                  node_serving_csr:
+                - name: wait for Ready
+                  node_ready:
+                - name: verify certificates
+                  node_verify:
+                - name: verify control plane
+                  node_verify_etcd:
+              always:
+                - name: revoke bootstrap token
+                  node_revoke:
           always:
-            - name: revoke bootstrap token
-              node_revoke:
-      # A block of its own, so that losing the API can't keep a host from being restored.
+            - name: keep or restore config
+              node_settle:
+        - name: --post
+          hook_post:
       always:
-        - name: keep or restore config
-          node_settle:
+        - name: end turn
+          node_release:

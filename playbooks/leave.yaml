@@ -20,6 +20,6 @@
     - name: unmount and remove files
       leave_clean:
     - name: revoke bootstrap tokens
-      node_revoke:
+      leave_revoke:
     - name: delete Node
       leave_delete:

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/node"
 	"github.com/installer/installer/tasks"
 )
 
@@ -20,7 +20,7 @@ func TestADiffIsHiddenForANodeVariableButNotForALogin(t *testing.T) {
 		}
 		f.write("inline.yaml", string(text))
 		f.actions["configure"] = func(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-			nodespec.NoteSecrets(host)
+			node.NoteSecrets(host)
 			_, err := host.Stat(ctx, t.TempDir())
 			apply := func(context.Context, tasks.Writer) error { return nil }
 			return tasks.Plan{Changes: []tasks.Change{{Diff: &tasks.Diff{After: "text"}, Apply: apply}}}, err

@@ -5,43 +5,25 @@ import (
 	"errors"
 	"io"
 	"runtime/debug"
-	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/installer/installer/internal/action"
 	"github.com/installer/installer/internal/base/failure"
-	"github.com/installer/installer/internal/kube"
 	"github.com/installer/installer/internal/report"
 )
 
-// app is one invocation: its streams, the flags that commands share, and the report that it ends
-// with. A command fills in the report, or returns an error if it could not start.
-type app struct {
-	stdin          io.Reader
-	stdout, stderr io.Writer
-
-	source  sourceFlags
-	connect connectFlags
-	play    playFlags
-	output  outputFlags
-	cluster kube.Options
-	ansible ansibleSettings
-
-	report *report.Report
-	// ownText is set by a command that has printed its result as text, in place of the report's.
-	ownText bool
-	// onlyLooks marks a command that changes no host.
-	onlyLooks bool
-}
+// app is one invocation of the program.
+type app struct{ *action.Session }
 
 // commands holds the constructor of each command; a command's file adds its own.
-var commands []func(*app) *cobra.Command
+var commands []func(app) *cobra.Command
 
-func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
-	return &app{stdin: stdin, stdout: stdout, stderr: stderr, report: report.New()}
+func newApp(stdin io.Reader, stdout, stderr io.Writer) app {
+	return app{action.NewSession(stdin, stdout, stderr)}
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func (a app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "installer",
 		Short: "Turn the hosts of an inventory into Kubernetes nodes, and keep them so",
@@ -52,51 +34,55 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			a.source.limited = cmd.Flags().Changed("limit")
-			a.source.strict = !slices.Contains([]string{"inventory", "run", "status"}, cmd.Name())
 			if !hasReport(cmd) {
-				return a.readAnsibleConfig(cmd)
+				return checkRanges(cmd.Flags())
 			}
-			a.report.Command, a.report.Check = cmd.Name(), a.play.check
-			flagsErr := errors.Join(a.output.validate(), a.play.validate(cmd), a.connect.validate(cmd))
-			return errors.Join(flagsErr, a.readAnsibleConfig(cmd))
+			a.Report.Command = cmd.Name()
+			a.Report.Check, _ = cmd.Flags().GetBool("check") // false if the command has no such flag
+			return errors.Join(a.Output.Validate(), checkRanges(cmd.Flags()))
 		},
 	}
-	root.SetIn(a.stdin)
-	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
 	for _, command := range commands {
 		root.AddCommand(command(a))
 	}
 	return root
 }
 
+type runnable interface {
+	Run(context.Context, *action.Session) error
+}
+
+// runs returns the RunE of a command whose flags have all been bound to an action's fields.
+func (a app) runs(command runnable) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error { return command.Run(cmd.Context(), a.Session) }
+}
+
 // execute runs a command line and returns its exit status.
-func (a *app) execute(ctx context.Context, args []string) int {
+func (a app) execute(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
-	cmd, err := root.ExecuteContextC(ctx)
-	if err != nil {
-		if a.report.Command == "" && hasReport(cmd) { // the flags did not parse
-			a.report.Command = cmd.Name()
-			a.output.salvage(args)
+	if cmd, err := root.ExecuteContextC(ctx); err != nil {
+		if a.Report.Command == "" && hasReport(cmd) { // the flags did not parse
+			a.Report.Command = cmd.Name()
+			salvageOutput(&a.Output, args)
 		}
 		cause := failure.From(err, failure.Usage)
 		if cause.Code == failure.Usage && cause.Hint == "" {
 			cause.Hint = "see: " + cmd.CommandPath() + " --help"
 		}
-		a.report.Error = report.NewFailure("", cause)
+		a.Report.Error = report.NewFailure("", cause)
 	}
-	var stopped interruption
-	interrupted := errors.As(context.Cause(ctx), &stopped)
-	if interrupted {
-		a.report.Error = report.NewFailure("", failure.New(failure.Interrupted, stopped.Error(), "run the same command again: it resumes from what it finds"))
+	stopped, interrupted := errors.AsType[interruption](context.Cause(ctx))
+	if !interrupted {
+		return a.Finish()
 	}
-	status := a.finish()
-	if interrupted {
-		return stopped.exitStatus()
-	}
-	return status
+	a.Report.Error = report.NewFailure("",
+		failure.New(failure.Interrupted, stopped.Error(), "run the same command again: it resumes from what it finds"))
+	a.Finish()
+	return stopped.exitStatus()
 }
 
 func hasReport(cmd *cobra.Command) bool { return cmd.Flags().Lookup("report") != nil }

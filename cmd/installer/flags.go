@@ -1,152 +1,154 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"io"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/installer/installer/internal/base"
-	"github.com/installer/installer/runner"
+	"github.com/installer/installer/internal/action"
+	"github.com/installer/installer/internal/provision/manifests"
 )
 
-// sourceFlags say which hosts a command is about.
-type sourceFlags struct {
-	inventories        []string
-	limit              string
-	limited            bool
-	extraVars          []string
-	vaultPasswordFiles []string
-	// strict is set for the commands that make nodes of an inventory, which can't afford a slip in it.
-	strict bool
+// This file has the flags that several commands share.
+
+func addSourceFlags(flags *pflag.FlagSet, source *action.Source) {
+	flags.StringArrayVarP(&source.Inventories, "inventory", "i", nil,
+		`an Ansible inventory: a `+"`FILE`"+`, a directory, "host1,host2" or - (repeatable)`)
+	flags.FuncP("limit", "l", "only the hosts that match `PATTERN`", setter(&source.Limit))
+	flags.StringArrayVarP(&source.ExtraVars, "extra-vars", "e", nil,
+		"set `VARIABLES` as key=value, YAML, JSON or @file (repeatable)")
+	flags.StringArrayVar(&source.VaultPasswordFiles, "vault-password-file", nil,
+		"read an Ansible Vault password from `FILE` (repeatable)")
 }
 
-func (a *app) addSourceFlags(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringArrayVarP(&a.source.inventories, "inventory", "i", nil, "an Ansible inventory: a `FILE`, a directory, \"host1,host2\" or - (repeatable)")
-	flags.StringVarP(&a.source.limit, "limit", "l", "", "only the hosts that match `PATTERN`")
-	flags.StringArrayVarP(&a.source.extraVars, "extra-vars", "e", nil, "set `VARIABLES` as key=value, YAML, JSON or @file (repeatable)")
-	flags.StringArrayVar(&a.source.vaultPasswordFiles, "vault-password-file", nil, "read an Ansible Vault password from `FILE` (repeatable)")
+// setter is for a flag whose empty value differs from its absence.
+func setter(to **string) func(string) error {
+	return func(text string) error {
+		*to = &text
+		return nil
+	}
 }
 
-func (a *app) addClusterFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.cluster.Kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's own account)")
-	cmd.Flags().StringVar(&a.cluster.Context, "context", "", "the kubeconfig's context `NAME`")
+func addClusterFlags(flags *pflag.FlagSet, cluster *action.Cluster) {
+	flags.StringVar(&cluster.Kubeconfig, "kubeconfig", "",
+		"the cluster's kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's own account)")
+	flags.StringVar(&cluster.Context, "context", "", "the kubeconfig's context `NAME`")
 }
 
-// namingFlags returns the flags that say which inventory and cluster this is, as a shell would read them.
-func (a *app) namingFlags() string {
-	var words []string
-	add := func(flag string, values ...string) {
-		for _, value := range values {
-			if value != "" {
-				words = append(words, flag, base.ShellQuote(value))
-			}
+func addLoginFlags(flags *pflag.FlagSet, login *action.Login) {
+	flags.StringVarP(&login.User, "user", "u", "", "log in as `USER`")
+	flags.StringVar(&login.PrivateKey, "private-key", "", "log in with the key in `FILE`")
+	flags.StringVarP(&login.Connection, "connection", "c", "", "connect by `ssh|local` (default ssh)")
+	flags.StringVarP(&login.SSHConfig, "ssh-config", "F", "", "read `FILE` in place of ~/.ssh/config and /etc/ssh/ssh_config")
+	flags.BoolFuncP("become", "b", "work as root, through sudo", func(text string) error {
+		become, err := strconv.ParseBool(text)
+		login.Become = &become
+		return err
+	})
+	flags.BoolVarP(&login.AskBecomePass, "ask-become-pass", "K", false, "ask for the sudo password")
+	flags.BoolVar(&login.AcceptNewHostKeys, "accept-new-host-keys", false,
+		"trust and remember the key of a host seen for the first time; a changed key is still refused")
+}
+
+func addPlayFlags(flags *pflag.FlagSet, play *action.Play) {
+	flags.IntVarP(&play.Forks, "forks", "f", 50, "work on `N` hosts at once")
+	addCheckFlags(flags, play)
+	addTimeoutFlag(flags, &play.Timeout)
+	addConnectTimeoutFlag(flags, &play.ConnectTimeout)
+}
+
+func addCheckFlags(flags *pflag.FlagSet, play *action.Play) {
+	flags.BoolVarP(&play.Check, "check", "C", false, "show what would change, and change nothing")
+	flags.BoolVarP(&play.Diff, "diff", "D", false, "show how files change; secrets are left out")
+}
+
+func addTimeoutFlag(flags *pflag.FlagSet, timeout *time.Duration) {
+	flags.DurationVar(timeout, "timeout", 5*time.Minute, "how long a host may take, not counting its wait for a turn")
+}
+
+func addConnectTimeoutFlag(flags *pflag.FlagSet, timeout *time.Duration) {
+	flags.DurationVar(timeout, "connect-timeout", time.Minute,
+		"how long to keep trying a host, or at first the API, that does not answer")
+}
+
+// checkRanges refuses the numbers that those flags can't have.
+func checkRanges(flags *pflag.FlagSet) (mistakes error) {
+	if forks, _ := flags.GetInt("forks"); flags.Changed("forks") && forks < 1 {
+		mistakes = errors.New("--forks must be at least 1")
+	}
+	for _, flag := range [][2]string{{"timeout", "5m"}, {"connect-timeout", "30s"}} {
+		if limit, _ := flags.GetDuration(flag[0]); flags.Changed(flag[0]) && limit <= 0 {
+			mistakes = errors.Join(mistakes, fmt.Errorf("--%s must be above zero, such as %s", flag[0], flag[1]))
 		}
 	}
-	add("-i", a.source.inventories...)
-	add("--vault-password-file", a.source.vaultPasswordFiles...)
-	add("--kubeconfig", a.cluster.Kubeconfig)
-	add("--context", a.cluster.Context)
-	return strings.Join(words, " ")
+	return mistakes
 }
 
-// connectFlags say how to reach hosts.
-type connectFlags struct {
-	user, privateKey, connection, sshConfig  string
-	become, askBecomePass, acceptNewHostKeys bool
-	timeout                                  time.Duration
-	// becomePassword is the answer to -K, once it has been asked.
-	becomePassword string
+func addTrustFlag(flags *pflag.FlagSet, trust *bool) {
+	flags.BoolVar(trust, "trust-node-addresses", false,
+		"let a node have serving certificates for the addresses in its own status, as a cloud provider sets them")
 }
 
-func (a *app) addConnectFlags(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringVarP(&a.connect.user, "user", "u", "", "log in as `USER`")
-	flags.StringVar(&a.connect.privateKey, "private-key", "", "log in with the key in `FILE`")
-	flags.StringVarP(&a.connect.connection, "connection", "c", "", "connect by `ssh|local` (default ssh)")
-	flags.StringVarP(&a.connect.sshConfig, "ssh-config", "F", "", "read `FILE` in place of ~/.ssh/config and /etc/ssh/ssh_config")
-	flags.BoolVarP(&a.connect.become, "become", "b", false, "work as root, through sudo")
-	flags.BoolVarP(&a.connect.askBecomePass, "ask-become-pass", "K", false, "ask for the sudo password")
-	flags.BoolVar(&a.connect.acceptNewHostKeys, "accept-new-host-keys", false, "trust and remember the key of a host seen for the first time; a changed key is still refused")
-	a.addConnectTimeoutFlag(cmd)
+func addAbandonFlag(flags *pflag.FlagSet, abandon *bool) {
+	flags.BoolVar(abandon, "abandon-local-volumes", false, "give up a machine although bound volumes have their data on it")
 }
 
-func (a *app) addConnectTimeoutFlag(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&a.connect.timeout, "connect-timeout", time.Minute, "how long to keep trying a host, or at first the API, that does not answer")
+func addNoWaitReadyFlag(flags *pflag.FlagSet, noWait *bool) {
+	flags.BoolVar(noWait, "no-wait-ready", false, "do not wait for Ready, for a cluster whose CNI comes later")
 }
 
-func (c connectFlags) validate(cmd *cobra.Command) error {
-	if cmd.Flags().Changed("connect-timeout") && c.timeout <= 0 {
-		return errors.New("--connect-timeout must be above zero, such as 30s")
-	}
-	return nil
+func addNodeFlag(flags *pflag.FlagSet, nodes *[]string) {
+	flags.StringSliceVar(nodes, "node", nil, "the node `NAME`, alone or out of the inventory (repeatable)")
 }
 
-// playFlags say how to run a playbook.
-type playFlags struct {
-	forks       int
-	check, diff bool
-	timeout     time.Duration
+// addNodeConfigFlag tells an empty value, which removes the settings, from no flag, which keeps them.
+func addNodeConfigFlag(flags *pflag.FlagSet, configMap **string) {
+	const usage = "add the kubelet settings in the ConfigMap `NAMESPACE/NAME`; '' removes them"
+	flags.Func("node-config", usage, func(name string) error {
+		*configMap = &name
+		_, _, err := manifests.SplitNodeConfig(name)
+		return err
+	})
 }
 
-func (a *app) addPlayFlags(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.IntVarP(&a.play.forks, "forks", "f", 50, "work on `N` hosts at once")
-	flags.BoolVarP(&a.play.check, "check", "C", false, "show what would change, and change nothing")
-	flags.BoolVarP(&a.play.diff, "diff", "D", false, "show how files change; secrets are left out")
-	a.addTimeoutFlag(cmd)
+func addProvisioningFlags(flags *pflag.FlagSet, p *action.Provisioning, ttl time.Duration) {
+	addSourceFlags(flags, &p.Source)
+	addClusterFlags(flags, &p.Cluster)
+	flags.Lookup("limit").Hidden = true
+	flags.StringVar(&p.NodeConfig, "node-config", "", "add the kubelet settings in the ConfigMap `NAMESPACE/NAME`")
+	flags.StringVar(&p.Secrets, "secrets", "", "the `DIR` of bearer secrets, one a file, named role-ROLE or host-NAME")
+	flags.DurationVar(&p.TTL, "ttl", ttl, "how long a config's credential lasts; a role's lasts at least 10m")
 }
 
-func (a *app) addTimeoutFlag(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&a.play.timeout, "timeout", 5*time.Minute, "how long a host may take, not counting its wait for a turn")
+// addOutputFlags makes a command one that has a report.
+func (a app) addOutputFlags(cmd *cobra.Command) {
+	flags, output := cmd.Flags(), &a.Output
+	addDestinationFlags(flags, output)
+	flags.BoolVarP(&output.Quiet, "quiet", "q", false, "print only warnings, unless something changed, failed or was refused")
+	flags.BoolVar(&output.FailOnChange, "fail-on-change", false, "exit with 3 if anything but a renewal changed, or would")
+	flags.CountVarP(&output.Verbose, "verbose", "v", "log every task, not only changes and failures")
+	formats := cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("output", formats)
 }
 
-func (p playFlags) validate(cmd *cobra.Command) error {
-	if cmd.Flags().Changed("forks") && p.forks < 1 {
-		return errors.New("--forks must be at least 1")
-	}
-	if cmd.Flags().Changed("timeout") && p.timeout <= 0 {
-		return errors.New("--timeout must be above zero, such as 5m")
-	}
-	return nil
+func addDestinationFlags(flags *pflag.FlagSet, output *action.Output) {
+	flags.StringVarP(&output.Format, "output", "o", "text", "print the result as `text|json`")
+	flags.StringVar(&output.ReportFile, "report", "", "write the JSON report to `FILE`, with mode 0600")
+	flags.StringVar(&output.JUnitFile, "junit", "", "write a JUnit report to `FILE`, with mode 0600")
+	flags.StringVar(&output.MetricsFile, "metrics", "",
+		"write Prometheus metrics to `FILE`, for node_exporter's text file collector")
 }
 
-// runnerOptions are the options that every command which runs a playbook shares. A question is
-// asked within pause.
-func (a *app) runnerOptions(ctx context.Context, pause func(ask func())) (options runner.Options, err error) {
-	login := a.ansible.login
-	options = runner.Options{
-		ExtraVars: a.source.extraVars, Verbosity: a.output.verbose,
-		Forks: a.play.forks, Check: a.play.check, Diff: a.play.diff, Timeout: a.play.timeout,
-		Connection: runner.Connection{
-			User: cmp.Or(a.connect.user, login.User), Port: login.Port, Type: a.connect.connection,
-			PrivateKeyFile: cmp.Or(a.connect.privateKey, login.PrivateKeyFile),
-			SSHArgs:        login.SSHArgs, SSHCommonArgs: login.SSHCommonArgs, SSHExtraArgs: login.SSHExtraArgs,
-			SSHConfigFile: a.connect.sshConfig, Become: a.connect.become,
-			AcceptNewHostKeys: a.connect.acceptNewHostKeys, ConnectTimeout: a.connect.timeout,
-		},
-	}
-	if a.interactive() {
-		options.Connection.Prompt = func(question string) (answer string, err error) {
-			pause(func() { answer, err = a.askSecret(ctx, question) })
-			return answer, err
-		}
-		options.Ask = func(question string) (answer string, err error) {
-			pause(func() { answer, err = a.askLine(ctx, question) })
-			return answer, err
-		}
-	}
-	if a.connect.askBecomePass {
-		if a.connect.becomePassword, err = a.askSecret(ctx, "BECOME password: "); err != nil {
-			return options, fmt.Errorf("-K: %w; set ansible_become_password in a vault", err)
-		}
-		a.connect.askBecomePass = false
-	}
-	options.Connection.BecomePassword = a.connect.becomePassword
-	return options, nil
+// salvageOutput finds the report's destinations in a command line that did not parse.
+func salvageOutput(output *action.Output, args []string) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.SetOutput(io.Discard)
+	addDestinationFlags(flags, output)
+	_ = flags.Parse(args) // the error that matters is the one being reported
 }

@@ -1,20 +1,18 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"io"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/installer/installer/internal/action/phase"
-	"github.com/installer/installer/internal/provision/manifests"
+	"github.com/installer/installer/internal/action"
 )
 
-func init() { commands = append(commands, (*app).joinCommand) }
+func init() { commands = append(commands, app.joinCommand) }
 
-func (a *app) joinCommand() *cobra.Command {
-	r := &fleetRun{app: a}
+func (a app) joinCommand() *cobra.Command {
+	join := &action.Join{}
 	cmd := &cobra.Command{
 		Use:   "join --inventory FILE",
 		Short: "Make the inventory's hosts Ready, serving nodes",
@@ -29,74 +27,50 @@ one gets the smallest repair. A healthy one is not touched, so it is safe to run
   installer join -i hosts.yaml --limit new_workers -o json
   installer join -i hosts.yaml --quiet --metrics /var/lib/node_exporter/installer.prom`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return r.do(cmd.Context(), r.join) },
+		RunE: a.runs(join),
 	}
-	r.addJoinFlags(cmd)
+	a.addJoinFlags(cmd, join)
 	return cmd
 }
 
-func (r *fleetRun) addJoinFlags(cmd *cobra.Command) {
-	r.addSourceFlags(cmd)
-	r.addConnectFlags(cmd)
-	r.addClusterFlags(cmd)
-	r.addPlayFlags(cmd)
-	r.addOutputFlags(cmd)
-	r.addTrustFlag(cmd)
-	r.addNoWaitReadyFlag(cmd)
+func (a app) addJoinFlags(cmd *cobra.Command, join *action.Join) {
 	flags := cmd.Flags()
-	r.addNodeConfigFlag(cmd)
-	flags.BoolVar(&r.options.Adopt, "adopt", false, "take over the kubelet config of nodes that another tool joined")
-	flags.BoolVar(&r.options.Rejoin, "rejoin", false, "take over the name of a dead Node; with --limit, bring back a host that has left")
-	r.addAbandonFlag(cmd)
-	flags.IntVar(&r.options.MaxUnavailable, "max-unavailable", 1, "restart at most `N` working kubelets at a time")
-	r.addIgnitionFlag(cmd)
-	r.phases.addFlags(cmd)
-}
-
-// addNodeConfigFlag tells an empty value, which removes the settings, from no flag, which keeps them.
-func (r *fleetRun) addNodeConfigFlag(cmd *cobra.Command) {
-	cmd.Flags().Func("node-config", "add the kubelet settings in the ConfigMap `NAMESPACE/NAME`; '' removes them", func(name string) error {
-		r.options.NodeConfig = &name
-		_, _, err := manifests.SplitNodeConfig(name)
-		return err
+	addSourceFlags(flags, &join.Source)
+	addLoginFlags(flags, &join.Login)
+	addClusterFlags(flags, &join.Cluster)
+	addPlayFlags(flags, &join.Play)
+	addHookFlags(flags, &join.Hooks)
+	a.addOutputFlags(cmd)
+	addTrustFlag(flags, &join.TrustNodeAddresses)
+	addNoWaitReadyFlag(flags, &join.NoWaitReady)
+	addNodeConfigFlag(flags, &join.NodeConfig)
+	addAbandonFlag(flags, &join.AbandonVolumes)
+	flags.BoolVar(&join.Adopt, "adopt", false, "take over the kubelet config of nodes that another tool joined")
+	flags.BoolVar(&join.Rejoin, "rejoin", false,
+		"take over the name of a dead Node; with --limit, bring back a host that has left")
+	flags.IntVar(&join.MaxUnavailable, "max-unavailable", 1, "restart at most `N` working kubelets at a time")
+	const usage = "give workers the Ignition config in the file or at the URL `SOURCE`, in place of the node config"
+	flags.Func("ignition", usage, func(source string) error {
+		if join.Ignition = source; source == "" { // as from an unset shell variable
+			return errors.New("give it a file or a URL, or leave it out")
+		}
+		return nil
 	})
+	cmd.MarkFlagsMutuallyExclusive("ignition", "node-config")
 }
 
-func (r *fleetRun) join(ctx context.Context) error {
-	if err := r.readJoinInputs(ctx); err != nil {
-		return err
-	}
-	return r.converge(ctx)
-}
-
-// readJoinInputs reads and checks all that a join is given, and dials nothing.
-func (r *fleetRun) readJoinInputs(ctx context.Context) (err error) {
-	if r.options.MaxUnavailable < 1 {
-		return errors.New("--max-unavailable must be at least 1")
-	}
-	r.options.Configure, r.options.BringBack = true, r.options.Rejoin && r.source.limited
-	if r.targets, err = r.reading(io.TeeReader(r.stdin, &r.phases.stdinInventory)).readTargets(ctx); err != nil {
-		return err
-	}
-	if err := r.loadPhases(ctx); err != nil {
-		return err
-	}
-	return r.options.Ignition.Load(ctx)
-}
-
-func (r *fleetRun) converge(ctx context.Context) error {
-	if err := r.open(ctx); err != nil {
-		return err
-	}
-	if r.phases.none() {
-		return r.runPlaybook(ctx, "join.yaml", nil)
-	}
-	r.phases.needs = r.fleet.PrepareNeeds
-	before, after := phase.New(ctx, r.phases.before, r.phases.options), phase.New(ctx, r.phases.after, r.phases.options)
-	if err := r.runPlaybook(ctx, "join.yaml", r.fleet.NewPhases(r.targets.chosen, before, after, r.phases.programs)); err != nil {
-		return err
-	}
-	before.AddToReport(r.report, phase.AfterInspection)
-	after.AddToReport(r.report, phase.AtEnd)
-	return nil
+func addHookFlags(flags *pflag.FlagSet, hooks *action.Hooks) {
+	flags.StringArrayVar(&hooks.Pre, "pre", nil,
+		"first run `PLAYBOOK` on the hosts that are about to join (repeatable)")
+	flags.StringArrayVar(&hooks.Post, "post", nil,
+		"then run `PLAYBOOK` on the hosts that have just joined (repeatable)")
+	flags.BoolVar(&hooks.Prepare, "prepare", false,
+		"make bare hosts ready to join: swap, kernel settings, containerd, kubelet and kubeadm")
+	hooks.PrepareFrom = action.OfficialRelease
+	usage := "--prepare, with the kubelet and kubeadm from a mirror or a local directory: `URL|DIR` " +
+		"(default " + hooks.PrepareFrom + ")"
+	flags.Func("prepare-from", usage, func(from string) error {
+		hooks.PrepareFrom, hooks.Prepare = from, true
+		return nil
+	})
 }

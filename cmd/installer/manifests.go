@@ -2,17 +2,17 @@ package main
 
 import (
 	"errors"
-	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/installer/installer/internal/action"
 	"github.com/installer/installer/internal/provision/manifests"
 )
 
-func init() { commands = append(commands, (*app).manifestsCommand) }
+func init() { commands = append(commands, app.manifestsCommand) }
 
-func (a *app) manifestsCommand() *cobra.Command {
-	var o manifests.Options
+func (a app) manifestsCommand() *cobra.Command {
+	var o action.Manifests
 	cmd := &cobra.Command{
 		Use:   "manifests [COMMAND] (--rbac-only | --image IMAGE [-- FLAG...])",
 		Short: "Print least-privilege RBAC, and a CronJob or Deployment that runs installer",
@@ -39,11 +39,7 @@ not contact the cluster.`,
 			if cmd.Flags().Changed("schedule") && (o.Command != "join" || o.RBACOnly) {
 				return errors.New("--schedule is for the CronJob of join")
 			}
-			text, err := manifests.Render(o)
-			if err == nil {
-				_, err = io.WriteString(a.stdout, text)
-			}
-			return err
+			return o.Run(cmd.Context(), a.Session)
 		},
 	}
 	flags := cmd.Flags()

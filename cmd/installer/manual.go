@@ -10,7 +10,7 @@ import (
 
 // `make manual` runs this command. The build tag keeps it out of the binary that users get.
 func init() {
-	commands = append(commands, func(*app) *cobra.Command {
+	commands = append(commands, func(app) *cobra.Command {
 		return &cobra.Command{
 			Use:    "manual DIR",
 			Hidden: true,

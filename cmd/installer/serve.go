@@ -1,30 +1,17 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"log"
-	"net"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/installer/installer/internal/kube"
-	"github.com/installer/installer/internal/provision/server"
-	"github.com/installer/installer/internal/report"
+	"github.com/installer/installer/internal/action"
 )
 
-func init() { commands = append(commands, (*app).serveCommand) }
+func init() { commands = append(commands, app.serveCommand) }
 
-// serving is one call of serve.
-type serving struct {
-	provisioning
-	listen, certFile, keyFile string
-	plainHTTP                 bool
-}
-
-func (a *app) serveCommand() *cobra.Command {
-	s := &serving{provisioning: provisioning{app: a}}
+func (a app) serveCommand() *cobra.Command {
+	serve := &action.Serve{}
 	cmd := &cobra.Command{
 		Use:   "serve --secrets DIR --tls-cert FILE --tls-key FILE",
 		Short: "Serve new hosts their Ignition config, over HTTPS",
@@ -39,61 +26,13 @@ config that does. Changes to the inventory, the secrets and the certificate need
 		Example: `  mkdir -m 700 secrets && head -c 32 /dev/urandom | base64 >secrets/role-worker
   installer serve -i hosts.yaml --secrets secrets --tls-cert tls.crt --tls-key tls.key`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context()) },
+		RunE: a.runs(serve),
 	}
-	s.addFlags(cmd, 30*time.Minute)
 	flags := cmd.Flags()
-	flags.StringVar(&s.listen, "listen", ":22623", "listen on `ADDR`")
-	flags.StringVar(&s.certFile, "tls-cert", "", "the server's certificate `FILE`, with any intermediates")
-	flags.StringVar(&s.keyFile, "tls-key", "", "the certificate's key `FILE`")
-	flags.BoolVar(&s.plainHTTP, "plain-http", false, "serve without TLS, as behind a proxy that provides it")
+	addProvisioningFlags(flags, &serve.Provisioning, 30*time.Minute)
+	flags.StringVar(&serve.Listen, "listen", ":22623", "listen on `ADDR`")
+	flags.StringVar(&serve.CertFile, "tls-cert", "", "the server's certificate `FILE`, with any intermediates")
+	flags.StringVar(&serve.KeyFile, "tls-key", "", "the certificate's key `FILE`")
+	flags.BoolVar(&serve.PlainHTTP, "plain-http", false, "serve without TLS, as behind a proxy that provides it")
 	return cmd
-}
-
-func (s *serving) checkFlags() error {
-	switch {
-	case s.secrets == "":
-		return errors.New("name the directory of secrets with --secrets DIR")
-	case s.plainHTTP && s.certFile+s.keyFile != "":
-		return errors.New("--plain-http takes no --tls-cert or --tls-key")
-	case !s.plainHTTP && (s.certFile == "" || s.keyFile == ""):
-		return errors.New("give --tls-cert FILE and --tls-key FILE; or --plain-http, behind a proxy that provides TLS")
-	}
-	return s.checkTTL()
-}
-
-func (s *serving) run(ctx context.Context) error {
-	if err := s.checkFlags(); err != nil {
-		return err
-	}
-	logger := log.New(s.stderr, "", log.LstdFlags|log.LUTC)
-	say := func(message string) { logger.Print(report.Printable(message)) }
-	catalog, err := s.catalogReader(ctx, func(warnings []string) {
-		for _, warning := range warnings {
-			say("warning: " + warning)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	client, err := kube.New(s.cluster)
-	if err != nil {
-		return err
-	}
-	server, err := server.New(server.Options{
-		CertFile: s.certFile, KeyFile: s.keyFile, SecretsDir: s.secrets, Catalog: catalog, Log: say,
-		Issuer: &server.ClusterIssuer{Client: client, NodeConfig: s.nodeConfig, TTL: s.ttl, Log: say},
-	})
-	if err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", s.listen)
-	if err != nil {
-		return err
-	}
-	if s.plainHTTP {
-		say("warning: without TLS, anyone on the way can read the secrets and credentials")
-	}
-	say("listening on " + listener.Addr().String())
-	return server.Serve(ctx, listener)
 }

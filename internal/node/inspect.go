@@ -3,97 +3,62 @@ package node
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/internal/model/observed"
-	plans "github.com/installer/installer/internal/model/plan"
+	"github.com/installer/installer/internal/model/plan"
 	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/tasks"
 )
 
-// inspect looks at the host and the API together, and decides on the work for the tasks that follow.
-func (m *member) inspect(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-	// A host that has left, or that an operator is at work on, may well be off: don't dial it.
-	m.node, m.record = m.view.Node(m.name), m.view.Record(m.name)
-	if m.record.HasLeft() || observed.IsCordoned(m.node) && (m.recordedHere(m.record) || m.listedAtNodesAddress(ctx, m.node)) {
-		if m.holdIfLeftOrCordoned(); m.hold.reason != "" {
-			return m.whileHeld(ctx, host)
-		}
-	}
-	if err := m.identify(ctx, host); err != nil {
-		return tasks.Plan{}, err
-	}
-	if !m.record.HasLeft() || m.BringBack {
-		if err := m.checkNameIsItsOwn(ctx, host); err != nil {
-			return tasks.Plan{}, err
-		}
-		m.ownsName = true
-	}
-	if err := m.settleConfig(ctx); err != nil {
-		return tasks.Plan{}, err
-	}
-	m.work = m.assess()
-	if m.holdIfLeftOrCordoned(); m.hold.reason != "" {
-		m.work = work{}
-		return m.whileHeld(ctx, host)
-	}
-	if m.machine.Kubelet.Disabled() && !m.work.managed && m.work.restart == "" {
-		m.warnf("the kubelet of %s will not start at boot; on the host: systemctl enable kubelet", m.host())
-	}
-	m.summary = m.work.summary()
-	if err := cmp.Or(m.checkRole(), m.checkNothingIsForgotten(), m.checkIgnitionCarriesAll()); err != nil {
-		return tasks.Plan{}, err
-	}
-	return tasks.Plan{}, m.checkReplacement(ctx, host)
+// Inspection is the first look at a host, which is locked and named.
+type Inspection struct {
+	observed.Facts
+	// LockedAt is when the host became this run's, and Contended says that another run had it first.
+	LockedAt  time.Time
+	Contended bool
+	Warning   string
 }
 
-// identify locks and reads the host, and settles which node it is.
-func (m *member) identify(ctx context.Context, host tasks.Host) (err error) {
-	if m.contended, err = host.Lock(ctx); err != nil {
-		return err
+// Inspect locks and reads a host, and settles which node it is. listedAs is the name that the inventory
+// and the records give it, or "".
+func (a *API) Inspect(
+	ctx context.Context, host tasks.Host, want plan.Spec, listedAs string, reviewer Reviewer,
+) (found Inspection, err error) {
+	if found.Contended, err = host.Lock(ctx); err != nil {
+		return found, err
 	}
-	lockedAt := time.Now()
+	found.LockedAt = time.Now()
 	state, err := machine.Inspect(ctx, host)
 	if err != nil {
-		return err
+		return found, err
 	}
-	if err := plans.CheckRoot(state); err != nil {
-		return err
+	facts := a.Facts(a.Node(listedAs, reviewer))
+	facts.Host = state
+	naming, facts, err := Decide(ctx, a.Read, facts, func(facts observed.Facts) (plan.Naming, plan.Need) {
+		return plan.Name(want, facts)
+	})
+	if err := cmp.Or(err, Refused(naming.Refusal)); err != nil {
+		return found, err
 	}
-	m.machine, m.lockedAt = state, lockedAt
-	if err := m.learnCAs(ctx); err != nil {
-		return err
+	if err := a.Rename(want.Spec, naming.Name); err != nil {
+		return found, err
 	}
-	if err := m.checkCluster(); err != nil {
-		return err
-	}
-	name, err := m.chooseName(ctx)
-	if err != nil {
-		return err
-	}
-	if err := nodespec.CheckName(name); err != nil || name == "localhost" || name == "localhost.localdomain" {
-		return failure.New(failure.InventoryInvalid, "the host's own name, "+name+", can't be a node's", "set node_name for it ("+m.spec.Where("")+")")
-	}
-	if err := m.rename(name); err != nil {
-		return err
-	}
-	if m.spec.Name != "" && name != m.spec.Name {
-		m.warnf("%s joined as %s, and a kubelet is never renamed; set node_name: %s (%s), or leave and join again", m.host(), name, name, m.spec.Where("node_name"))
-	}
-	if err := m.refresh(ctx); err != nil {
-		return err
-	}
-	return m.checkNotInOtherUse()
+	facts.Node, err = a.Reread(ctx, a.Node(naming.Name, reviewer))
+	found.Facts, found.Warning = facts, naming.Warning
+	return found, err
 }
 
-// checkRole refuses to set a host up over a control plane that this tool did not leave half-made.
-func (m *member) checkRole() error {
-	state := m.machine
-	if m.work.blank && (state.APIServer || m.work.kubeadm && state.EtcdData && m.stackedEtcd()) && (!m.work.kubeadm || state.KubeadmBegun.IsZero()) {
-		return failure.New(failure.TaskFailed, "the host has a control plane's manifests or etcd data, but no kubelet credentials",
-			"if nothing there is needed: "+m.command("leave")+"; then: "+m.command("join --rejoin"))
+// Rename makes a host's node name final, unless another host of the inventory has it.
+func (a *API) Rename(spec *nodespec.Spec, name string) error {
+	holder := a.Roster.Assign(spec, name)
+	if holder == nil {
+		return nil
 	}
-	return nil
+	return failure.New(failure.NameTaken,
+		fmt.Sprintf("this machine's node name is %s, which is that of the host %s (%s)", name, holder.Host.Name(), holder.Where("")),
+		"if the two entries are one machine, remove one; otherwise give this host a node_name of its own")
 }

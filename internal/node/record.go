@@ -2,101 +2,67 @@ package node
 
 import (
 	"context"
-	"slices"
+	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/installer/installer/internal/kube"
-	"github.com/installer/installer/internal/model/csr"
-	"github.com/installer/installer/internal/model/nodeconfig"
-	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/internal/model/observed"
-	"github.com/installer/installer/internal/node/machine"
+	"github.com/installer/installer/internal/model/plan"
 	"github.com/installer/installer/tasks"
 )
 
-const maxPinned = 100
-
-// planRecord writes the node's record, before the kubelet can ask for what it pins.
-func (m *member) planRecord(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-	before := m.record.Clone(m.name)
-	// A node that is broken into can feign being wiped, so being blank does not earn new pins:
-	// only the operator's word does, by a new address in the inventory or by --rejoin.
-	var pinned []string
-	if len(before.Pinned) == 0 || m.work.blank && (before.Address != m.spec.Address || m.Rejoin) {
-		var err error
-		if pinned, err = m.namesToPin(ctx, host); err != nil {
-			return tasks.Plan{}, err
-		}
-	}
-	markedByOthers := m.node
-	if len(before.Pinned) == 0 && m.machine.Managed() { // it booted with our config, and so with our taints
-		markedByOthers = nil
-	}
-	update := func(record *observed.Record) {
-		m.describeHost(record)
-		if pinned != nil {
-			record.Pinned = pinned
-		}
-		if before.Left {
-			record.Left, record.Cordoned = false, false
-		}
-		claimMarks(record, m.spec, markedByOthers) // now, as the kubelet sets the taints when it registers
-	}
-	if len(m.work.files) == 0 && before.NodeConfig == nil && len(m.recordChange("write", update)) == 0 {
-		// The node is idle, and stays so in the report, though its record does not say where its settings
-		// are from. If it can't be told now, checkNothingIsForgotten still guards them.
-		if valueOf(m.NodeConfig) != "" && !m.Check {
-			_ = m.saveRecord(ctx, m.rememberNodeConfig)
-		}
-		return tasks.Plan{}, nil
-	}
-	var changes []tasks.Change
-	if before.Left && before.Cordoned && observed.IsCordoned(m.node) {
-		changes = append(changes, change("uncordon Node "+m.name, func(ctx context.Context, _ tasks.Writer) error {
-			return m.client.UpdateNode(ctx, m.name, func(node *corev1.Node) { node.Spec.Unschedulable = false })
-		}))
-	}
-	return plan(append(changes, m.recordChange("write", func(record *observed.Record) {
-		update(record)
-		if m.work.blank || !m.rewrites(nodeconfig.SettingsPath) { // else planSettle does, if the node works with it
-			m.rememberNodeConfig(record)
-		}
-	})...)...)
-}
-
-func (m *member) describeHost(record *observed.Record) {
-	record.Host, record.Address, record.ControlPlane = m.host(), m.spec.Address, m.spec.Role == nodespec.ControlPlane
-}
-
-// recordChange returns the step that makes an update to the record, or none if that changes nothing.
-func (m *member) recordChange(verb string, update func(*observed.Record)) []tasks.Change {
-	after := m.record.Clone(m.name)
-	if update(after); after.Equal(m.record) {
+// EditRecord returns the change that makes an edit to a node's record, or none if that changes nothing.
+func (a *API) EditRecord(verb string, node observed.Node, edit plan.RecordEdit) []tasks.Change {
+	if edit == nil || !edit.Changes(node) {
 		return nil
 	}
-	return []tasks.Change{change(verb+" the record "+kube.Namespace+"/"+observed.RecordName(m.name), func(ctx context.Context, _ tasks.Writer) error {
-		return m.saveRecord(ctx, update)
-	})}
+	return []tasks.Change{a.recordChange(verb, node.Name, edit)}
 }
 
-// namesToPin returns the host's own names and addresses. It leaves out the API's virtual address,
-// which a control-plane host may be holding just now.
-func (m *member) namesToPin(ctx context.Context, host tasks.Host) ([]string, error) {
-	fullName, err := machine.FullHostname(ctx, host)
-	if err != nil {
-		return nil, err
+func (a *API) recordChange(verb, node string, edit plan.RecordEdit) tasks.Change {
+	summary := fmt.Sprintf("%s the record %s/%s", verb, observed.RecordNamespace, observed.RecordName(node))
+	return APIChange(summary, func(ctx context.Context) error { return a.SaveRecord(ctx, node, edit) })
+}
+
+// SaveRecord stores an edit, and shows it to the approver ahead of the watch.
+func (a *API) SaveRecord(ctx context.Context, node string, edit plan.RecordEdit) error {
+	record, err := a.Client.UpdateRecord(ctx, node, edit)
+	if err == nil {
+		a.View.PutRecord(record)
 	}
-	api, err := m.facts.API(ctx)
-	if err != nil {
-		return nil, err
+	return err
+}
+
+// Cordon returns the change that cordons a Node, or uncordons it.
+func (a *API) Cordon(name string, cordoned bool) tasks.Change {
+	summary := "cordon Node " + name
+	if !cordoned {
+		summary = "un" + summary
 	}
-	pinned := []string{m.name}
-	for _, name := range slices.Concat([]string{m.machine.Hostname, fullName}, m.machine.Addresses) {
-		virtual := csr.IsAddress(name) && name != m.machine.AdvertiseAddress && slices.Contains(slices.Concat(api.Endpoints, api.SANs), name)
-		if name != "" && len(name) < 254 && !virtual && !csr.IsLoopback(name) && !slices.Contains(pinned, name) {
-			pinned = append(pinned, name)
-		}
+	return APIChange(summary, func(ctx context.Context) error {
+		return a.Client.UpdateNode(ctx, name, func(node *corev1.Node) { node.Spec.Unschedulable = cordoned })
+	})
+}
+
+// Mark returns the changes that give a Node its labels and taints.
+func (a *API) Mark(want plan.Spec, setup plan.Setup, node observed.Node) (changes []tasks.Change) {
+	marking := plan.Marks(want, setup, node)
+	if marking.Claim != nil {
+		changes = append(changes, a.recordChange("write", node.Name, marking.Claim))
 	}
-	return pinned[:min(len(pinned), maxPinned)], nil
+	if marking.Mark != nil {
+		changes = append(changes, a.EditNode("Node "+node.Name, node, marking.Mark))
+	}
+	if marking.Release != nil {
+		changes = append(changes, a.recordChange("trim", node.Name, marking.Release))
+	}
+	return changes
+}
+
+// EditNode returns the change that makes an edit to a Node.
+func (a *API) EditNode(title string, node observed.Node, edit plan.NodeEdit) tasks.Change {
+	return APIChange(title+": "+strings.Join(edit.Edits(node.Object), ", "), func(ctx context.Context) error {
+		return a.Client.UpdateNode(ctx, node.Name, func(latest *corev1.Node) { edit(latest) })
+	})
 }

@@ -88,6 +88,3 @@ type Heartbeat struct {
 
 // Fresh reports whether, at a time by the node's clock, no more than one heartbeat was missed.
 func (h Heartbeat) Fresh(now time.Time) bool { return now.Sub(h.At).Abs() < 2*h.Interval }
-
-// IsCordoned reports whether there is a Node, and it is cordoned.
-func IsCordoned(node *corev1.Node) bool { return node != nil && node.Spec.Unschedulable }

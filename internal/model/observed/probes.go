@@ -18,8 +18,6 @@ type Prerequisites struct {
 	APINameUnknown bool
 
 	HasSocket bool
-	// AwaitedRuntime says that these were read after giving the runtime time to start.
-	AwaitedRuntime bool
 	// RuntimeProblem says why the runtime can't serve the kubelet; "" if it can, as far as is known.
 	RuntimeProblem string
 	// CgroupDriver is the runtime's; "" if not known.

@@ -13,9 +13,9 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-// CheckBudgets fails if a disruption budget would never let one of the pods go: it allows no
+// checkBudgets fails if a disruption budget would never let one of the pods go: it allows no
 // disruption although every pod that it covers is healthy.
-func CheckBudgets(pods []corev1.Pod, budgets []policyv1.PodDisruptionBudget) *tasks.Failure {
+func checkBudgets(pods []corev1.Pod, budgets []policyv1.PodDisruptionBudget) *tasks.Failure {
 	var reasons []string
 	for _, budget := range budgets {
 		status := budget.Status

@@ -8,6 +8,7 @@ import (
 	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/tasks"
 )
 
 // Purpose is what a run wants of a machine.
@@ -46,7 +47,7 @@ func TieTo(host *observed.Host, cas []*x509.Certificate, machineID string) Tie {
 }
 
 // CheckNotInOtherUse fails if the purpose would destroy what is someone else'host.
-func CheckNotInOtherUse(host *observed.Host, tie Tie, purpose Purpose) error {
+func CheckNotInOtherUse(host *observed.Host, tie Tie, purpose Purpose) *tasks.Failure {
 	const hint = "check the host's address in the inventory; if it is the right one and nothing there is needed, first "
 	wiping := purpose == ToWipe || purpose == ToDismantle
 	// What a distribution has left is harmless on a node of ours, or one that leave has emptied already.
@@ -81,13 +82,13 @@ func CheckNotInOtherUse(host *observed.Host, tie Tie, purpose Purpose) error {
 }
 
 // KubeletIsTaken is the refusal to run kubeadm on a host that runs pods.
-func KubeletIsTaken() error {
+func KubeletIsTaken() *tasks.Failure {
 	return failure.New(failure.TaskFailed, "the host runs pods, of a standalone kubelet or another distribution; kubeadm needs the kubelet for itself",
 		"use another host; or, if the pods are not needed, run `kubeadm reset` on it")
 }
 
 // CheckRoot fails unless the host was inspected as root.
-func CheckRoot(host *observed.Host) error {
+func CheckRoot(host *observed.Host) *tasks.Failure {
 	if host.Root {
 		return nil
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/node"
 	"github.com/installer/installer/internal/node/machine"
 	"github.com/installer/installer/internal/node/prepare"
 	"github.com/installer/installer/tasks"
@@ -42,65 +43,67 @@ func (a *attempt) undo(ctx context.Context, host tasks.Writer) error {
 	return machine.Reset(ctx, host, a.runtime, a.layout)
 }
 
-func (f *Founding) planInit(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-	if _, found := f.witness(); found != nil || !f.isFirst(host) {
+func (c *Cluster) planInit(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	if _, found := c.running(); found != nil || !c.isFirst(host) {
 		return tasks.Plan{}, nil
 	}
-	if err := f.checkNoCluster(); err != nil {
+	if err := c.checkNoCluster(); err != nil {
 		return tasks.Plan{}, err
 	}
-	if plan, err := f.planTakeAsFinished(ctx, host); err != nil || len(plan.Changes) > 0 {
-		return plan, err
+	if planned, err := c.planTakeAsFinished(ctx, host); err != nil || len(planned.Changes) > 0 {
+		return planned, err
 	}
-	if f.refusal = f.checkMayCreate(); f.refusal != nil {
-		return tasks.Plan{}, f.refusal
+	if c.refusal = c.checkMayCreate(); c.refusal != nil {
+		return tasks.Plan{}, c.refusal
 	}
-	prepared, err := f.runBefore(ctx, host)
+	pending, err := c.runBefore(ctx, host)
 	if err != nil {
 		return tasks.Plan{}, err
 	}
-	state := f.states[host.Name()]
-	a, err := f.newAttempt(ctx, host, f.Hosts[0], state)
-	if err != nil && prepared && f.Check { // the host is not yet as those playbooks would leave it
+	state := c.states[host.Name()]
+	a, err := c.newAttempt(ctx, host, c.Hosts[0], state)
+	if err != nil && pending { // the host is not yet as those playbooks would leave it
 		return tasks.Plan{Changes: []tasks.Change{{Summary: createSummary}}, Warnings: []string{"unless the playbooks before it mend this, kubeadm init can't run: " + err.Error()}}, nil
 	} else if err != nil {
 		return tasks.Plan{}, err
 	}
-	var plan tasks.Plan
+	var planned tasks.Plan
 	if begun := state.KubeadmBegun; !begun.IsZero() {
 		if time.Now().Add(state.ClockOffset).Sub(begun) > undoWithin {
 			return tasks.Plan{}, failure.New(failure.TaskFailed, "a kubeadm init that began on "+begun.UTC().Format(time.DateOnly)+" did not finish",
 				"if the cluster is in use, remove "+kubeadm.WorkDir+" on the host; if not, run `kubeadm reset` there first")
 		}
-		plan.Changes = append(plan.Changes, tasks.Change{Summary: "undo the kubeadm init that an earlier run did not finish", Apply: a.undo})
-	} else if err := machine.CheckUnused(ctx, host, a.layout, f.PKI.Files(a.layout.PKIDir)); err != nil {
+		planned.Changes = append(planned.Changes, tasks.Change{Summary: "undo the kubeadm init that an earlier run did not finish", Apply: a.undo})
+	} else if err := machine.CheckUnused(ctx, host, a.layout, c.PKI.Files(a.layout.PKIDir)); err != nil {
 		return tasks.Plan{}, err
 	}
-	nodespec.NoteSecrets(host)
-	plan.Changes = append(plan.Changes, tasks.Change{
+	node.NoteSecrets(host)
+	planned.Changes = append(planned.Changes, tasks.Change{
 		Summary: createSummary,
 		Diff:    &tasks.Diff{Path: kubeadm.ConfigPath, After: nodeconfig.Redact(a.config)},
-		Apply:   func(ctx context.Context, host tasks.Writer) error { return f.create(ctx, host, a) },
+		Apply:   func(ctx context.Context, host tasks.Writer) error { return c.create(ctx, host, a) },
 	})
-	return plan, nil
+	return planned, nil
 }
 
 // planTakeAsFinished is for an init that we left unfinished, and someone has finished by hand. That is
 // a cluster like any other.
-func (f *Founding) planTakeAsFinished(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-	state := f.states[host.Name()]
+func (c *Cluster) planTakeAsFinished(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	state := c.states[host.Name()]
 	if state.KubeadmBegun.IsZero() {
 		return tasks.Plan{}, nil
 	}
-	if finished, err := machine.InitWasFinished(ctx, host, state, f.Hosts[0].Kubeadm("", "", "").DataDir()); err != nil || !finished {
+	if finished, err := machine.InitWasFinished(ctx, host, state, c.Hosts[0].Kubeadm("", "", "").DataDir()); err != nil || !finished {
 		return tasks.Plan{}, err
 	}
 	if !state.APIServer {
 		return tasks.Plan{}, leftOver(host.Name())
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	state.KubeadmBegun = time.Time{}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	finished := *state
+	finished.KubeadmBegun = time.Time{}
+	c.states[host.Name()] = &finished
 	return tasks.Plan{
 		Changes:  []tasks.Change{{Summary: "keep the cluster of an earlier kubeadm init, which has been finished since", Apply: machine.EndKubeadm}},
 		Warnings: []string{"this run did not see that kubeadm init end; if the cluster lacks CoreDNS or kube-proxy: kubeadm init phase addon all"},
@@ -123,67 +126,67 @@ func Needs(spec *nodespec.Spec, state *observed.Host) prepare.Needs {
 	return needs
 }
 
-// runBefore runs --pre and --prepare on the first host, and reports whether they changed it, or would.
-func (f *Founding) runBefore(ctx context.Context, host tasks.Host) (changed bool, err error) {
-	if f.Before == nil {
+// runBefore runs --pre and --prepare on the first host, and reports whether they left changes unmade.
+func (c *Cluster) runBefore(ctx context.Context, host tasks.Host) (pending bool, err error) {
+	if c.Before == nil {
 		return false, nil
 	}
 	if err := host.Queue(func() error {
-		changed, err = f.Before(f.states[host.Name()])
+		pending, err = c.Before(c.states[host.Name()])
 		return err
 	}); err != nil {
 		return false, err
 	}
-	_, err = f.inspect(ctx, host)
-	return changed, err
+	_, err = c.inspect(ctx, host)
+	return pending, err
 }
 
-func (f *Founding) checkMayCreate() error {
-	first := f.Hosts[0]
+func (c *Cluster) checkMayCreate() error {
+	first := c.Hosts[0]
 	switch {
-	case !f.MayCreate:
+	case !c.MayCreate:
 		return fmt.Errorf("there is no cluster yet, and --limit leaves out %s, the first control-plane host", first.Host.Name())
-	case f.Kubeconfig.InUse:
-		return failure.New(failure.OtherCluster, fmt.Sprintf("the control-plane hosts are blank, so %s is another cluster's kubeconfig", f.Kubeconfig.Path),
+	case c.Kubeconfig.InUse:
+		return failure.New(failure.OtherCluster, fmt.Sprintf("the control-plane hosts are blank, so %s is another cluster's kubeconfig", c.Kubeconfig.Path),
 			"name a new file with --kubeconfig")
-	case first.CAHash != "" && !slices.Contains(kubeadm.CAHashes(observed.Certificates(f.PKI[kubeadm.ClusterCA.Public])), first.CAHash):
+	case first.CAHash != "" && !slices.Contains(kubeadm.CAHashes(observed.Certificates(c.PKI[kubeadm.ClusterCA.Public])), first.CAHash):
 		return failure.New(failure.OtherCluster, first.Where("cluster_ca_hash")+": cluster_ca_hash names a cluster that these blank hosts don't run",
 			"remove it to create a new cluster, or give that cluster's CA with --pki-dir")
-	case len(f.Hosts) > 1 && first.Endpoint == "" && first.Kubeadm("", "", "").Setting("ClusterConfiguration", "controlPlaneEndpoint") == "":
+	case len(c.Hosts) > 1 && first.Endpoint == "" && first.Kubeadm("", "", "").Setting("ClusterConfiguration", "controlPlaneEndpoint") == "":
 		return failure.New(failure.InventoryInvalid,
-			fmt.Sprintf("%s: there are %d control-plane hosts and no cluster_endpoint, so the cluster would depend on %s for good", first.Where(""), len(f.Hosts), first.Host.Name()),
+			fmt.Sprintf("%s: there are %d control-plane hosts and no cluster_endpoint, so the cluster would depend on %s for good", first.Where(""), len(c.Hosts), first.Host.Name()),
 			"set cluster_endpoint to a load balancer, a virtual address or a DNS name for them all")
 	}
 	return nil
 }
 
-func (f *Founding) create(ctx context.Context, host tasks.Writer, a *attempt) error {
-	f.begun = a
+func (c *Cluster) create(ctx context.Context, host tasks.Writer, a *attempt) error {
+	c.begun = a
 	if err := machine.BeginKubeadm(ctx, host, a.layout, a.config, a.files); err != nil {
 		return err
 	}
 	if err := machine.RunKubeadm(ctx, host, "init", "--skip-token-print"); err != nil {
 		return err
 	}
-	f.created = true
-	_, err := f.inspect(ctx, host)
+	c.created = true
+	_, err := c.inspect(ctx, host)
 	return err
 }
 
 // planUndo wipes an init that failed. If only the connection was lost, kubeadm may yet succeed, so
 // the mark on the host decides.
-func (f *Founding) planUndo(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-	if !f.isFirst(host) || f.begun == nil || f.created {
+func (c *Cluster) planUndo(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+	if !c.isFirst(host) || c.begun == nil || c.created {
 		return tasks.Plan{}, nil
 	}
 	if state, err := machine.Inspect(ctx, host); err != nil || state.KubeadmBegun.IsZero() {
 		return tasks.Plan{}, err
 	}
-	return tasks.Plan{Changes: []tasks.Change{{Summary: "undo the unfinished kubeadm init", Apply: f.begun.undo}}}, nil
+	return tasks.Plan{Changes: []tasks.Change{{Summary: "undo the unfinished kubeadm init", Apply: c.begun.undo}}}, nil
 }
 
 // newAttempt checks the host for what kubeadm's config is built from. kubeadm checks the rest itself.
-func (f *Founding) newAttempt(ctx context.Context, host tasks.Host, spec *nodespec.Spec, state *observed.Host) (*attempt, error) {
+func (c *Cluster) newAttempt(ctx context.Context, host tasks.Host, spec *nodespec.Spec, state *observed.Host) (*attempt, error) {
 	a := &attempt{runtime: cmp.Or(spec.Settings.RuntimeEndpoint(), state.RuntimeEndpoint())}
 	version, err := machine.KubeadmVersion(ctx, host)
 	if err != nil {
@@ -216,7 +219,7 @@ func (f *Founding) newAttempt(ctx context.Context, host tasks.Host, spec *nodesp
 		return nil, failure.Wrap(failure.InventoryInvalid, spec.Where("kubeadm_config"), err, "correct it")
 	}
 	a.layout = observed.Layout{DataDir: config.DataDir(), PKIDir: cmp.Or(config.Setting("ClusterConfiguration", "certificatesDir"), kubeadm.DefaultPKIDir)}
-	a.files = append(f.PKI.Files(a.layout.PKIDir), nodeconfig.DropIns(nodeconfig.Cluster{}, nodeconfig.Node{
+	a.files = append(c.PKI.Files(a.layout.PKIDir), nodeconfig.DropIns(nodeconfig.Cluster{}, nodeconfig.Node{
 		Name: name, IP: strings.Join(spec.IPs, ","), Taints: spec.Taints, Settings: spec.Settings, ExtraArgs: spec.ExtraArgs, KubeletPath: state.KubeletPath,
 	})...)
 	return a, nil

@@ -62,12 +62,12 @@ func inUse(path string) (bool, error) {
 
 // planKubeconfig fetches the administrator's kubeconfig: from a new cluster, or from one whose
 // first run ended before this step.
-func (f *Founding) planKubeconfig(_ context.Context, host tasks.Host) (tasks.Plan, error) {
-	witness, _ := f.witness()
-	if f.Kubeconfig.InUse || host.Name() != witness && (witness != "" || !f.isFirst(host)) {
+func (c *Cluster) planKubeconfig(_ context.Context, host tasks.Host) (tasks.Plan, error) {
+	source, _ := c.running()
+	if c.Kubeconfig.InUse || host.Name() != source && (source != "" || !c.isFirst(host)) {
 		return tasks.Plan{}, nil
 	}
-	path := f.Kubeconfig.Path
+	path := c.Kubeconfig.Path
 	return tasks.Plan{Changes: []tasks.Change{{Summary: "write the administrator's kubeconfig to " + path, Apply: func(ctx context.Context, host tasks.Writer) error {
 		content, err := host.ReadFile(ctx, kubeadm.AdminConfPath)
 		if err != nil {

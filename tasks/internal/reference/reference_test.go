@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/installer/installer/internal/ansible/control"
-	"github.com/installer/installer/internal/node"
+	"github.com/installer/installer/internal/node/approve"
 	"github.com/installer/installer/tasks/builtin"
 )
 
@@ -16,7 +16,7 @@ var update = flag.Bool("update", false, "write docs/modules.md")
 var sections = []Section{
 	{"On the host", builtin.Modules()},
 	{"On the controller", control.Modules()},
-	{"On the cluster", node.Modules(nil)},
+	{"On the cluster", approve.Public(nil)},
 }
 
 func TestPageIsCurrent(t *testing.T) {

@@ -1,0 +1,97 @@
+package action
+
+import (
+	"context"
+	"errors"
+
+	"github.com/installer/installer/internal/action/progress"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/plan"
+	"github.com/installer/installer/internal/node"
+	"github.com/installer/installer/internal/node/approve"
+	"github.com/installer/installer/runner"
+)
+
+// Approve approves the listed nodes' CSRs and keeps their labels and taints, with no SSH.
+type Approve struct {
+	Source  Source
+	Cluster Cluster
+	Play    Play
+	Nodes   []string
+
+	Rejoin, RequireBoundToken, TrustNodeAddresses, AbandonVolumes, NoWaitReady bool
+	// Watch keeps going until stopped. Lease and Listen are for that.
+	Watch         bool
+	Lease, Listen string
+}
+
+// Run does that.
+func (a Approve) Run(ctx context.Context, s *Session) error {
+	r, err := s.newReader(a.Source)
+	switch {
+	case err != nil:
+		return err
+	case len(r.Inventories)+len(a.Nodes) == 0:
+		return errors.New("say whose CSRs to approve, with --inventory FILE or --node NAME")
+	case a.Watch:
+		return a.watch(ctx, s, r)
+	case a.Lease != "" || a.Listen != "":
+		return errors.New("--lease and --listen are for --watch")
+	}
+	display := s.showProgress(s.Output.Quiet)
+	defer display.Close()
+	t, api, err := a.open(ctx, s, r, display)
+	if err != nil {
+		return err
+	}
+	outcomes := &node.Outcomes{}
+	reviews := s.startApprover(ctx, api, outcomes,
+		approvals{client: api.Client, trustNodeAddresses: a.TrustNodeAddresses, log: display.Log})
+	modules := approve.Modules(api, reviews, newWaiter(api, reviews, a.Play, outcomes, display.Log), outcomes, a.terms(t))
+	// No task touches a host, so a login that is not set up here must not stand in the way.
+	noLogin := []string{"ansible_connection=local ansible_become=false"}
+	player := s.newPlayer(ctx, display, a.Play, noLogin, t.sources, runner.Connection{}).on(t.chosen...)
+	if err = player.play(ctx, "approve.yaml", modules, s.Report); err == nil {
+		awaitReviews(ctx, reviews)
+		s.completeMetrics(ctx, api, outcomes, wanted(t.chosen, a.Source, a.Cluster))
+	}
+	reviews.Close()
+	api.Close()
+	outcomes.Describe(s.Report, api, reviews)
+	return err
+}
+
+// open reads the targets and the cluster.
+func (a Approve) open(ctx context.Context, s *Session, r reader, display *progress.Display) (*targets, *node.API, error) {
+	t, err := r.readTargetsOr(ctx, a.Nodes)
+	if err != nil {
+		return nil, nil, err
+	}
+	client, err := s.connect(a.Cluster, a.Play, display)
+	if err != nil {
+		return nil, nil, err
+	}
+	api, err := node.OpenAPI(ctx, client, t.all, a.Play.apiTimeouts())
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := t.narrow(a.Nodes, api.Roster.Name); err != nil {
+		api.Close()
+		return nil, nil, err
+	}
+	return t, api, nil
+}
+
+func (a Approve) terms(t *targets) approve.Terms {
+	options := plan.JoinOptions{AbandonVolumes: a.AbandonVolumes, NoWaitReady: a.NoWaitReady}
+	terms := approve.Terms{
+		Hosts:  toJoin(wanted(t.chosen, a.Source, a.Cluster), options),
+		Shared: csr.SharedForNewNodes, TrustNodeAddresses: a.TrustNodeAddresses,
+	}
+	if a.RequireBoundToken {
+		terms.Shared = csr.SharedTurnedOff
+	} else if a.Rejoin {
+		terms.Shared = csr.SharedForNodesNotReady
+	}
+	return terms
+}

@@ -1,0 +1,107 @@
+package action
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/installer/installer/internal/action/progress"
+	"github.com/installer/installer/internal/kube"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/model/plan"
+	"github.com/installer/installer/internal/node"
+	"github.com/installer/installer/internal/node/approver"
+	"github.com/installer/installer/internal/node/kubelet"
+	"github.com/installer/installer/internal/node/rollout"
+	"github.com/installer/installer/internal/node/status"
+)
+
+// Cluster says which cluster a command is about.
+type Cluster struct{ Kubeconfig, Context string }
+
+// client reads the kubeconfig, and sends no request. log, unless nil, is told when the API stops answering.
+func (c Cluster) client(log func(message string)) (*kube.Client, error) {
+	return kube.New(kube.Options{Kubeconfig: c.Kubeconfig, Context: c.Context, Log: log})
+}
+
+// connect returns the client of a command that has a report. Under --check it writes nothing.
+func (s *Session) connect(cluster Cluster, play Play, display *progress.Display) (*kube.Client, error) {
+	client, err := cluster.client(func(message string) { display.Log("", message) })
+	if err != nil {
+		return nil, err
+	}
+	s.Report.Cluster = client.Server()
+	return dryRunIf(play.Check, client), nil
+}
+
+func dryRunIf(check bool, client *kube.Client) *kube.Client {
+	if check {
+		return client.DryRun()
+	}
+	return client
+}
+
+func newRollout(client *kube.Client, play Play, maxUnavailable int) *rollout.Rollout {
+	return rollout.New(rollout.Options{
+		Restarts: client.Lease("installer-rollout"), Etcd: client.Lease("installer-etcd"),
+		MaxUnavailable: maxUnavailable, LeaseWait: play.Timeout,
+	})
+}
+
+func newWaiter(
+	api *node.API, reviewer node.Reviewer, play Play, outcomes *node.Outcomes, log func(host, message string),
+) *kubelet.Waiter {
+	waiter := kubelet.NewWaiter(api, reviewer, log)
+	if play.Check {
+		return waiter.DryRun(outcomes.Warn)
+	}
+	return waiter
+}
+
+// approvals says how a command's approver works.
+type approvals struct {
+	client             *kube.Client
+	trustNodeAddresses bool
+	// forever is for --watch.
+	forever bool
+	log     func(host, message string)
+}
+
+// startApprover starts one that reviews nothing until nodes are listed with it.
+func (s *Session) startApprover(ctx context.Context, api *node.API, outcomes *node.Outcomes, a approvals) *approver.Approver {
+	facts := &approver.Facts{
+		Client: a.client, Info: api.Cluster, View: api.View, Roster: api.Roster, TrustNodeAddresses: a.trustNodeAddresses,
+	}
+	reviewed := func(name string, review observed.Review) {
+		host, entry := api.Roster.Host(name).Host.Name(), node.ReportEntry(review)
+		if outcomes.Warn(review.Warning); review.Approve && review.Err != nil {
+			a.log(host, review.Err.Error())
+			return
+		}
+		verb := strings.ReplaceAll(entry.Decision, "-", " ")
+		a.log(host, fmt.Sprintf("%s %s CSR %s: %s", verb, entry.Kind, entry.Name, entry.Reason))
+	}
+	// Not under ctx: at an interrupt, Close lets the approvals under way finish and be reported.
+	return approver.Start(context.WithoutCancel(ctx), facts,
+		approver.Options{TellRenewals: s.Output.FailOnChange, Forget: a.forever, Reviewed: reviewed})
+}
+
+// lastLook bounds what is asked of the API once the tasks are over.
+const lastLook = 15 * time.Second
+
+// awaitReviews gives the approver time to finish, for the hosts that failed before they could wait for it.
+func awaitReviews(ctx context.Context, reviews *approver.Approver) {
+	ctx, cancel := context.WithTimeout(ctx, lastLook)
+	defer cancel()
+	reviews.Await(ctx)
+}
+
+// completeMetrics reads the condition of the hosts whose tasks did not get as far, if there are metrics to write.
+func (s *Session) completeMetrics(ctx context.Context, api *node.API, outcomes *node.Outcomes, wants []plan.Spec) {
+	if s.Output.MetricsFile != "" {
+		ctx, cancel := context.WithTimeout(ctx, lastLook)
+		defer cancel()
+		status.Complete(ctx, api, outcomes, wants)
+	}
+}

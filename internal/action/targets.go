@@ -1,0 +1,153 @@
+package action
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/installer/installer/internal/ansible/hostvars"
+	"github.com/installer/installer/internal/base"
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/plan"
+	"github.com/installer/installer/inventory"
+)
+
+// targets is the nodes that a command is to work on, within the whole inventory.
+type targets struct {
+	*sources
+	all, chosen []*nodespec.Spec
+}
+
+// readTargets reads the inventory's nodes, and applies --limit.
+func (r reader) readTargets(ctx context.Context) (*targets, error) {
+	if len(r.Inventories) == 0 {
+		return nil, errors.New("name the inventory with --inventory FILE")
+	}
+	s, err := r.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := &targets{sources: s}
+	if t.all, err = r.readSpecs(s); err != nil {
+		return nil, err
+	}
+	hosts, err := r.limit(s.inventory)
+	if err != nil {
+		return nil, err
+	}
+	if t.choose(hosts); len(t.chosen) == 0 {
+		return nil, failure.New(failure.Usage, "no host matched that is a node",
+			"list nodes in the group workers or control_plane, or set node_role")
+	}
+	return t, nil
+}
+
+// choose makes targets of those hosts that are nodes.
+func (t *targets) choose(hosts []*inventory.Host) {
+	matched := map[*inventory.Host]bool{}
+	for _, host := range hosts {
+		matched[host] = true
+	}
+	t.chosen = slices.DeleteFunc(slices.Clone(t.all), func(spec *nodespec.Spec) bool {
+		return !matched[spec.Host] || spec.Role == nodespec.NoRole
+	})
+}
+
+func (r reader) readSpecs(s *sources) ([]*nodespec.Spec, error) {
+	vars := hostvars.NewForRun(s.inventory, s.extra, &s.files)
+	vars.Warn = func(message string) { r.warn(message) }
+	specs, warnings, err := nodespec.Load(s.inventory, vars, s.extra)
+	if r.warn(warnings...); err != nil {
+		return nil, failure.From(err, failure.InventoryInvalid)
+	}
+	return specs, nil
+}
+
+// readTargetsOr reads the inventory. Without one, the nodes that --node names stand in for it.
+func (r reader) readTargetsOr(ctx context.Context, nodes []string) (*targets, error) {
+	if len(r.Inventories) > 0 || len(nodes) == 0 {
+		return r.readTargets(ctx)
+	}
+	if r.Limit != nil {
+		return nil, errors.New("--limit needs --inventory")
+	}
+	var list string
+	for _, name := range nodes {
+		name = strings.ToLower(strings.TrimSpace(name))
+		if err := nodespec.CheckName(name); err != nil {
+			return nil, fmt.Errorf("--node: %w", err)
+		}
+		list += name + ","
+	}
+	inv, err := inventory.Load(ctx, []string{list}, inventory.Options{})
+	if err != nil {
+		return nil, err
+	}
+	t := &targets{sources: &sources{inventory: inv}}
+	for _, host := range inv.Hosts() {
+		name := host.Name()
+		t.all = append(t.all, &nodespec.Spec{Host: host, Role: nodespec.Worker, Name: name, Address: name, Bare: true})
+	}
+	t.chosen = t.all
+	return t, nil
+}
+
+// narrow keeps those of an inventory's targets that --node names.
+func (t *targets) narrow(names []string, nameOf func(*nodespec.Spec) string) error {
+	if t.all[0].Bare {
+		return nil
+	}
+	for _, name := range names {
+		if !slices.ContainsFunc(t.chosen, func(spec *nodespec.Spec) bool { return isNamed(spec, nameOf(spec), name) }) {
+			return fmt.Errorf("--node %s is not among the inventory's nodes; list it there, or leave out --inventory", name)
+		}
+	}
+	t.keepNamed(names, nameOf)
+	return nil
+}
+
+func (t *targets) keepNamed(names []string, nameOf func(*nodespec.Spec) string) {
+	t.chosen = slices.DeleteFunc(slices.Clone(t.chosen), func(spec *nodespec.Spec) bool {
+		return len(names) > 0 &&
+			!slices.ContainsFunc(names, func(name string) bool { return isNamed(spec, nameOf(spec), name) })
+	})
+}
+
+func isNamed(spec *nodespec.Spec, nodeName, name string) bool {
+	return strings.EqualFold(name, nodeName) || name == spec.Host.Name()
+}
+
+// wanted returns those of the hosts that are nodes, as decisions take them.
+func wanted(specs []*nodespec.Spec, source Source, cluster Cluster) (wants []plan.Spec) {
+	var words []string
+	add := func(flag string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				words = append(words, flag, base.ShellQuote(value))
+			}
+		}
+	}
+	add("-i", source.Inventories...)
+	add("--vault-password-file", source.VaultPasswordFiles...)
+	add("--kubeconfig", cluster.Kubeconfig)
+	add("--context", cluster.Context)
+	flags := strings.Join(words, " ")
+	for _, spec := range specs {
+		if spec.Role != nodespec.NoRole {
+			wants = append(wants, plan.Spec{Spec: spec, Flags: flags})
+		}
+	}
+	return wants
+}
+
+// toJoin returns such hosts by their names, each with the options.
+func toJoin(wants []plan.Spec, options plan.JoinOptions) map[string]plan.JoinSpec {
+	hosts := map[string]plan.JoinSpec{}
+	for _, want := range wants {
+		hosts[want.Host.Name()] = plan.JoinSpec{Spec: want, JoinOptions: options}
+	}
+	return hosts
+}

@@ -1,0 +1,80 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/tasks"
+)
+
+// Naming says which node a host is.
+type Naming struct {
+	Name, Warning string
+	Refusal       *tasks.Failure
+}
+
+// Name settles the node name of a host that has been inspected. facts.Node is the node of the name
+// that the inventory and the records give it so far.
+func Name(want Spec, facts observed.Facts) (Naming, Need) {
+	if refusal := CheckRoot(facts.Host); refusal != nil {
+		return Naming{Refusal: refusal}, nil
+	}
+	if !facts.Cluster.KnowsRootCAs && showsAnotherCA(facts.Host, facts.Cluster) {
+		return Naming{}, NeedRootCAs{}
+	}
+	if refusal := checkCluster(facts); refusal != nil {
+		return Naming{Refusal: refusal}, nil
+	}
+	q := inquire(want, facts)
+	var naming Naming
+	switch naming.Name, naming.Refusal = q.chooseName(); {
+	case naming.Refusal != nil:
+	case !isNodeName(naming.Name):
+		naming.Refusal = failure.New(failure.InventoryInvalid,
+			"the host's own name, "+naming.Name+", can't be a node's", "set node_name for it ("+want.Where("")+")")
+	case want.Name != "" && naming.Name != want.Name:
+		naming.Warning = fmt.Sprintf(
+			"%s joined as %s, and a kubelet is never renamed; set node_name: %[2]s (%s), or leave and join again",
+			want.Host.Name(), naming.Name, want.Where("node_name"))
+	}
+	return conclude(q, naming)
+}
+
+func isNodeName(name string) bool {
+	return nodespec.CheckName(name) == nil && name != "localhost" && name != "localhost.localdomain"
+}
+
+// showsAnotherCA reports whether a host has a trace of a CA that the cluster does not publish, as it
+// has while one is being replaced.
+func showsAnotherCA(host *observed.Host, cluster *observed.Cluster) bool {
+	return !host.Client.SignedBy(cluster.CACerts) || host.Serving.Exists && !host.Serving.SignedBy(cluster.CACerts) ||
+		!bytes.Equal(host.Files[nodeconfig.CAPath].Content, cluster.CA) || !cluster.Trusts(host.Kubeconfig.CA)
+}
+
+// chooseName prefers the name that the kubelet has joined under. But that is the host's own word,
+// and a name brings a token: so it must be borne out, and can't replace one that a record gives the host.
+func (q *inquiry) chooseName() (string, *tasks.Failure) {
+	host, listedAs := q.Host, q.Node.Name
+	switch joinedAs := host.Client.Node(); {
+	case joinedAs == "":
+	case joinedAs == listedAs, q.listedAt(known(q, q.Namesake, NeedNamesake{Name: joinedAs})):
+		return joinedAs, nil
+	case !host.Client.SignedBy(q.Cluster.CACerts): // it counts as damaged
+	case q.recordedHere() && !q.Node.Record.Left:
+		return "", failure.New(failure.NameTaken,
+			fmt.Sprintf("the host's record names it %s, but its kubelet has the certificate of %s", listedAs, joinedAs),
+			"check its address in the inventory; if it was renamed on purpose: "+
+				"kubectl -n "+observed.RecordNamespace+" delete configmap "+observed.RecordName(listedAs))
+	default:
+		return joinedAs, nil
+	}
+	if (host.Kubeconfig.Exists || host.Client.Exists) && q.Node.Exists() { // it has lost its certificate, not its name
+		return listedAs, nil
+	}
+	return cmp.Or(q.want.Name, listedAs, host.Hostname), nil
+}

@@ -1,0 +1,239 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/tasks"
+)
+
+// Certificates are backdated five minutes, so a host that is further behind rejects its own.
+const maxClockSkew = 2 * time.Minute
+
+// LooksWell reports whether a host needs nothing and its node is alive, which spares it preflight.
+func LooksWell(d Decision, facts observed.Facts) (bool, Need) {
+	q := inquire(d.Want.Spec, facts)
+	idle := d.Restart() == "" && !d.Steps.Has(WriteFile) && q.Host.Listens(d.RuntimeEndpoint)
+	return conclude(q, idle && q.heard(nil) && q.Node.Ready())
+}
+
+// Preflight runs every check before the first write to a host, and returns all that fail.
+func Preflight(d Decision, facts observed.Facts) ([]*tasks.Failure, Need) {
+	server := Endpoint(d.Want.Spec, facts.Cluster)
+	keepsKubeconfig := !d.Steps.Has(CreateToken) && !d.Steps.Touch(WriteFile, nodeconfig.KubeconfigPath)
+	if kept := facts.Host.Kubeconfig.Server; kept != "" && keepsKubeconfig {
+		server = kept
+	}
+	api, err := url.Parse(server)
+	if err != nil {
+		return failed(failure.Wrap(failure.TaskFailed, "the API's address for this host is not a URL", err, "")), nil
+	}
+	apiName := api.Hostname()
+	if csr.IsAddress(apiName) {
+		apiName = ""
+	}
+	c := checks{newConfig(d.Want, facts), d.Plan}
+	if need := c.needPrerequisites(apiName); need != nil {
+		return nil, need
+	}
+	q := inquire(d.Want.Spec, facts)
+	found := failed(c.kubelet(), c.runtime(), c.clock(), q.checkRoute(api))
+	if d.Restart() != "" {
+		found = append(found, c.version(), c.bootstrapPath())
+	}
+	if d.Restart() != "" && (d.Managed || d.Ignited) {
+		found = append(found, c.cgroupDriver(), c.swap(), c.nodeIP())
+	}
+	if found = append(found, c.adoption(q)); d.Kubeadm {
+		found = append(found, c.kubeadm(q)...)
+	}
+	return conclude(q, failed(found...))
+}
+
+// Mendable returns the codes of a failed preflight, and whether preparing the host could mend them all.
+func Mendable(failed *tasks.Failure) (codes string, mendable bool) {
+	codes = cmp.Or(failed.Evidence[failedChecks], failed.Code)
+	return codes, !slices.ContainsFunc(strings.Split(codes, ", "), func(code string) bool {
+		return !slices.Contains([]string{
+			failure.KubeletMissing, failure.RuntimeDown, failure.CgroupDriver, failure.VersionSkew, failure.SwapOn,
+			failure.ClockSkew, failure.APIUnreachableFromHost,
+		}, code)
+	})
+}
+
+// checks judges a host's prerequisites by the config and the plan that it is to get.
+type checks struct {
+	config
+	plan Plan
+}
+
+// needPrerequisites gives the runtime a second look, because at boot sshd may be up before it is.
+func (c checks) needPrerequisites(apiName string) Need {
+	switch {
+	case c.Prerequisites == nil:
+		return NeedPrerequisites{RuntimeEndpoint: c.runtimeEndpoint(c.plan.Ignited), APIName: apiName}
+	case !c.AwaitedRuntime && c.runtime() != nil:
+		return NeedRuntime{}
+	}
+	return nil
+}
+
+func (c checks) kubelet() *tasks.Failure {
+	missing := func(message, hint string) *tasks.Failure { return failure.New(failure.KubeletMissing, message, hint) }
+	install := fmt.Sprintf("install the kubelet package, version %d.%d", c.Cluster.Version.Major(), c.Cluster.Version.Minor())
+	getsUnit := c.plan.Ignited && c.want.Ignition.HasUnit
+	switch host := c.Host; {
+	case !host.Systemd:
+		return missing("the host does not run systemd, which the kubelet needs", "use an operating system that does")
+	case host.KubeletPath == "":
+		return missing("there is no kubelet program on the host", install)
+	case host.Kubelet.Load == "not-found" && !getsUnit:
+		return missing("there is a kubelet program, but no kubelet.service", install)
+	case host.Kubelet.Load == "masked" && !getsUnit:
+		return missing("kubelet.service is masked", "on the host: systemctl unmask kubelet")
+	case c.Prerequisites.KubeletVersion == nil:
+		return missing(fmt.Sprintf("%s --version printed %q", host.KubeletPath, c.Prerequisites.VersionOutput), install)
+	}
+	return nil
+}
+
+func (c checks) version() *tasks.Failure {
+	kubelet, api := c.Prerequisites.KubeletVersion, c.Cluster.Version
+	oldest := max(api.Minor(), 3) - 3
+	if c.plan.Managed { // our drop-in needs --config-dir
+		oldest = max(oldest, nodeconfig.OldestMinor)
+	}
+	if kubelet == nil || kubelet.Major() == api.Major() && kubelet.Minor() >= oldest && kubelet.Minor() <= api.Minor() {
+		return nil
+	}
+	return failure.New(failure.VersionSkew,
+		fmt.Sprintf("the kubelet is %s and the API server %s; "+
+			"the kubelet must be at least 1.%d, and no newer than the API server", kubelet, api, oldest),
+		fmt.Sprintf("install the kubelet package, version %d.%d", api.Major(), max(api.Minor(), oldest)))
+}
+
+func (c checks) runtime() *tasks.Failure {
+	endpoint := c.runtimeEndpoint(c.plan.Ignited)
+	staleSocket := strings.HasSuffix(endpoint, ".sock") && !c.Host.Listens(endpoint) && c.Host.RuntimeEndpoint() == ""
+	switch {
+	case !strings.HasPrefix(endpoint, "unix://"):
+	case !c.Prerequisites.HasSocket || staleSocket:
+		service := "containerd"
+		if strings.Contains(endpoint, "crio") {
+			service = "crio"
+		}
+		return failure.New(failure.RuntimeDown, "no container runtime listens at "+endpoint,
+			"install containerd or CRI-O if the host has neither, then: systemctl enable --now "+service)
+	case c.Prerequisites.RuntimeProblem != "":
+		return failure.New(failure.RuntimeDown, c.Prerequisites.RuntimeProblem,
+			`remove "cri" from disabled_plugins in /etc/containerd/config.toml, or see journalctl -u containerd; `+
+				"then: systemctl restart containerd")
+	}
+	return nil
+}
+
+// setting returns the value that the kubelet will start with, from a flag or else its config.
+func (c checks) setting(key, flag string) string {
+	if c.plan.Ignited {
+		return c.ignitionSetting(key, flag)
+	}
+	settings := c.Host.Config
+	if c.plan.Steps.Touch(WriteFile, nodeconfig.ConfigPath) || c.plan.Kubeadm {
+		settings = nodeconfig.Base(c.cluster, c.node())
+	}
+	return cmp.Or(c.want.ExtraArgs[flag], c.Prerequisites.Flags[flag], nodeconfig.Merge(settings, c.overrides()).Text(key))
+}
+
+func (c checks) cgroupDriver() *tasks.Failure {
+	found := c.Prerequisites
+	kubelet, runtime := cmp.Or(c.setting("cgroupDriver", "cgroup-driver"), "cgroupfs"), found.CgroupDriver
+	followsRuntime := found.DriverFromRuntime && found.KubeletVersion != nil && found.KubeletVersion.Minor() >= 31
+	if runtime == "" || runtime == kubelet || followsRuntime {
+		return nil
+	}
+	return failure.New(failure.CgroupDriver,
+		fmt.Sprintf("the kubelet would use the %s cgroup driver, and the container runtime uses %s", kubelet, runtime),
+		fmt.Sprintf("set the runtime to %s (in containerd, SystemdCgroup = %t) and restart it; "+
+			"or set kubelet_config: {cgroupDriver: %s}", kubelet, kubelet == "systemd", runtime))
+}
+
+func (c checks) swap() *tasks.Failure {
+	swaps := c.Prerequisites.Swaps
+	if len(swaps) == 0 || c.setting("failSwapOn", "fail-swap-on") == "false" {
+		return nil
+	}
+	return failure.New(failure.SwapOn, "swap is on, so the kubelet would not start: "+strings.Join(swaps, ", "),
+		"on the host: swapoff -a, and remove it from /etc/fstab; or set kubelet_config: {failSwapOn: false}")
+}
+
+func (c checks) clock() *tasks.Failure {
+	skew, direction := c.HostNow().Sub(c.Now).Round(time.Second), "ahead of"
+	if skew.Abs() <= maxClockSkew {
+		return nil
+	} else if skew < 0 {
+		direction = "behind"
+	}
+	return failure.New(failure.ClockSkew, fmt.Sprintf("the host's clock is %s %s the API server's", skew.Abs(), direction),
+		"set the clock, and keep it set: timedatectl set-ntp true")
+}
+
+// nodeIP matters because a kubelet runs on with an address that its host lacks, and never reports one.
+func (c checks) nodeIP() *tasks.Failure {
+	for _, ip := range c.want.IPs {
+		if has := c.Host.Addresses; len(has) > 0 && !slices.Contains(has, ip) {
+			return failure.New(failure.InventoryInvalid,
+				fmt.Sprintf("%s: node_ip is %s, but the host has only %s", c.want.Where("node_ip"), ip, strings.Join(has, ", ")),
+				"set node_ip to one of those; an address that is only translated to the host goes in node_extra_sans")
+		}
+	}
+	return nil
+}
+
+// bootstrapPath fails if the kubelet is to get a token, and would not read it.
+func (c checks) bootstrapPath() *tasks.Failure {
+	switch {
+	case !c.plan.Steps.Has(CreateToken) || c.plan.Managed || c.Prerequisites.Bootstraps:
+	case !c.plan.Ignited:
+		return failure.New(failure.CSRMissing,
+			"the kubelet needs a new client certificate, but another tool set it up not to read "+nodeconfig.BootstrapPath,
+			"repair it with that tool; or let installer manage its config: "+c.want.Command("join --adopt"))
+	case c.want.Ignition.Flags["bootstrap-kubeconfig"] == "":
+		return failure.New(failure.CSRMissing,
+			"neither the config from --ignition nor the host's unit has the kubelet ask for a certificate",
+			"add --bootstrap-kubeconfig="+nodeconfig.BootstrapPath+" to the config's kubelet.service")
+	}
+	return nil
+}
+
+func (q *inquiry) checkRoute(api *url.URL) *tasks.Failure {
+	const orEndpoint = "; or set cluster_endpoint to the API's address as hosts reach it"
+	switch {
+	case q.Prerequisites.Proxied: // the kubelet's way to the API is not the one that we can try
+		return nil
+	case q.Prerequisites.APINameUnknown:
+		return failure.New(failure.APIUnreachableFromHost,
+			fmt.Sprintf("DNS: the host can't resolve %s, the API's name", api.Hostname()),
+			"add the name to the host's DNS or /etc/hosts"+orEndpoint)
+	case q.Host.APIServer && !q.Host.Kubelet.Running(): // the API may be waiting for this very kubelet
+		return nil
+	}
+	blockage := known(q, q.Route, NeedRoute{API: api})
+	hint := "give the host a route to " + api.Host + ", and open any firewall between them"
+	switch blockage.Layer {
+	case "":
+		return nil
+	case "TLS":
+		hint = "what answers there must be this cluster's API, with " + api.Hostname() + " among its certificate's SANs"
+	}
+	return failure.New(failure.APIUnreachableFromHost,
+		fmt.Sprintf("%s: the host can't connect to the API at %s: %s", blockage.Layer, api.Host, blockage.Cause),
+		hint+orEndpoint)
+}

@@ -1,0 +1,85 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/observed"
+)
+
+const (
+	cloudProviderTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+	cloudProviderHint  = "check the cloud controller manager; " +
+		"if the cluster has none, remove the kubelet's flag cloud-provider"
+	cloudProviderPatience = 30 * time.Second
+)
+
+// SkipsReady applies --no-wait-ready. The flag is for a CNI that comes later, so it does not hold for a
+// node that was Ready until this run restarted it: that would take working nodes down one by one.
+func SkipsReady(a Attempt) bool {
+	return a.Want.NoWaitReady && (a.Start == nil || !a.Working || !a.Seen.Node.Ready())
+}
+
+// AwaitReady waits until the Node can take pods.
+func AwaitReady(a Attempt, facts observed.Facts) (*Obstacle, Need) {
+	w := waitFor(a, facts)
+	if !a.Has(Registered) {
+		if found := w.unheard(); found != nil {
+			return conclude(w.inquiry, found)
+		}
+	}
+	return conclude(w.inquiry, w.unready())
+}
+
+func (w waiting) unready() *Obstacle {
+	switch {
+	case awaitsCloudProvider(w.Node):
+		found := obstacle(cloudProviderPatience, failure.NodeNotReady,
+			"the cloud provider has not initialised Node "+w.Node.Name+", so it takes no pods", cloudProviderHint)
+		found.Key = "cloud"
+		return found
+	case w.Node.Ready():
+		return nil
+	case !strings.Contains(observed.ReadyCondition(w.Node.Object).Message, "NetworkPluginNotReady"):
+		return notReady(w.Node)
+	}
+	// A CNI's agent may take minutes to pull and start, but its pod is placed within seconds.
+	found := notReady(w.Node)
+	found.Hint = "see why the CNI's pod on the node has not set up its network: " +
+		"kubectl get pods -A --field-selector spec.nodeName=" + w.Node.Name
+	pods := known(w.inquiry, w.Pods, NeedPods{ForHint: true})
+	if !pods.Unknown && !slices.ContainsFunc(pods.Items, mayBeCNIAgent) {
+		found.Hint = "the host has no CNI config, and no pod on it will write one: " +
+			"install a CNI, or pass --no-wait-ready if it comes later"
+		found.Patience, found.Key = 10*time.Second, "cni"
+	}
+	return found
+}
+
+func mayBeCNIAgent(pod corev1.Pod) bool {
+	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return pod.Spec.HostNetwork && !static && pod.Labels["k8s-app"] != "kube-proxy"
+}
+
+func notReady(node observed.Node) *Obstacle {
+	return obstacle(Forever, failure.NodeNotReady,
+		fmt.Sprintf("Node %s is not Ready: %s", node.Name, describeReady(node)), "see: kubectl describe node "+node.Name)
+}
+
+func describeReady(node observed.Node) string {
+	condition := observed.ReadyCondition(node.Object)
+	if condition.Type == "" {
+		return "it has reported no status"
+	}
+	return fmt.Sprintf("%s: %s", condition.Reason, condition.Message)
+}
+
+func awaitsCloudProvider(node observed.Node) bool {
+	return node.Exists() &&
+		slices.ContainsFunc(node.Object.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == cloudProviderTaint })
+}

@@ -1,0 +1,43 @@
+package node
+
+import (
+	"context"
+	"maps"
+
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/model/plan"
+	"github.com/installer/installer/tasks"
+)
+
+// Read adds the fact that a decision needs to facts, which is the caller's own copy.
+type Read func(ctx context.Context, need plan.Need, facts *observed.Facts) error
+
+// Decide asks for a decision, reading whatever it needs, until it is made. It also returns all that was read.
+func Decide[T any](
+	ctx context.Context, read Read, facts observed.Facts, decide func(observed.Facts) (T, plan.Need),
+) (T, observed.Facts, error) {
+	for {
+		result, need := decide(facts)
+		if need == nil {
+			return result, facts, nil
+		}
+		if err := read(ctx, need, &facts); err != nil {
+			return result, facts, err
+		}
+	}
+}
+
+// Refused returns a decision's refusal as an error: nil if there is none.
+func Refused(refusal *tasks.Failure) error {
+	if refusal == nil {
+		return nil
+	}
+	return refusal
+}
+
+// with returns a copy of a map, with more in it.
+func with[V any](known, more map[string]V) map[string]V {
+	all := maps.Clone(more)
+	maps.Copy(all, known)
+	return all
+}

@@ -1,0 +1,117 @@
+package join
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/csr"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/model/plan"
+	"github.com/installer/installer/internal/node"
+	"github.com/installer/installer/internal/node/approver"
+	"github.com/installer/installer/internal/node/rollout"
+	"github.com/installer/installer/tasks"
+)
+
+// decider makes a host's decision, and hands it to the tasks that follow.
+type decider struct {
+	api      *node.API
+	approver *approver.Approver
+	config   *Config
+	outcomes *node.Outcomes
+	work     *works
+}
+
+func (d decider) decide(ctx context.Context, host tasks.Host, want plan.JoinSpec, facts observed.Facts) (node.Work, error) {
+	read := d.config.reader(want.Spec, d.api.Reader(host))
+	planned, facts, err := node.Decide(ctx, read, facts, func(facts observed.Facts) (plan.Plan, plan.Need) {
+		return plan.Join(want, facts)
+	})
+	if err != nil {
+		return node.Work{}, err
+	}
+	work := d.keep(plan.Decision{Want: want, Seen: facts, Plan: planned})
+	return work, node.Refused(planned.Refusal)
+}
+
+func (d decider) keep(decision plan.Decision) node.Work {
+	host := decision.Want.Host.Name()
+	work := node.Work{Decision: decision, Progress: cmp.Or(d.work.Get(host).Progress, &node.Progress{})}
+	d.work.Set(host, work)
+	d.outcomes.Planned(host, decision.Plan)
+	return work
+}
+
+// inspect looks at a host and the API together, and decides.
+type inspect struct {
+	decider
+	hosts     map[string]plan.JoinSpec
+	rollout   *rollout.Rollout
+	inspected *node.ByName[node.Inspection]
+
+	// listedAs has each host's node name before any was inspected; "" for one that is listed by address.
+	listedAs map[string]string
+	begin    sync.Once
+}
+
+// list starts the review of the hosts' CSRs. It waits for the first task, by when every input has been checked.
+func (i *inspect) list() {
+	i.listedAs = map[string]string{}
+	for host, want := range i.hosts {
+		if i.listedAs[host] = i.api.Roster.Name(want.Spec.Spec); i.listedAs[host] != "" {
+			i.approver.List(i.listedAs[host], want.Spec.Spec, csr.SharedNotInJoin)
+		}
+	}
+}
+
+func (i *inspect) run(ctx context.Context, host tasks.Host) (work node.Work, err error) {
+	i.begin.Do(i.list)
+	want := i.hosts[host.Name()]
+	err = i.rollout.Inspect(ctx, host, func() error {
+		facts := i.api.Facts(i.api.Node(i.listedAs[host.Name()], i.approver))
+		hold, _, err := node.Decide(ctx, i.api.Read, facts, func(facts observed.Facts) (plan.Hold, plan.Need) {
+			return plan.Admit(want, facts)
+		})
+		if hold.Holds() {
+			work = i.keep(plan.Decision{Want: want, Seen: facts, Plan: plan.Plan{Hold: hold}})
+		} else if err == nil {
+			work, err = i.dial(ctx, host, want)
+		}
+		return err
+	})
+	return work, err
+}
+
+func (i *inspect) dial(ctx context.Context, host tasks.Host, want plan.JoinSpec) (work node.Work, err error) {
+	spec := want.Spec.Spec
+	before, listedAs := i.api.Roster.Name(spec), i.listedAs[host.Name()]
+	found, err := i.api.Inspect(ctx, host, want.Spec, cmp.Or(i.keptName(host.Name(), before), listedAs), i.approver)
+	if err == nil {
+		found.Config, found.Contended = i.config.cluster, found.Contended || i.inspected.Get(host.Name()).Contended
+		i.inspected.Set(host.Name(), found)
+		i.outcomes.Warn(found.Warning)
+		work, err = i.decide(ctx, host, want, found.Facts)
+	}
+
+	// The approver follows the host's name, and approves nothing for a host that is another cluster's.
+	name := i.api.Roster.Name(spec)
+	stranger := work.Identity == plan.OtherCluster || err != nil && failure.From(err, "").Code == failure.OtherCluster
+	if name != before || stranger {
+		i.approver.Unlist(before)
+	}
+	if name != before && !stranger {
+		i.approver.List(name, spec, csr.SharedNotInJoin)
+	}
+	return work, err
+}
+
+// keptName is the name that an earlier inspection settled on, unless that came from the hostname: a
+// playbook before the join may have changed it since.
+func (i *inspect) keptName(host, settled string) string {
+	if i.listedAs[host] == "" {
+		return ""
+	}
+	return settled
+}

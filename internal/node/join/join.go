@@ -1,0 +1,127 @@
+// Package join holds the modules of playbooks/join.yaml.
+//
+// The first two look at a host and ask package plan what to do. Each of the others carries out one kind
+// of step from that decision, and does nothing if there is none.
+package join
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/installer/installer/internal/ansible/ignition"
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/model/plan"
+	"github.com/installer/installer/internal/node"
+	"github.com/installer/installer/internal/node/approver"
+	"github.com/installer/installer/internal/node/controlplane"
+	"github.com/installer/installer/internal/node/kubelet"
+	"github.com/installer/installer/internal/node/rollout"
+	"github.com/installer/installer/tasks"
+)
+
+// Parts are what the modules are built from.
+type Parts struct {
+	API      *node.API
+	Approver *approver.Approver
+	Waiter   *kubelet.Waiter
+	Rollout  *rollout.Rollout
+	Visit    controlplane.Visit
+	Outcomes *node.Outcomes
+	Config   *Config
+	// Hosts are those to join, by their name in the inventory.
+	Hosts map[string]plan.JoinSpec
+	// Ignition is the config of --ignition, or nil.
+	Ignition *ignition.Config
+	Hooks    Hooks
+	// TokenTTL is how long a host's bootstrap token is good for, should the run be killed.
+	TokenTTL time.Duration
+}
+
+// step is what a module does for a host that has been inspected.
+type step func(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error)
+
+// works has each host's Work. Only inspect, preflight, turn and the hooks replace its decision.
+type works = node.ByName[node.Work]
+
+// Modules returns the modules for one run, which ends with ctx.
+func Modules(ctx context.Context, p Parts) []tasks.Module {
+	expectControlPlane(p.API, p.Rollout, p.Hosts)
+	var (
+		work       = &works{}
+		inspected  = &node.ByName[node.Inspection]{}
+		recorded   = &node.ByName[*observed.Record]{}
+		ignitions  = &node.ByName[ignition.Plan]{}
+		peers      = controlplane.Peers{API: p.API, Visit: p.Visit, Rollout: p.Rollout, Copied: controlplane.SharedPairs}
+		kubeadm    = controlplane.Kubeadm{Peers: peers, Outcomes: p.Outcomes}
+		binding    = &tokenBinding{client: p.API.Client}
+		decider    = decider{api: p.API, approver: p.Approver, config: p.Config, outcomes: p.Outcomes, work: work}
+		inspection = &inspect{decider: decider, hosts: p.Hosts, rollout: p.Rollout, inspected: inspected}
+		hooks      = newHooks(ctx, p.Hooks, p.Rollout, slices.Collect(maps.Keys(p.Hosts)), inspection)
+		restore    = kubelet.Restore{Waiter: p.Waiter, Outcomes: p.Outcomes, Back: plan.AwaitReturn}
+	)
+	// always is for a step that follows whatever has failed, and may find no decision.
+	always := func(name string, do step) tasks.Module {
+		return node.Module(name, func(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+			if found, decided := work.Lookup(host.Name()); decided {
+				return do(ctx, host, found)
+			}
+			return tasks.Plan{}, nil
+		})
+	}
+	unlessHeld := func(name string, do step) tasks.Module {
+		return node.Module(name, func(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+			found, decided := work.Lookup(host.Name())
+			if !decided {
+				return node.Skip(node.NotANode)
+			} else if found.Hold.Holds() {
+				return p.Waiter.WhileHeld(ctx, host, found)
+			}
+			return do(ctx, host, found)
+		})
+	}
+	return []tasks.Module{
+		node.Module("node_inspect", hooks.inspect),
+		unlessHeld("hook_pre", hooks.runPre),
+		unlessHeld("hook_prepare", hooks.runPrepare),
+		unlessHeld("node_preflight", preflight{decider, p.Ignition, ignitions, binding, hooks.mayMend}.plan),
+		unlessHeld("node_turn", turn{p.Rollout, p.API, p.Waiter, p.Outcomes, work}.plan),
+		unlessHeld("node_etcd", kubeadm.Prepare),
+		unlessHeld("node_record", record{p.API, p.Approver, recorded, hooks.owesPost}.plan),
+		unlessHeld("node_config", func(_ context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
+			return kubelet.WriteConfig(host, work, ignitions.Get(host.Name()))
+		}),
+		unlessHeld("node_token", token{binding, p.TokenTTL, p.Outcomes}.plan),
+		unlessHeld("node_start", func(_ context.Context, _ tasks.Host, work node.Work) (tasks.Plan, error) {
+			if work.Steps.Has(plan.RunKubeadm) {
+				return node.Changes(kubeadm.Run(work))
+			}
+			return kubelet.Start(p.API, work)
+		}),
+		unlessHeld("node_client_csr", p.Waiter.Client),
+		unlessHeld("node_labels", marks{p.API, recorded}.plan),
+		unlessHeld("node_serving_csr", p.Waiter.Serving),
+		unlessHeld("node_ready", p.Waiter.Ready),
+		unlessHeld("node_verify", kubelet.Verify{Waiter: p.Waiter, Outcomes: p.Outcomes}.Plan),
+		unlessHeld("node_verify_etcd", controlplane.Verify{Peers: peers, Waiter: p.Waiter, Outcomes: p.Outcomes}.Plan),
+		always("node_revoke", revoke{&node.Revoker{API: p.API}, inspected, recorded}.plan),
+		always("node_settle", settle{p.API, p.Rollout, kubeadm, restore, recorded}.plan),
+		unlessHeld("hook_post", hooks.runPost),
+		node.Module("node_release", func(_ context.Context, host tasks.Host) (tasks.Plan, error) {
+			p.Rollout.End(host.Name())
+			return tasks.Plan{}, nil
+		}),
+	}
+}
+
+func expectControlPlane(api *node.API, turns *rollout.Rollout, hosts map[string]plan.JoinSpec) {
+	for _, name := range slices.Sorted(maps.Keys(hosts)) {
+		want := hosts[name]
+		object := api.View.Node(api.Roster.Name(want.Spec.Spec))
+		if want.Role == nodespec.ControlPlane && !observed.IsControlPlane(object) {
+			turns.ExpectControlPlane(name, want.Address, object != nil)
+		}
+	}
+}

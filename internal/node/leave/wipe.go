@@ -1,0 +1,63 @@
+package leave
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/model/plan"
+	"github.com/installer/installer/internal/node"
+	"github.com/installer/installer/internal/node/machine"
+	"github.com/installer/installer/tasks"
+)
+
+// wipe looks at what is left on a host, and carries out those of plan.Wipe's steps that have its actions.
+type wipe struct {
+	api     *node.API
+	actions []plan.Action
+}
+
+func (w wipe) plan(ctx context.Context, host tasks.Host, r removal) (tasks.Plan, error) {
+	if r.Host == nil {
+		return node.Skip(notReached)
+	}
+	steps, facts, err := node.Decide(ctx, w.api.Reader(host), r.Facts, func(facts observed.Facts) (plan.Steps, plan.Need) {
+		return plan.Wipe(r.want.Spec, facts)
+	})
+	var changes []tasks.Change
+	for _, step := range steps {
+		if slices.Contains(w.actions, step.Do) {
+			changes = append(changes, wipeChange(step.Do, r.want.Spec, facts))
+		}
+	}
+	return tasks.Plan{Changes: changes}, err
+}
+
+func wipeChange(action plan.Action, want plan.Spec, facts observed.Facts) tasks.Change {
+	remains := facts.Remains
+	switch action {
+	case plan.StopKubelet:
+		return node.Change("stop and disable the kubelet, and stop its containers", func(ctx context.Context, host tasks.Writer) error {
+			return machine.Stop(ctx, host, plan.RuntimeEndpoint(want, facts))
+		})
+	case plan.Unmount:
+		return node.Change("unmount "+strings.Join(remains.Mounts, ", "), func(ctx context.Context, host tasks.Writer) error {
+			return machine.Unmount(ctx, host, remains)
+		})
+	case plan.Dismantle:
+		return node.Change("remove the control plane's etcd data, keys and manifests", func(ctx context.Context, host tasks.Writer) error {
+			if err := machine.Dismantle(ctx, host, facts.Cluster.Layout()); err != nil {
+				return err
+			}
+			return machine.EndKubeadm(ctx, host)
+		})
+	}
+	paths := slices.Clone(remains.Files)
+	if remains.Directory != "" {
+		paths = append(paths, remains.Directory+"/*")
+	}
+	return node.Change("remove "+strings.Join(paths, ", "), func(ctx context.Context, host tasks.Writer) error {
+		return machine.Clean(ctx, host, remains)
+	})
+}

@@ -1,0 +1,121 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/model/plan"
+	"github.com/installer/installer/internal/node/roster"
+)
+
+// Read meets the needs that DNS or the API can.
+func (a *API) Read(ctx context.Context, need plan.Need, facts *observed.Facts) (err error) {
+	name := facts.Node.Name
+	switch need := need.(type) {
+	case plan.NeedDNS:
+		facts.Resolved = with(facts.Resolved, roster.Resolve(ctx, need.Names))
+	case plan.NeedRootCAs:
+		facts.Cluster, err = a.withRootCAs.Get(ctx, func() (*observed.Cluster, error) {
+			return a.Client.WithRootCAs(ctx, a.Cluster)
+		})
+	case plan.NeedNamesake:
+		facts.Namesake = new(a.Node(need.Name, NoApprover{}))
+	case plan.NeedLookalikes:
+		facts.Lookalikes = new(a.lookalikes(name))
+	case plan.NeedInventory:
+		facts.Inventory = new(a.Inventory())
+	case plan.NeedHeartbeat:
+		facts.Heartbeat, err = pointer(a.heartbeat(ctx, facts.Node.Object))
+	case plan.NeedNextHeartbeat:
+		facts.HeartbeatMoved, err = pointer(a.heartbeatMoves(ctx, facts.Node.Object, *facts.Heartbeat))
+	case plan.NeedHealthz:
+		facts.Healthz, err = pointer(a.Client.Healthz(ctx, name))
+	case plan.NeedExpiry:
+		client, serving := a.Client.CertificateExpiry(ctx, name)
+		facts.Expiry = &observed.Expiry{Client: client, Serving: serving}
+	case plan.NeedPods:
+		pods, err := a.Client.Pods(ctx, name)
+		if facts.Pods = (&observed.Pods{Items: pods, Unknown: err != nil}); !need.ForHint {
+			return err
+		}
+	case plan.NeedBudgets:
+		facts.Budgets, err = pointer(a.Client.Budgets(ctx, facts.Pods.Evictable()))
+	case plan.NeedVolumes:
+		facts.Volumes, err = a.volumes(ctx, name, need.Leaving)
+	case plan.NeedAttached:
+		facts.Attached, err = pointer(a.Client.Attached(ctx, name))
+	default:
+		return fmt.Errorf("this command can't read what %T asks for", need)
+	}
+	return err
+}
+
+func pointer[T any](value T, err error) (*T, error) { return &value, err }
+
+// Inventory returns every host with its node, as the watches show it.
+func (a *API) Inventory() (all observed.Inventory) {
+	for _, spec := range a.Roster.Specs {
+		all = append(all, observed.Listed{Spec: spec, Node: a.Node(a.Roster.Name(spec), NoApprover{})})
+	}
+	return all
+}
+
+func (a *API) lookalikes(node string) (newest []*observed.CSR) {
+	for _, name := range a.View.NamesLike(node) {
+		if requests := a.View.CSRs(name); name != node && a.Roster.Host(name) == nil && len(requests) > 0 {
+			newest = append(newest, requests[len(requests)-1])
+		}
+	}
+	return newest
+}
+
+func (a *API) volumes(ctx context.Context, node string, leaving []*nodespec.Spec) (*observed.Volumes, error) {
+	bound, err := a.Client.BoundVolumes(ctx)
+	volumes := &observed.Volumes{Bound: bound}
+	for _, name := range a.View.NodeNames() {
+		if other := a.View.Node(name); other != nil && name != node && !slices.Contains(leaving, a.Roster.Host(name)) {
+			volumes.Staying = append(volumes.Staying, other)
+		}
+	}
+	return volumes, err
+}
+
+type heartbeatReading struct {
+	observed.Heartbeat
+	readAt time.Time
+}
+
+// heartbeat reads a Node's Lease at most once a second, as preflight and the first wait both ask for it.
+func (a *API) heartbeat(ctx context.Context, node *corev1.Node) (observed.Heartbeat, error) {
+	last := a.heartbeats.Get(node.Name)
+	if time.Since(last.readAt) < time.Second {
+		return last.Heartbeat, nil
+	}
+	beat, err := a.Client.Heartbeat(ctx, node)
+	if beat.First = cmp.Or(last.First, beat.At); err == nil {
+		a.heartbeats.Set(node.Name, heartbeatReading{beat, time.Now()})
+	}
+	return beat, err
+}
+
+// heartbeatMoves waits for as long as the next heartbeat can take. It needs no two clocks to agree.
+func (a *API) heartbeatMoves(ctx context.Context, node *corev1.Node, last observed.Heartbeat) (bool, error) {
+	for deadline := time.Now().Add(last.Interval * 5 / 4); time.Now().Before(deadline); {
+		select {
+		case <-time.After(500 * time.Millisecond):
+		case <-ctx.Done():
+			return false, context.Cause(ctx)
+		}
+		if next, err := a.Client.Heartbeat(ctx, node); err != nil || next.At.After(last.At) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}

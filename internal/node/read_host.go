@@ -1,0 +1,78 @@
+package node
+
+import (
+	"context"
+	"net/url"
+
+	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/model/plan"
+	"github.com/installer/installer/internal/node/machine"
+	"github.com/installer/installer/tasks"
+)
+
+// Reader meets the needs that a host can, and passes the others on to the API.
+func (a *API) Reader(host tasks.Host) Read {
+	return func(ctx context.Context, need plan.Need, facts *observed.Facts) (err error) {
+		switch need := need.(type) {
+		case plan.NeedPrerequisites:
+			facts.Prerequisites, err = machine.ReadPrerequisites(ctx, host,
+				facts.Host.KubeletPath, need.RuntimeEndpoint, need.APIName)
+		case plan.NeedRuntime:
+			err = awaitRuntime(ctx, host, facts)
+		case plan.NeedRoute:
+			facts.Route, err = a.route(ctx, host, need.API, facts.Cluster)
+		case plan.NeedKubeadm:
+			facts.Kubeadm = &observed.Kubeadm{}
+			facts.Kubeadm.Version, err = machine.KubeadmVersion(ctx, host)
+		case plan.NeedOtherConfig:
+			content, err := host.ReadFile(ctx, need.Path)
+			settings, _ := nodeconfig.ParseSettings(content) // the kubelet runs with it
+			facts.OtherConfig = &settings
+			return err
+		case plan.NeedPath:
+			found, err := host.Stat(ctx, need.Path)
+			facts.Exists = with(facts.Exists, map[string]bool{need.Path: err == nil && found[0].Exists})
+			return err
+		case plan.NeedRemains:
+			facts.Remains, err = machine.ReadRemains(ctx, host)
+		case plan.NeedFixedAddresses:
+			facts.FixedAddresses, err = pointer(machine.FixedAddresses(ctx, host))
+		case plan.NeedNextHeartbeat:
+			err = host.Wait(func() error { return a.Read(ctx, need, facts) })
+		default:
+			err = a.Read(ctx, need, facts)
+		}
+		return err
+	}
+}
+
+func awaitRuntime(ctx context.Context, host tasks.Host, facts *observed.Facts) error {
+	if err := host.Wait(func() error { return machine.AwaitRuntime(ctx, host) }); err != nil {
+		return err
+	}
+	later, err := machine.Inspect(ctx, host)
+	if err != nil {
+		return err
+	}
+	renewed := *facts.Host
+	renewed.Sockets = later.Sockets
+	facts.Host, facts.Prerequisites, facts.AwaitedRuntime = &renewed, nil, true
+	return nil
+}
+
+func (a *API) route(ctx context.Context, host tasks.Host, api *url.URL, cluster *observed.Cluster) (*observed.Blockage, error) {
+	for {
+		blockage, err := machine.Reach(ctx, host, api, cluster.CACerts)
+		if blockage == nil {
+			return &observed.Blockage{}, err
+		}
+		if a.Client.Ping(ctx) == nil {
+			return blockage, nil
+		}
+		// The API is gone for us too, so the host is not to blame: wait for it, and try again.
+		if _, err := a.Client.Version(ctx); err != nil {
+			return nil, err
+		}
+	}
+}

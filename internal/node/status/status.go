@@ -1,0 +1,81 @@
+// Package status reads how nodes are doing, through the API alone.
+package status
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/model/plan"
+	"github.com/installer/installer/internal/node"
+	"github.com/installer/installer/internal/report"
+)
+
+// readers bounds the kubelets that are asked at once; each that is off takes a few seconds.
+const readers = 64
+
+// Read returns an entry for each host, which has failed if its node is unhealthy.
+func Read(ctx context.Context, api *node.API, outcomes *node.Outcomes, wants []plan.Spec) []report.Host {
+	hosts := make([]report.Host, len(wants))
+	var group errgroup.Group
+	group.SetLimit(readers)
+	for i, want := range wants {
+		group.Go(func() error {
+			hosts[i] = report.Host{Host: want.Host.Name(), Status: report.OK}
+			if err := readOne(ctx, api, outcomes, want); err != nil {
+				hosts[i].Status, hosts[i].Failure = report.Failed, report.NewFailure("read status", err)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return hosts
+}
+
+// Complete notes the condition of the hosts whose tasks did not get as far, for the metrics.
+func Complete(ctx context.Context, api *node.API, outcomes *node.Outcomes, wants []plan.Spec) {
+	var group errgroup.Group
+	group.SetLimit(readers)
+	for _, want := range wants {
+		current := api.Node(api.Roster.Name(want.Spec), node.NoApprover{})
+		if current.Name != "" && !current.Record.HasLeft() && !outcomes.HasCondition(want.Host.Name()) {
+			group.Go(func() error { return observe(ctx, api, outcomes, want, current) })
+		}
+	}
+	_ = group.Wait() // the host has its outcome already
+}
+
+func readOne(ctx context.Context, api *node.API, outcomes *node.Outcomes, want plan.Spec) error {
+	host, name := want.Host.Name(), api.Roster.Name(want.Spec)
+	if name == "" { // nothing is granted here, so the Node's own word will do
+		nodes := api.View.Reporters(want.Address)
+		if len(nodes) != 1 {
+			return plan.Unnamed(want)
+		}
+		name = nodes[0]
+		outcomes.Named(host, name)
+	}
+	current := api.Node(name, node.NoApprover{})
+	if hold := plan.Departed(want, current); hold.Holds() {
+		outcomes.Held(host, hold)
+		return nil
+	}
+	if current.Cordoned() {
+		outcomes.Summary(host, "cordoned")
+	}
+	return observe(ctx, api, outcomes, want, current)
+}
+
+// observe notes a node's condition, and returns why it is unhealthy, if it is.
+func observe(ctx context.Context, api *node.API, outcomes *node.Outcomes, want plan.Spec, current observed.Node) error {
+	health := func(facts observed.Facts) (plan.Condition, plan.Need) { return plan.Health(want, facts) }
+	condition, _, err := node.Decide(ctx, api.Read, api.Facts(current), health)
+	if err != nil {
+		return err
+	}
+	if outcomes.Observed(want.Host.Name(), condition); len(condition.Failures) > 0 {
+		return condition.Failures[0]
+	}
+	return nil
+}

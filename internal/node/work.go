@@ -1,0 +1,44 @@
+package node
+
+import (
+	"cmp"
+
+	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/model/plan"
+)
+
+// Work is what a module is given for one host: the decision, and how far the run has got with it.
+type Work struct {
+	plan.Decision
+	Progress *Progress
+}
+
+// Attempt returns the work as a value, for a decision.
+func (w Work) Attempt() plan.Attempt {
+	return plan.Attempt{Decision: w.Decision, Progress: w.Progress.value}
+}
+
+// Node is the name of the host's node.
+func (w Work) Node() string { return w.Seen.Node.Name }
+
+// Progress notes what the tasks of one host have done. A note is never taken back.
+type Progress struct {
+	value plan.Progress
+	// unit is the invocation of the kubelet that has taken the place of the inspected one.
+	unit *observed.Unit
+}
+
+// Reach notes a milestone.
+func (p *Progress) Reach(milestone plan.Milestone) { p.value.Reached |= milestone }
+
+// GaveToken notes the ID of the host's bootstrap token.
+func (p *Progress) GaveToken(id string) { p.value.TokenID = id }
+
+// Started notes a start of the kubelet.
+func (p *Progress) Started(start plan.Start) { p.value.Start = &start }
+
+// Follow notes which invocation of the kubelet the run relies on from now on.
+func (p *Progress) Follow(unit observed.Unit) { p.unit = &unit }
+
+// Unit returns that invocation.
+func (w Work) Unit() observed.Unit { return *cmp.Or(w.Progress.unit, &w.Seen.Host.Kubelet) }

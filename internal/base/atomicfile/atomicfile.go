@@ -2,31 +2,31 @@
 package atomicfile
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+
+	"github.com/google/renameio/v2"
 )
 
 // Private is the mode of a file that may hold a secret.
 const Private fs.FileMode = 0o600
 
-// Write replaces the file at path. As with a shell's >, one that exists keeps its mode, and a new one follows the umask.
+// Write replaces the file at path. As with a shell's >, one that exists keeps its mode, and a new
+// one follows the umask.
 func Write(path string, content []byte) error {
-	if info, err := os.Stat(path); err == nil {
-		return replace(path, content, new(info.Mode().Perm()))
-	}
-	return replace(path, content, nil)
+	return replace(path, content, renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 }
 
 // WritePrivate replaces the file at path with one that only its owner can read, whatever mode it had.
-func WritePrivate(path string, content []byte) error { return replace(path, content, new(Private)) }
+func WritePrivate(path string, content []byte) error {
+	return replace(path, content, renameio.WithStaticPermissions(Private))
+}
 
-// replace leaves the mode to the umask if it is nil.
-func replace(path string, content []byte, mode *fs.FileMode) error {
+func replace(path string, content []byte, mode ...renameio.Option) error {
 	if isStream(path) {
 		stream, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 		if err != nil {
@@ -35,23 +35,14 @@ func replace(path string, content []byte, mode *fs.FileMode) error {
 		_, err = stream.Write(content)
 		return errors.Join(err, stream.Close())
 	}
-	path = followLinks(path)
-	initial := fs.FileMode(0o666)
-	if mode != nil {
-		initial = Private
-	}
-	temp, err := createBeside(path, initial)
+	pending, err := createBeside(path, mode...)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp.Name())
-	if _, err = temp.Write(content); err == nil && mode != nil {
-		err = temp.Chmod(*mode)
+	if _, err = pending.Write(content); err == nil {
+		err = pending.CloseAtomicallyReplace()
 	}
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
+	return errors.Join(err, pending.Cleanup())
 }
 
 // Check reports whether Write could write path, and leaves the file as it is.
@@ -61,11 +52,11 @@ func Check(path string) error {
 	} else if isStream(path) {
 		return nil
 	}
-	temp, err := createBeside(followLinks(path), Private)
+	pending, err := createBeside(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(temp.Close(), os.Remove(temp.Name()))
+	return pending.Cleanup()
 }
 
 // isStream reports whether path is to be added to, not replaced: a pipe, a device, or a descriptor
@@ -77,20 +68,17 @@ func isStream(path string) bool {
 
 var descriptor = regexp.MustCompile(`^/dev/std(out|err)$|^/(dev|proc/[^/]+)/fd/\d+$`)
 
-func followLinks(path string) string {
+// createBeside starts the file that will replace path or, if path is a link, its target. Its name
+// has a random ending, so a collector of *.prom or *.xml ignores it.
+func createBeside(path string, options ...renameio.Option) (*renameio.PendingFile, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
+		path = target
 	}
-	return path
-}
-
-// createBeside gives the name a random ending, so that a collector of *.prom or *.xml passes it over.
-func createBeside(path string, mode fs.FileMode) (*os.File, error) {
-	name := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"."+rand.Text())
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	var cause *fs.PathError
-	if errors.As(err, &cause) {
-		return nil, fmt.Errorf("cannot create a file in %s: %w", filepath.Dir(path), cause.Err)
+	// Left to itself, renameio uses $TMPDIR, whose group and default ACL the file would then keep.
+	dir := filepath.Dir(path)
+	pending, err := renameio.NewPendingFile(path, append(options, renameio.WithTempDir(dir))...)
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("cannot create a file in %s: %w", dir, cause.Err)
 	}
-	return file, err
+	return pending, err
 }

@@ -107,6 +107,7 @@ func (t *fetchTask) download(ctx context.Context, host tasks.Host, state hostfil
 	if err := os.MkdirAll(filepath.Dir(dest), 0o777); err != nil {
 		return err
 	}
+	// Not renameio: it adds up to 20 bytes to dest's name, and a pod's log may have none to spare.
 	temp, err := os.CreateTemp(filepath.Dir(dest), ".installer.*")
 	if err != nil {
 		return err

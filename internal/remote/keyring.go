@@ -47,8 +47,8 @@ func (k *keyring) file(path string) (*keyFile, error) {
 		if err != nil {
 			return nil, err
 		}
-		if decoded, err := textfile.Decode(path, content); err == nil {
-			content = decoded
+		if content, err = textfile.Normalize(path, content); err != nil {
+			return nil, err
 		}
 		signer, err := ssh.ParsePrivateKey(content)
 		var locked *ssh.PassphraseMissingError

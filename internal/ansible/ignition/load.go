@@ -90,7 +90,10 @@ func (f *fetcher) child(ctx context.Context, reference types.Resource) (types.Co
 }
 
 func (f *fetcher) parse(name string, raw []byte) (types.Config, error) {
-	text, err := textfile.Unmark(name, raw)
+	if err := textfile.CheckSize(name, raw); err != nil {
+		return types.Config{}, err
+	}
+	text, err := textfile.Text(name, raw)
 	if err != nil {
 		return types.Config{}, err
 	}

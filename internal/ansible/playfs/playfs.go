@@ -151,7 +151,7 @@ func (f *Files) Read(path string) (content []byte, wasVault bool, err error) {
 func (f *Files) ReadText(path string) (text string, wasVault bool, err error) {
 	content, wasVault, err := f.Read(path)
 	if err == nil {
-		content, err = textfile.Unmark(path, content)
+		content, err = textfile.Text(path, content)
 	}
 	return string(content), wasVault, err
 }
@@ -159,9 +159,14 @@ func (f *Files) ReadText(path string) (text string, wasVault bool, err error) {
 // headSize holds a vault's first word in any encoding.
 const headSize = 128
 
+// startsLikeVault skips NULs and byte-order marks. So a vault in an encoding that we don't read is
+// refused, and not copied to a host still encrypted.
 func startsLikeVault(content []byte) bool {
-	head, err := textfile.Unmark("", content[:min(len(content), headSize)])
-	return err == nil && vault.IsEncrypted(head)
+	head := bytes.ReplaceAll(content[:min(len(content), headSize)], []byte{0}, nil)
+	for _, mark := range []string{"\xff\xfe", "\xfe\xff"} {
+		head = bytes.TrimPrefix(head, []byte(mark))
+	}
+	return vault.IsEncrypted(bytes.TrimLeft(head, "\ufeff"))
 }
 
 // IsVault reports whether a file on the disk is encrypted as a whole.

@@ -15,11 +15,11 @@ func ReadPassword(ctx context.Context, path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A password that is not text is used as it is.
-	if text, err := textfile.Unmark(path, raw); err == nil {
-		raw = text
+	password, err := textfile.ToUTF8(path, raw) // not Text: a password may be random bytes
+	if err != nil {
+		return nil, err
 	}
-	password := bytes.Trim(raw, cutset)
+	password = bytes.Trim(password, cutset)
 	if len(password) == 0 {
 		return nil, problem.Problem{File: path, Message: "gives an empty vault password"}
 	}

@@ -1,4 +1,4 @@
-// Package textfile reads users' files however their editors saved them.
+// Package textfile reads users' text files: UTF-8, or UTF-16 with a byte-order mark, with any line ends.
 package textfile
 
 import (
@@ -10,9 +10,8 @@ import (
 	"os"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 
 	"github.com/installer/installer/internal/base/problem"
 )
@@ -46,8 +45,8 @@ func ReadAll(name string, r io.Reader) ([]byte, error) {
 	if err != nil {
 		return nil, Unreadable(name, err)
 	}
-	if len(raw) > MaxSize {
-		return nil, tooLarge(name)
+	if err := CheckSize(name, raw); err != nil {
+		return nil, err
 	}
 	return raw, nil
 }
@@ -67,12 +66,20 @@ type ioProblem struct {
 
 func (p ioProblem) Unwrap() []error { return []error{p.Problem, p.cause} }
 
-func tooLarge(name string) error {
-	return problem.Problem{File: name, Message: fmt.Sprintf("larger than the limit of %d MiB; split it into several files", MaxSize>>20)}
+// CheckSize refuses content that is larger than MaxSize.
+func CheckSize(name string, content []byte) error {
+	if len(content) <= MaxSize {
+		return nil
+	}
+	message := fmt.Sprintf("larger than the limit of %d MiB; split it into several files", MaxSize>>20)
+	return problem.Problem{File: name, Message: message}
 }
 
 // Decode returns text as valid UTF-8 with no byte-order mark and with LF line ends.
 func Decode(name string, raw []byte) ([]byte, error) {
+	if err := CheckSize(name, raw); err != nil {
+		return nil, err
+	}
 	text, err := Normalize(name, raw)
 	if err != nil {
 		return nil, err
@@ -96,7 +103,7 @@ func NotUTF8(name string, line int) error {
 
 // Normalize is Decode for formats that allow any encoding in comments: it lets invalid UTF-8 pass.
 func Normalize(name string, raw []byte) ([]byte, error) {
-	text, err := Unmark(name, raw)
+	text, err := Text(name, raw)
 	if err != nil {
 		return nil, err
 	}
@@ -108,39 +115,27 @@ func Normalize(name string, raw []byte) ([]byte, error) {
 	return bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n")), nil
 }
 
-// Unmark converts UTF-16 and UTF-32 to UTF-8 and drops the byte-order mark. It keeps line ends.
-func Unmark(name string, raw []byte) ([]byte, error) {
-	if len(raw) > MaxSize {
-		return nil, tooLarge(name)
+// Text is ToUTF8 for what must be text, so it refuses NUL bytes. It keeps line ends.
+func Text(name string, raw []byte) ([]byte, error) {
+	text, err := ToUTF8(name, raw)
+	if err == nil && bytes.IndexByte(text, 0) >= 0 {
+		return nil, notText(name, "it holds NUL bytes, as UTF-32 and UTF-16 with no byte-order mark do")
 	}
-	if wide := wideEncoding(raw); wide != nil {
-		var err error
-		if raw, err = wide.NewDecoder().Bytes(raw); err != nil {
-			return nil, problem.Problem{File: name, Message: "broken UTF-16 or UTF-32; save the file with the UTF-8 encoding"}
-		}
-	}
-	if bytes.IndexByte(raw, 0) >= 0 {
-		return nil, problem.Problem{File: name, Message: "not a text file: it holds NUL bytes"}
-	}
-	return bytes.TrimLeft(raw, "\ufeff"), nil
+	return text, err
 }
 
-// wideEncoding recognizes UTF-16 and UTF-32 by a byte-order mark, or UTF-16 by the zero half of
-// its first two characters.
-func wideEncoding(raw []byte) encoding.Encoding {
-	starts := func(mark string) bool { return bytes.HasPrefix(raw, []byte(mark)) }
-	zeroFrom := func(i int) bool {
-		return len(raw) >= 4 && raw[i] == 0 && raw[i+2] == 0 && raw[1-i] != 0 && raw[3-i] != 0
+// ToUTF8 drops a byte-order mark, and converts the rest if the mark says UTF-16. All other bytes
+// stay as they are, so a binary password or a Latin-1 template is not damaged.
+func ToUTF8(name string, raw []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	// The decoder does not fail: it writes U+FFFD for what is not UTF-16, and NULs for UTF-32.
+	converted := !bytes.HasSuffix(raw, text)
+	if err != nil || converted && bytes.ContainsAny(text, "\x00\ufffd") {
+		return nil, notText(name, "it is UTF-32, or damaged UTF-16")
 	}
-	switch {
-	case starts("\xff\xfe\x00\x00"):
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
-	case starts("\x00\x00\xfe\xff"):
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
-	case starts("\xff\xfe"), zeroFrom(1):
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case starts("\xfe\xff"), zeroFrom(0):
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	return nil
+	return bytes.TrimLeft(text, "\ufeff"), nil // some editors add a second mark
+}
+
+func notText(name, cause string) error {
+	return problem.Problem{File: name, Message: "not a text file: " + cause + "; save it as UTF-8"}
 }

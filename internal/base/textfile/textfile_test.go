@@ -26,10 +26,6 @@ func TestEveryWayOfSavingGivesTheSameText(t *testing.T) {
 		"UTF-8 with a mark":     unicode.UTF8BOM,
 		"UTF-16LE":              unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16BE":              unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16LE with no mark": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"UTF-16BE with no mark": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
-		"UTF-32LE":              utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
-		"UTF-32BE":              utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
 	} {
 		for _, lineEnd := range []string{"\n", "\r\n", "\r"} {
 			raw, err := saveAs.NewEncoder().String(strings.ReplaceAll(want, "\n", lineEnd))
@@ -39,6 +35,39 @@ func TestEveryWayOfSavingGivesTheSameText(t *testing.T) {
 			if got, err := Decode("f", []byte(raw)); string(got) != want {
 				t.Errorf("%s, %q: got %q, %v", name, lineEnd, got, err)
 			}
+		}
+	}
+}
+
+func TestOtherEncodingsAreRefused(t *testing.T) {
+	for name, saveAs := range map[string]encoding.Encoding{
+		"UTF-16LE with no mark": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"UTF-16BE with no mark": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		"UTF-32LE":              utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
+		"UTF-32BE":              utf32.UTF32(utf32.BigEndian, utf32.UseBOM),
+	} {
+		raw, err := saveAs.NewEncoder().Bytes([]byte("a: café\n"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = Text("f", raw)
+		if err == nil || !strings.HasPrefix(err.Error(), "f: ") || !strings.HasSuffix(err.Error(), "save it as UTF-8") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestNoByteIsReplaced(t *testing.T) {
+	for _, want := range []string{"", "a", "caf\xe9", "\x00\xff\xfe\x80", "\ufffd"} {
+		for _, mark := range []string{"", "\ufeff", "\ufeff\ufeff"} {
+			if got, err := ToUTF8("f", []byte(mark+want)); string(got) != want || err != nil {
+				t.Errorf("%q: got %q, %v", mark+want, got, err)
+			}
+		}
+	}
+	for _, damaged := range []string{"\xff\xfea\x00b", "\xff\xfe\x00\xd8a\x00"} {
+		if got, err := ToUTF8("f", []byte(damaged)); err == nil {
+			t.Errorf("%q: got %q", damaged, got)
 		}
 	}
 }

@@ -52,13 +52,15 @@ type index struct {
 	size int
 }
 
-// parse passes over lines that it can't read, as ssh does.
-func parse(path string, content []byte) *index {
-	parsed := &index{byName: map[string][]entry{}, size: len(content)}
-	if decoded, err := textfile.Decode(path, content); err == nil {
-		content = decoded
+// parse skips lines that it can't read, as ssh does. It refuses a file that is not text: with
+// every line skipped, a changed key would pass for a new host's.
+func parse(path string, content []byte) (*index, error) {
+	text, err := textfile.Normalize(path, content)
+	if err != nil {
+		return nil, err
 	}
-	for i, line := range bytes.Split(content, []byte("\n")) {
+	parsed := &index{byName: map[string][]entry{}, size: len(content)}
+	for i, line := range bytes.Split(text, []byte("\n")) {
 		fields := strings.Fields(string(line))
 		e := entry{file: path, line: i + 1}
 		if len(fields) > 0 && fields[0][0] == '@' {
@@ -75,7 +77,7 @@ func parse(path string, content []byte) *index {
 			parsed.add(fields[0], e)
 		}
 	}
-	return parsed
+	return parsed, nil
 }
 
 func (x *index) add(hosts string, e entry) {
@@ -128,7 +130,9 @@ func (s *Store) find(paths []string, name string) ([]entry, error) {
 			if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 				return nil, err
 			}
-			s.files[path] = parse(path, content)
+			if s.files[path], err = parse(path, content); err != nil {
+				return nil, err
+			}
 		}
 		found = append(found, s.files[path].find(name)...)
 	}
@@ -159,11 +163,16 @@ func (s *Store) learn(path, name string, key ssh.PublicKey, hashed bool) ([]entr
 		return nil, err
 	}
 	if len(content) != known.size {
-		known = parse(path, content)
+		if known, err = parse(path, content); err != nil {
+			return nil, err
+		}
 		s.files[path] = known
 		if rivals := plainKeys(known.find(name)); len(rivals) > 0 {
 			return rivals, nil
 		}
+	}
+	if bytes.IndexByte(content, 0) >= 0 { // parse accepts NULs only in UTF-16
+		return nil, fmt.Errorf("%s is UTF-16, which a key can't be added to; save it as UTF-8", path)
 	}
 	hosts, gap := name, ""
 	if hashed {

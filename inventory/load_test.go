@@ -159,10 +159,9 @@ func TestImplicitLocalhostIsInNoPattern(t *testing.T) {
 	}
 }
 
-// The files in testdata were encrypted by ansible-vault 2.20.
 func TestVault(t *testing.T) {
-	hosts, _ := os.ReadFile("testdata/hosts.vault")
-	vars, _ := os.ReadFile("testdata/vars.vault")
+	hosts, _ := os.ReadFile("../testdata/vault/hosts.vault")
+	vars, _ := os.ReadFile("../testdata/vault/v1.1.vault")
 	enter(t, files{
 		"hosts": string(hosts), "group_vars/web/vault.yml": string(vars),
 		"host_vars/web1": "inline: !vault |\n  " + strings.ReplaceAll(string(vars), "\n", "\n  "),

@@ -130,7 +130,7 @@ func TestSecretsStayOutOfTheOutput(t *testing.T) {
 		Modules:        []tasks.Module{{Name: "leak", New: func() tasks.Task { return &leaky{} }}},
 	}
 	for _, name := range []string{"vault.yaml", "inline.yaml"} {
-		text, err := os.ReadFile("testdata/" + name)
+		text, err := os.ReadFile("../testdata/vault/" + name)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -171,7 +171,7 @@ func TestNumbersFromAVault(t *testing.T) {
 		VaultPasswords: [][]byte{[]byte("pw")},
 		Modules:        []tasks.Module{{Name: "leak", New: func() tasks.Task { return &leaky{} }}},
 	}
-	text, err := os.ReadFile("testdata/numbers.yaml")
+	text, err := os.ReadFile("../testdata/vault/numbers.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

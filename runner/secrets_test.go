@@ -14,7 +14,7 @@ func TestADiffIsHiddenForANodeVariableButNotForALogin(t *testing.T) {
 	for variable, hidden := range map[string]bool{"kubelet_config": true, "ansible_become_password": false} {
 		f := newFixture(t, oneHost+" ansible_connection=local")
 		f.options.Diff, f.load.VaultPasswords = true, [][]byte{[]byte("pw")}
-		text, err := os.ReadFile("testdata/inline.yaml")
+		text, err := os.ReadFile("../testdata/vault/inline.yaml")
 		if err != nil {
 			t.Fatal(err)
 		}

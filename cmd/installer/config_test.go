@@ -200,7 +200,7 @@ const vaultedMapping = `$ANSIBLE_VAULT;1.1;AES256
 `
 
 func TestSettingsForInventories(t *testing.T) {
-	vaulted, err := os.ReadFile("../../runner/testdata/vault.yaml")
+	vaulted, err := os.ReadFile("../../testdata/vault/vault.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,12 +10,12 @@ import (
 	"testing"
 )
 
-// The files in testdata were encrypted by ansible-vault 2.20 with this password.
+// The fixtures were encrypted by ansible-vault 2.20 with this password.
 var secrets = NewSecrets([]byte("another"), []byte("open sesame"))
 
 func fixture(t testing.TB, name string) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("testdata", name))
+	text, err := os.ReadFile(filepath.Join("../../../testdata/vault", name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -78,6 +78,8 @@ func TestReadPassword(t *testing.T) {
 		{"\ufeffsecret\r\n", 0o600, "secret", ""},
 		{"\xff\xfep\x00w\x00\r\x00\n\x00", 0o600, "pw", ""},
 		{"\x01\x00\xfe\r\x02", 0o600, "\x01\x00\xfe\r\x02", ""},
+		{"caf\xe9\n", 0o600, "caf\xe9", ""},
+		{"\xff\xfe\x00\x00p\x00\x00\x00", 0o600, "", "save it as UTF-8"},
 		{"secret\n", 0o777, "secret", ""},
 		{"#!/bin/sh\necho 'run '\n", 0o700, "run ", ""},
 		{"#!/bin/sh\necho secret; exit 1\n", 0o700, "", "exit status 1"},

@@ -85,7 +85,7 @@ func Decode(task any, given *value.Map) error {
 		return errors.New(strings.Join(messages, "\n"))
 	}
 	for _, field := range spec.Fields {
-		v := field.Given(given)
+		v := field.valueIn(given)
 		if v == nil && field.Default != "" {
 			v = field.Default
 		}
@@ -108,8 +108,8 @@ func Decode(task any, given *value.Map) error {
 	return nil
 }
 
-// Given returns the field's value among arguments, under any of its names, or nil.
-func (f *Field) Given(arguments *value.Map) any {
+// valueIn returns the field's value among arguments, under any of its names, or nil.
+func (f *Field) valueIn(arguments *value.Map) any {
 	for _, name := range f.names() {
 		if v, _ := arguments.Get(name); v != nil {
 			return v

@@ -18,12 +18,12 @@ import (
 // maxConfigs bounds the configs that one leads to, and so ends a loop.
 const maxConfigs = 50
 
-// IsURL tells a source that is a URL from one that is a path.
-func IsURL(source string) bool { return strings.Contains(source, "://") }
+// isURL tells a source that is a URL from one that is a path.
+func isURL(source string) bool { return strings.Contains(source, "://") }
 
 // Load reads the config in a file or at a URL.
 func Load(ctx context.Context, source string) (*Config, error) {
-	if IsURL(source) {
+	if isURL(source) {
 		pointer := types.Config{}
 		pointer.Ignition.Config.Replace.Source = &source
 		return (&fetcher{}).resolve(ctx, pointer)

@@ -33,7 +33,7 @@ func (t *task) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 }
 
 func (t *task) load(ctx context.Context, controller tasks.Controller) (*Config, error) {
-	if IsURL(t.Source) {
+	if isURL(t.Source) {
 		return Load(ctx, t.Source)
 	}
 	path, err := controller.Find("files", t.Source)

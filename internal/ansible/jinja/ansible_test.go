@@ -25,7 +25,11 @@ func (s variables) Lookup(name string) (any, bool, error) {
 
 func sampleEnv(t testing.TB) *jinja.Env {
 	t.Helper()
-	document, err := yamlfile.Load("testdata/vars.yaml", nil)
+	text, err := os.ReadFile("testdata/vars.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	document, err := yamlfile.Parse("vars.yaml", text, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

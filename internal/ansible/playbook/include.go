@@ -162,7 +162,7 @@ func (p *parser) includeStatement(task *Task, c call, outer Inherited) {
 			}
 		}
 	}
-	task.ForIncluded = &outer
+	task.forIncluded = &outer
 	p.book.DefinesVariables = true
 	if IsTemplated(task.Args) {
 		p.unknownRole = true
@@ -221,7 +221,7 @@ func (p *parser) include(task *Task, given *value.Map) *Included {
 	p.exports = &included.Exports
 
 	at := &yamlfile.Node{File: task.File, Line: task.Line}
-	in := *task.ForIncluded
+	in := *task.forIncluded
 	if in.depth++; in.depth > maxDepth {
 		p.errorf(at, "includes are nested more than %d deep", maxDepth)
 		return included

@@ -120,8 +120,8 @@ type Task struct {
 	Retries, Delay                 any
 
 	Body, Rescue, Always []*Task
-	// ForIncluded is what the tasks of an include inherit.
-	ForIncluded *Inherited
+	// forIncluded is what the tasks of an include inherit.
+	forIncluded *Inherited
 }
 
 // Loop is loop or with_*, and loop_control.

@@ -122,8 +122,8 @@ func (f *Files) Find(dirs []string, folder, name string) (string, error) {
 	return "", &NotFoundError{name, places}
 }
 
-// Read returns the bytes of a file of limited size, decrypted.
-func (f *Files) Read(path string) (content []byte, wasVault bool, err error) {
+// read returns the bytes of a file of limited size, decrypted.
+func (f *Files) read(path string) (content []byte, wasVault bool, err error) {
 	if f.onDisk(path) {
 		content, err = textfile.ReadRaw(path)
 	} else if content, err = fs.ReadFile(f.FS, filepath.Clean(path)); err != nil {
@@ -149,7 +149,7 @@ func (f *Files) Read(path string) (content []byte, wasVault bool, err error) {
 
 // ReadText returns a file's text with no byte-order mark. Its line ends are kept.
 func (f *Files) ReadText(path string) (text string, wasVault bool, err error) {
-	content, wasVault, err := f.Read(path)
+	content, wasVault, err := f.read(path)
 	if err == nil {
 		content, err = textfile.Text(path, content)
 	}
@@ -196,7 +196,7 @@ func (f *Files) Open(path string) (content io.ReadSeekCloser, wasVault bool, err
 		}
 		return file, false, nil
 	}
-	plain, wasVault, err := f.Read(path)
+	plain, wasVault, err := f.read(path)
 	if err != nil {
 		return nil, wasVault, err
 	}
@@ -205,7 +205,7 @@ func (f *Files) Open(path string) (content io.ReadSeekCloser, wasVault bool, err
 
 // YAML parses a file.
 func (f *Files) YAML(path string) (node *yamlfile.Node, wasVault bool, err error) {
-	content, wasVault, err := f.Read(path)
+	content, wasVault, err := f.read(path)
 	if err != nil {
 		return nil, wasVault, err
 	}
@@ -228,7 +228,7 @@ type cachedVars struct {
 
 // Vars reads a file of variables. The result is shared, and must not be changed.
 func (f *Files) Vars(path string) (*value.Map, error) {
-	content, wasVault, err := f.Read(path)
+	content, wasVault, err := f.read(path)
 	if err != nil {
 		return nil, err
 	}

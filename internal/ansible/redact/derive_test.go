@@ -12,13 +12,13 @@ func TestDerive(t *testing.T) {
 		inputs, result    any
 		inTask, elsewhere string
 	}{
-		{"a long result", "hunter22", "HUNTER22", Mask, Mask},
-		{"a short result", "hunter22", "hun", Mask, "hun"},
-		{"punctuation", "hunter22", "&!", Mask, "&!"},
+		{"a long result", "hunter22", "HUNTER22", mask, mask},
+		{"a short result", "hunter22", "hun", mask, "hun"},
+		{"punctuation", "hunter22", "&!", mask, "&!"},
 		{"no secret given", "public", "PUBLIC-TEXT", "PUBLIC-TEXT", "PUBLIC-TEXT"},
 		{"a public part", "alice:hunter22", "alice", "alice", "alice"},
 		{"rearranged", []any{"key", "hunter22"}, `{"key": "hunter22"}`, `{"key": "********"}`, `{"key": "********"}`},
-		{"one line of two", "alice\nhunter22", "alice\nHUNTER22", "alice\n" + Mask, "alice\n" + Mask},
+		{"one line of two", "alice\nhunter22", "alice\nHUNTER22", "alice\n" + mask, "alice\n" + mask},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			var run Set
@@ -44,7 +44,7 @@ func TestManySecretsThatStartAlike(t *testing.T) {
 	run.Add(hashes)
 	start := time.Now()
 	for _, hash := range hashes {
-		if got := run.Text(hash); got != Mask || time.Since(start) > 10*time.Second {
+		if got := run.Text(hash); got != mask || time.Since(start) > 10*time.Second {
 			t.Fatalf("%s is shown as %s, after %s", hash, got, time.Since(start))
 		}
 	}
@@ -58,7 +58,7 @@ func FuzzASecretIsMasked(f *testing.F) {
 		task := new(Set).Inner()
 		task.Add(secret)
 		text := before + " " + secret + " " + after
-		if !task.empty() && task.Text(secret) != Mask {
+		if !task.empty() && task.Text(secret) != mask {
 			t.Errorf("%q alone is shown as %q", secret, task.Text(secret))
 		}
 		if !task.empty() && !task.In(text) {

@@ -84,7 +84,7 @@ func (s *Set) Text(text string) string {
 	done := 0
 	for i, at := range found {
 		if i == 0 || at.start > done {
-			masked.WriteString(text[done:at.start] + Mask)
+			masked.WriteString(text[done:at.start] + mask)
 		}
 		done = max(done, at.end)
 	}
@@ -127,10 +127,10 @@ func (s *Set) Value(v any) any {
 	case value.Unsafe:
 		return s.Text(string(v))
 	case value.Sealed:
-		return Mask
+		return mask
 	case int, float64:
 		if s.In(v) {
-			return Mask
+			return mask
 		}
 	case []any:
 		masked := make([]any, len(v))

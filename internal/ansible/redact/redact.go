@@ -12,8 +12,8 @@ import (
 	"github.com/installer/installer/internal/ansible/value"
 )
 
-// Mask stands for a secret.
-const Mask = "********"
+// mask stands for a secret.
+const mask = "********"
 
 // A value that is shorter than these is masked only in the tasks that use it. Elsewhere a vault's
 // "22", or a slice that happens to spell a word, would spoil ordinary output.

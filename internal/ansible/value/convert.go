@@ -29,7 +29,7 @@ func Plain(v any) (any, error) {
 	case *Map:
 		entries := make(map[string]any, v.Len())
 		for key, item := range v.All() {
-			if entries[KeyText(key)], err = Plain(item); err != nil {
+			if entries[keyText(key)], err = Plain(item); err != nil {
 				return nil, err
 			}
 		}
@@ -105,8 +105,8 @@ func Number(n json.Number) any {
 	return string(n)
 }
 
-// KeyText returns a Map's key as a JSON object has it.
-func KeyText(key any) string {
+// keyText returns a Map's key as a JSON object has it.
+func keyText(key any) string {
 	switch key := key.(type) {
 	case string:
 		return key
@@ -156,7 +156,7 @@ func (w *jsonWriter) write(v any) {
 		comma := ""
 		for key, item := range v.All() {
 			w.text.WriteString(comma)
-			w.write(KeyText(key))
+			w.write(keyText(key))
 			w.text.WriteByte(':')
 			w.write(item)
 			comma = ","

@@ -13,15 +13,6 @@ import (
 	"github.com/installer/installer/internal/base/textfile"
 )
 
-// Load parses a file. If it is missing, the error matches fs.ErrNotExist.
-func Load(path string, secrets *vault.Secrets) (*Node, error) {
-	raw, err := textfile.ReadRaw(path)
-	if err != nil {
-		return nil, err
-	}
-	return Parse(path, raw, secrets)
-}
-
 // Parse decodes, decrypts and parses one YAML or JSON document. An empty one is a null Node.
 // The error is a problem.Problem or, if there are several, a *problem.List.
 func Parse(name string, raw []byte, secrets *vault.Secrets) (*Node, error) {

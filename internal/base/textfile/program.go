@@ -43,7 +43,7 @@ func NotExecutable(path string) error {
 	return problem.Problem{File: path, Line: 1, Message: "this is a script, but it is not executable; run chmod +x on it"}
 }
 
-// Output runs a program and returns what it prints, up to MaxSize.
+// Output runs a program and returns what it prints, up to maxSize.
 func Output(ctx context.Context, path string, stderr io.Writer, args ...string) ([]byte, error) {
 	absolute, err := filepath.Abs(path) // never a search of PATH
 	if err != nil {
@@ -75,8 +75,8 @@ type cappedBuffer struct {
 }
 
 func (b *cappedBuffer) Write(p []byte) (int, error) {
-	if len(b.data)+len(p) > MaxSize {
-		err := fmt.Errorf("it printed more than the limit of %d MiB", MaxSize>>20)
+	if len(b.data)+len(p) > maxSize {
+		err := fmt.Errorf("it printed more than the limit of %d MiB", maxSize>>20)
 		b.full(err)
 		return 0, err
 	}

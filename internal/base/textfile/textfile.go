@@ -16,8 +16,8 @@ import (
 	"github.com/installer/installer/internal/base/problem"
 )
 
-// MaxSize is the largest file that is read, in bytes.
-const MaxSize = 16 << 20
+// maxSize is the largest file that is read, in bytes.
+const maxSize = 16 << 20
 
 // Read returns a file's text as Decode does. If the file is missing, the error matches
 // fs.ErrNotExist.
@@ -29,7 +29,7 @@ func Read(path string) ([]byte, error) {
 	return Decode(path, raw)
 }
 
-// ReadRaw returns a file's bytes, if there are at most MaxSize.
+// ReadRaw returns a file's bytes, if there are at most maxSize.
 func ReadRaw(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -41,7 +41,7 @@ func ReadRaw(path string) ([]byte, error) {
 
 // ReadAll is ReadRaw for a stream.
 func ReadAll(name string, r io.Reader) ([]byte, error) {
-	raw, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	raw, err := io.ReadAll(io.LimitReader(r, maxSize+1))
 	if err != nil {
 		return nil, Unreadable(name, err)
 	}
@@ -66,12 +66,12 @@ type ioProblem struct {
 
 func (p ioProblem) Unwrap() []error { return []error{p.Problem, p.cause} }
 
-// CheckSize refuses content that is larger than MaxSize.
+// CheckSize refuses content that is larger than maxSize.
 func CheckSize(name string, content []byte) error {
-	if len(content) <= MaxSize {
+	if len(content) <= maxSize {
 		return nil
 	}
-	message := fmt.Sprintf("larger than the limit of %d MiB; split it into several files", MaxSize>>20)
+	message := fmt.Sprintf("larger than the limit of %d MiB; split it into several files", maxSize>>20)
 	return problem.Problem{File: name, Message: message}
 }
 

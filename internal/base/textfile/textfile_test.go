@@ -22,10 +22,10 @@ import (
 func TestEveryWayOfSavingGivesTheSameText(t *testing.T) {
 	const want = "a: café\nb: 😀\n"
 	for name, saveAs := range map[string]encoding.Encoding{
-		"UTF-8":                 unicode.UTF8,
-		"UTF-8 with a mark":     unicode.UTF8BOM,
-		"UTF-16LE":              unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":              unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+		"UTF-8":             unicode.UTF8,
+		"UTF-8 with a mark": unicode.UTF8BOM,
+		"UTF-16LE":          unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE":          unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	} {
 		for _, lineEnd := range []string{"\n", "\r\n", "\r"} {
 			raw, err := saveAs.NewEncoder().String(strings.ReplaceAll(want, "\n", lineEnd))
@@ -76,7 +76,7 @@ func TestRefusals(t *testing.T) {
 	for want, raw := range map[string][]byte{
 		"f:2: this line is not UTF-8": []byte("a\ncaf\xe9\nb\n"),
 		"f: not a text file":          []byte("PK\x03\x04\x00\x00"),
-		"f: larger than the limit":    bytes.Repeat([]byte("a"), MaxSize+1),
+		"f: larger than the limit":    bytes.Repeat([]byte("a"), maxSize+1),
 	} {
 		if _, err := Decode("f", raw); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

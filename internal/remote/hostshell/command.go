@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// MaxOutput bounds what a command may print, on both streams together.
-	MaxOutput = 64 << 20
-	// MaxStdin bounds a command's input, which the host's shell holds in memory.
-	MaxStdin = 16 << 20
+	// maxOutput bounds what a command may print, on both streams together.
+	maxOutput = 64 << 20
+	// maxStdin bounds a command's input, which the host's shell holds in memory.
+	maxStdin = 16 << 20
 
 	statusBadDir = 999
 )
@@ -67,8 +67,8 @@ func checkCommand(command tasks.Command) error {
 	if len(command.Args) == 0 || command.Args[0] == "" {
 		return errors.New("the command is empty")
 	}
-	if len(command.Stdin) > MaxStdin {
-		return fmt.Errorf("the command's input is over the limit of %d MiB: copy it to a file instead", MaxStdin>>20)
+	if len(command.Stdin) > maxStdin {
+		return fmt.Errorf("the command's input is over the limit of %d MiB: copy it to a file instead", maxStdin>>20)
 	}
 	for name, value := range command.Env {
 		if !variableName.MatchString(name) {

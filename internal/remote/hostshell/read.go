@@ -14,8 +14,8 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-// MaxRead bounds the size of a file that is read into memory.
-const MaxRead = 256 << 20
+// maxRead bounds the size of a file that is read into memory.
+const maxRead = 256 << 20
 
 // statBatch keeps each call of stat well inside the limit on a command line.
 const statBatch = 400
@@ -25,7 +25,7 @@ func (s *Session) ReadFile(ctx context.Context, path string) ([]byte, error) {
 	if err := refuseNUL("the path", path); err != nil {
 		return nil, err
 	}
-	answer, err := s.exchange(ctx, request{script: s.job(ctx, "_read "+quote(operand(path))), limit: MaxRead})
+	answer, err := s.exchange(ctx, request{script: s.job(ctx, "_read "+quote(operand(path))), limit: maxRead})
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("read %s: %w", path, err)

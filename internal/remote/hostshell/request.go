@@ -32,7 +32,7 @@ type request struct {
 	staged  int
 	// raw follows the line as it is, for the script to read.
 	raw []byte
-	// limit bounds the reply's size in bytes. The default is MaxOutput.
+	// limit bounds the reply's size in bytes. The default is maxOutput.
 	limit int
 }
 
@@ -124,7 +124,7 @@ func (s *Session) exchange(ctx context.Context, req request) (*reply, error) {
 		return nil, ErrNotSent
 	}
 	if req.limit == 0 {
-		req.limit = MaxOutput
+		req.limit = maxOutput
 	}
 	s.requests.Add(1)
 	id := rand.Text()

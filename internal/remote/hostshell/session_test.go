@@ -211,7 +211,7 @@ func TestCommandsThatCannotRun(t *testing.T) {
 			"NUL":                  {Args: []string{"echo", "a\x00b"}},
 			"cannot name":          {Args: []string{"true"}, Env: map[string]string{"A;B": "x"}},
 			"directory is missing": {Args: []string{"true"}, Dir: h.path("none")},
-			"over the limit of 16": {Args: []string{"true"}, Stdin: make([]byte, MaxStdin+1)},
+			"over the limit of 16": {Args: []string{"true"}, Stdin: make([]byte, maxStdin+1)},
 			"outcome is unknown":   tasks.Script("kill -KILL $PPID"),
 		} {
 			if _, err := h.Run(t.Context(), command); err == nil || !strings.Contains(err.Error(), want) {

@@ -13,8 +13,8 @@ import (
 type commandTask struct {
 	Cmd  string   `arg:"cmd,freeform" help:"The command line, split at spaces outside quotes."`
 	Argv []string `arg:"argv" help:"The program and its arguments, in place of cmd."`
-	Guards
-	Streams
+	guardArgs
+	streamArgs
 	ExpandVars bool `arg:"expand_argument_vars" default:"true" help:"Replace ~ and $NAME in the arguments by their values on the host."`
 }
 

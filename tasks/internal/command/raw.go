@@ -14,5 +14,5 @@ type rawTask struct {
 
 func (t *rawTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 	command := tasks.Command{Args: []string{cmp.Or(t.Executable, "/bin/sh"), "-c", t.Cmd}}
-	return new(Guards).plan(ctx, host, command, nil, false)
+	return new(guardArgs).plan(ctx, host, command, nil, false)
 }

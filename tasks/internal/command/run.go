@@ -11,21 +11,21 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-// Guards say where a command runs, and when it need not.
-type Guards struct {
+// guardArgs say where a command runs, and when it need not.
+type guardArgs struct {
 	Chdir   string `arg:"chdir" help:"The directory to run in."`
 	Creates string `arg:"creates" help:"Do nothing if a path matches this glob."`
 	Removes string `arg:"removes" help:"Do nothing unless a path matches this glob."`
 }
 
-// Streams are the arguments about a command's input and output.
-type Streams struct {
+// streamArgs are the arguments about a command's input and output.
+type streamArgs struct {
 	Stdin           string `arg:"stdin,json" help:"The command's standard input."`
 	StdinAddNewline bool   `arg:"stdin_add_newline" default:"true" help:"End stdin with a newline."`
 	StripEmptyEnds  bool   `arg:"strip_empty_ends" default:"true" help:"Remove final newlines from stdout and stderr."`
 }
 
-func (s Streams) input() []byte {
+func (s streamArgs) input() []byte {
 	if s.Stdin != "" && s.StdinAddNewline {
 		return []byte(s.Stdin + "\n")
 	}
@@ -51,7 +51,7 @@ matches "$3" && echo removes=yes
 true`
 
 // excuse says why the command need not run, or returns "".
-func (g *Guards) excuse(ctx context.Context, host tasks.Host) (string, error) {
+func (g *guardArgs) excuse(ctx context.Context, host tasks.Host) (string, error) {
 	if err := hostcmd.Paths(ctx, host, &g.Chdir, &g.Creates, &g.Removes); err != nil || !g.guarded() {
 		return "", err
 	}
@@ -68,10 +68,10 @@ func (g *Guards) excuse(ctx context.Context, host tasks.Host) (string, error) {
 	return "", nil
 }
 
-func (g *Guards) guarded() bool { return g.Creates != "" || g.Removes != "" }
+func (g *guardArgs) guarded() bool { return g.Creates != "" || g.Removes != "" }
 
 // plan runs a command unless a guard excuses it. cmd is what the result shows.
-func (g *Guards) plan(ctx context.Context, host tasks.Host, command tasks.Command, cmd any, strip bool) (tasks.Plan, error) {
+func (g *guardArgs) plan(ctx context.Context, host tasks.Host, command tasks.Command, cmd any, strip bool) (tasks.Plan, error) {
 	excuse, err := g.excuse(ctx, host)
 	if err != nil {
 		return tasks.Plan{}, err

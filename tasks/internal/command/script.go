@@ -17,7 +17,7 @@ import (
 type scriptTask struct {
 	Cmd        string `arg:"cmd,required,freeform" help:"The script, sought in files/, and its arguments."`
 	Executable string `arg:"executable" help:"The interpreter, in place of the script's #! line."`
-	Guards
+	guardArgs
 }
 
 func (t *scriptTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {

@@ -12,8 +12,8 @@ import (
 type shellTask struct {
 	Cmd        string `arg:"cmd,required,freeform" help:"The shell command."`
 	Executable string `arg:"executable" help:"The shell. The default is ansible_shell_executable, or else /bin/sh."`
-	Guards
-	Streams
+	guardArgs
+	streamArgs
 }
 
 func (t *shellTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {

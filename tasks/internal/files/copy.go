@@ -13,8 +13,8 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-// Destination holds the arguments that copy and template share.
-type Destination struct {
+// destinationArgs holds the arguments that copy and template share.
+type destinationArgs struct {
 	Dest   string `arg:"dest,required" help:"The path on the host. A final slash makes it a directory, created if missing."`
 	Force  bool   `arg:"force" default:"true" help:"Replace a file that differs. If false, one that exists is left alone."`
 	Follow bool   `arg:"follow" help:"Write through a link at dest, and don't replace it."`
@@ -27,7 +27,7 @@ type copyTask struct {
 	RemoteSrc     bool    `arg:"remote_src" help:"src is on the host."`
 	DirectoryMode any     `arg:"directory_mode" help:"The mode of the directories that are created."`
 	Checksum      string  `arg:"checksum" help:"The SHA-1 that the source file must have."`
-	Destination
+	destinationArgs
 }
 
 // source is one file to copy.

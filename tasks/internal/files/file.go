@@ -20,7 +20,7 @@ type fileTask struct {
 	Follow  bool   `arg:"follow" default:"true" help:"Give the attributes to what a link points to."`
 	Recurse bool   `arg:"recurse" help:"Give the attributes to everything in the directory. Links in it are not followed."`
 	hostfile.AttributeArgs
-	Times
+	timeArgs
 
 	attributes hostfile.Attributes
 }

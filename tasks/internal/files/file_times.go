@@ -12,8 +12,8 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-// Times are the file module's arguments about time stamps.
-type Times struct {
+// timeArgs are the file module's arguments about time stamps.
+type timeArgs struct {
 	AccessTime       string `arg:"access_time" help:"now, preserve, or YYYYMMDDHHMM.SS in the host's time zone. The default is now for touch, else preserve."`
 	ModificationTime string `arg:"modification_time" help:"As access_time."`
 
@@ -32,7 +32,7 @@ type stamp struct {
 const stampLayout = "200601021504.05"
 
 // parseTimes checks the arguments, and asks the host what a given time means there.
-func (t *Times) parseTimes(ctx context.Context, host tasks.Host, touch bool) error {
+func (t *timeArgs) parseTimes(ctx context.Context, host tasks.Host, touch bool) error {
 	fallback := "preserve"
 	if touch {
 		fallback = "now"
@@ -62,7 +62,7 @@ func (t *Times) parseTimes(ctx context.Context, host tasks.Host, touch bool) err
 	return nil
 }
 
-func (t *Times) timeChanges(states []hostfile.State) []tasks.Change {
+func (t *timeArgs) timeChanges(states []hostfile.State) []tasks.Change {
 	var changes []tasks.Change
 	for _, stamp := range t.stamps {
 		stale := slices.DeleteFunc(slices.Clone(states), func(s hostfile.State) bool {

@@ -11,17 +11,17 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-// placer plans to put sources at a Destination.
+// placer plans the changes that put source files at dest.
 type placer struct {
-	Destination
+	destinationArgs
 	host        tasks.Host
 	writer      hostfile.Writer
 	directories hostfile.Attributes
 	preserve    bool // each file gets its source's mode
 }
 
-func (d Destination) placer(ctx context.Context, host tasks.Host, directoryMode any) (*placer, error) {
-	p := &placer{Destination: d, host: host, preserve: d.Mode == "preserve"}
+func (d destinationArgs) placer(ctx context.Context, host tasks.Host, directoryMode any) (*placer, error) {
+	p := &placer{destinationArgs: d, host: host, preserve: d.Mode == "preserve"}
 	if p.preserve {
 		p.Mode = nil
 	}

@@ -23,7 +23,7 @@ type templateTask struct {
 	BlockEnd        string `arg:"block_end_string" default:"%}" help:"What ends a block."`
 	CommentStart    string `arg:"comment_start_string" default:"{#" help:"What starts a comment."`
 	CommentEnd      string `arg:"comment_end_string" default:"#}" help:"What ends a comment."`
-	Destination
+	destinationArgs
 }
 
 func (t *templateTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {

@@ -29,7 +29,7 @@ func (a AttributeArgs) Attributes() (Attributes, error) {
 	if strings.Contains(a.Owner+a.Group, ":") {
 		return Attributes{}, fmt.Errorf("owner %q and group %q must each be one name or number, with no colon", a.Owner, a.Group)
 	}
-	mode, err := ParseMode(a.Mode)
+	mode, err := parseMode(a.Mode)
 	return Attributes{mode, a.Owner, a.Group}, err
 }
 

@@ -16,7 +16,7 @@ func (s State) Diff(content Content, perm Perm) *tasks.Diff {
 		return len(text) <= MaxDiff && utf8.ValidString(text) && !strings.Contains(text, "\x00")
 	}
 	switch {
-	case content.Text == nil || s.Kind == Regular && !s.HasContent || !isText(s.Content) || !isText(*content.Text):
+	case content.Text == nil || s.Kind == Regular && !s.hasContent || !isText(s.Content) || !isText(*content.Text):
 		return nil
 	case s.private() || content.private || perm&othersRead == 0:
 		return &tasks.Diff{Path: s.Path, After: "(hidden, as not everyone on the host may read it)\n"}

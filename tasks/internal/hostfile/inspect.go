@@ -37,9 +37,9 @@ type State struct {
 	Target string
 	// Checksum is the SHA-1 of a regular file, if the query has a Checksum.
 	Checksum string
-	// Content is set if HasContent.
+	// Content is set if hasContent.
 	Content    string
-	HasContent bool
+	hasContent bool
 	// Umask is that of the host's shell.
 	Umask Perm
 	// reachable says that everyone may pass the directories above. It is known only where a diff may need it.
@@ -163,7 +163,7 @@ func parseStates(fields []string, count int) ([]State, error) {
 			return nil, err
 		} else {
 			state.Target = strings.TrimSuffix(field[2], "\n")
-			state.Checksum, state.HasContent, state.Content = field[3], field[4] != "", field[5]
+			state.Checksum, state.hasContent, state.Content = field[3], field[4] != "", field[5]
 		}
 		states = append(states, state)
 	}
@@ -210,7 +210,7 @@ func (s State) Text() (string, error) {
 		return "", fmt.Errorf("%s does not exist", s.Path)
 	case s.Kind != Regular:
 		return "", fmt.Errorf("%s is a %s, not a file", s.Path, s.Kind)
-	case !s.HasContent:
+	case !s.hasContent:
 		return "", fmt.Errorf("%s has %d bytes, and the limit is %d MiB", s.Path, s.Size, MaxText>>20)
 	}
 	return s.Content, nil

@@ -29,8 +29,8 @@ var (
 	symbolicAction = regexp.MustCompile(`[-+=][^-+=]*`)
 )
 
-// ParseMode reads a number, octal text or a symbolic mode. It returns nil for no mode.
-func ParseMode(v any) (Mode, error) {
+// parseMode reads a number, octal text or a symbolic mode. It returns nil for no mode.
+func parseMode(v any) (Mode, error) {
 	text := strings.TrimSpace(fmt.Sprint(v))
 	switch v := v.(type) {
 	case nil:

@@ -20,7 +20,7 @@ func TestSymbolicModesAgreeWithChmod(t *testing.T) {
 	script, want := "umask 027\n", map[string]Perm{}
 	for i := range 100 {
 		name, old, text := fmt.Sprint(i), Perm(random.IntN(0o1000)), clause()+","+clause()
-		mode, err := ParseMode(text)
+		mode, err := parseMode(text)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -45,7 +45,7 @@ func FuzzParseMode(f *testing.F) {
 		f.Add(seed, uint16(0o644))
 	}
 	f.Fuzz(func(t *testing.T, text string, old uint16) {
-		if mode, err := ParseMode(text); err == nil && mode(Perm(old)&0o7777, false, 0o022) > 0o7777 {
+		if mode, err := parseMode(text); err == nil && mode(Perm(old)&0o7777, false, 0o022) > 0o7777 {
 			t.Errorf("%q sets more than the twelve bits", text)
 		}
 	})

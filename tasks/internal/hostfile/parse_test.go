@@ -40,7 +40,7 @@ func FuzzParseStates(f *testing.F) {
 			t.Fatalf("%d states for %d paths", len(states), count)
 		}
 		for _, state := range states {
-			if !state.Exists && state.HasContent {
+			if !state.Exists && state.hasContent {
 				t.Fatalf("a missing file has content: %+v", state)
 			}
 		}

@@ -83,7 +83,7 @@ cat -- "$2" >"$_temp" && _commit "$3" '' "$4" "$5" "$6"`
 // Remote is the content of another file on the same host. It never leaves the host.
 func Remote(source State) Content {
 	content := Content{Checksum: source.Checksum, Size: source.Size, private: source.private()}
-	if source.HasContent {
+	if source.hasContent {
 		content.Text = &source.Content
 	}
 	content.Put = func(ctx context.Context, host tasks.Writer, file tasks.File) error {

@@ -20,8 +20,8 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-// HTTPArgs are the arguments that get_url and uri share.
-type HTTPArgs struct {
+// httpArgs are the arguments that get_url and uri share.
+type httpArgs struct {
 	URL            string            `arg:"url,required" help:"The URL."`
 	Headers        map[string]string `arg:"headers" help:"Headers to send. A redirect to another server gets none of them."`
 	Username       string            `arg:"url_username" alias:"user,username" help:"The user, for basic authentication."`
@@ -46,11 +46,11 @@ type request struct {
 
 // client makes requests as a host.
 type client struct {
-	HTTPArgs
+	httpArgs
 	transport *transport
 }
 
-func (a HTTPArgs) client(ctx context.Context, host tasks.Host, run hostcmd.Runner, timeout float64) (*client, error) {
+func (a httpArgs) client(ctx context.Context, host tasks.Host, run hostcmd.Runner, timeout float64) (*client, error) {
 	if timeout <= 0 {
 		return nil, errors.New("timeout must be above 0")
 	}

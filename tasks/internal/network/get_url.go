@@ -20,7 +20,7 @@ import (
 )
 
 type getURLTask struct {
-	HTTPArgs
+	httpArgs
 	Dest     string  `arg:"dest,required" help:"The file on the host, or a directory to put it in."`
 	Checksum string  `arg:"checksum" help:"ALGORITHM:DIGEST, or ALGORITHM:URL of a list. A file that has it is not downloaded again."`
 	Force    bool    `arg:"force" help:"Download even if the server says that its file is no newer."`

@@ -27,7 +27,7 @@ import (
 type transport struct {
 	host    tasks.Host
 	run     hostcmd.Runner
-	args    HTTPArgs
+	args    httpArgs
 	timeout time.Duration
 	tunnel  *http.Transport
 	// useProgram is set once the host's sshd has refused to forward.
@@ -36,7 +36,7 @@ type transport struct {
 
 const proxyScript = `printf '%s\n' "${http_proxy:-$HTTP_PROXY}" "${https_proxy:-$HTTPS_PROXY}" "${no_proxy:-$NO_PROXY}"`
 
-func newTransport(ctx context.Context, host tasks.Host, run hostcmd.Runner, args HTTPArgs, timeout time.Duration) (*transport, error) {
+func newTransport(ctx context.Context, host tasks.Host, run hostcmd.Runner, args httpArgs, timeout time.Duration) (*transport, error) {
 	t := &transport{host: host, run: run, args: args, timeout: timeout}
 	config, err := t.tlsConfig(ctx)
 	if err != nil {

@@ -25,7 +25,7 @@ import (
 )
 
 type uriTask struct {
-	HTTPArgs
+	httpArgs
 	Method          string  `arg:"method" default:"GET" help:"The method."`
 	Body            any     `arg:"body,ordered" help:"What to send: text, or data for body_format."`
 	BodyFormat      string  `arg:"body_format" choices:"raw,json,form-urlencoded" default:"raw" help:"How to encode body."`

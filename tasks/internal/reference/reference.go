@@ -15,14 +15,14 @@ import (
 //go:embed notes.md
 var notes string
 
-// Section is a group of modules on the page.
-type Section struct {
+// pageSection is a group of modules on the page.
+type pageSection struct {
 	Title   string
 	Modules []tasks.Module
 }
 
-// Page returns the Markdown. An argument with no help is an error.
-func Page(sections []Section) (string, error) {
+// renderPage returns the Markdown. An argument with no help is an error.
+func renderPage(sections []pageSection) (string, error) {
 	var index, body strings.Builder
 	for _, section := range sections {
 		fmt.Fprintf(&body, "\n## %s\n", section.Title)

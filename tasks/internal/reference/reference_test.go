@@ -13,7 +13,7 @@ import (
 var update = flag.Bool("update", false, "write docs/modules.md")
 
 // sections is what the page lists.
-var sections = []Section{
+var sections = []pageSection{
 	{"On the host", builtin.Modules()},
 	{"On the controller", control.Modules()},
 	{"On the cluster", node.Modules(nil)},
@@ -21,7 +21,7 @@ var sections = []Section{
 
 func TestPageIsCurrent(t *testing.T) {
 	const path = "../../../docs/modules.md"
-	page, err := Page(sections)
+	page, err := renderPage(sections)
 	if err != nil {
 		t.Fatal(err)
 	}

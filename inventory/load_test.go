@@ -70,9 +70,11 @@ func summary(inv *Inventory) string {
 
 func TestEveryFormatGivesTheSameInventory(t *testing.T) {
 	const (
-		want = "lone [ungrouped]\nn1 [site web] ansible_port=2222 zone=\"a\"\nn2 [site web] ansible_port=2222 zone=\"a\""
+		want = "lone [ungrouped]\nn1 [site web] ansible_port=2222 zone=\"a\"\n" +
+			"n2 [site web] ansible_port=2222 zone=\"a\""
 		ini  = "; note: comment\nlone\n[site:children]\nweb\n[web] # caf\xc3\xa9\nn[1:2]:2222\n[site:vars]\nzone = a\n"
-		yaml = "all:\n  hosts: lone\nsite:\n  vars: {zone: a}\n  children:\n    web:\n      hosts:\n        n[1:2]:2222:\n"
+		yaml = "all:\n  hosts: lone\nsite:\n  vars: {zone: a}\n  children:\n    web:\n      hosts:\n" +
+			"        n[1:2]:2222:\n"
 		list = `"all": {"hosts": ["lone"]}, "site": {"children": ["web"], "vars": {"zone": "a"}}, "web": ["n1", "n2"]`
 		meta = `"_meta": {"hostvars": {"n1": {"ansible_port": 2222}, "n2": {"ansible_port": 2222}}}`
 	)
@@ -80,10 +82,12 @@ func TestEveryFormatGivesTheSameInventory(t *testing.T) {
 		"hosts.ini": ini, "ini": ini, "ini.yml": ini, "latin1": "# caf\xe9\n" + ini,
 		"hosts.yml": yaml, "yaml": yaml, "yaml.txt": yaml, "executable.sh": yaml,
 		"windows.yml": "\ufeff" + strings.ReplaceAll(yaml, "\n", " \r\n"),
-		"hosts.json":  `{"all": {"hosts": {"lone": null}}, "site": {"vars": {"zone": "a"}, "children": {"web": {"hosts": {"n[1:2]:2222": {}}}}}}`,
-		"saved.json":  "{" + list + "," + meta + "}",
-		"meta.sh":     "#!/bin/sh\n[ $1 = --list ] && echo '{" + list + "," + meta + "}'",
-		"old.sh":      "#!/bin/sh\ncase $1$2 in --list) echo '{" + list + "}';; --hostn?) echo '{\"ansible_port\": 2222}';; esac",
+		"hosts.json": `{"all": {"hosts": {"lone": null}}, "site": {"vars": {"zone": "a"}, ` +
+			`"children": {"web": {"hosts": {"n[1:2]:2222": {}}}}}}`,
+		"saved.json": "{" + list + "," + meta + "}",
+		"meta.sh":    "#!/bin/sh\n[ $1 = --list ] && echo '{" + list + "," + meta + "}'",
+		"old.sh": "#!/bin/sh\ncase $1$2 in --list) echo '{" + list + "}';; " +
+			"--hostn?) echo '{\"ansible_port\": 2222}';; esac",
 	}
 	enter(t, sources)
 	for source := range sources {
@@ -173,7 +177,8 @@ func TestVault(t *testing.T) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
-	if _, err := Load(t.Context(), []string{"hosts"}, Options{}); !strings.HasPrefix(fmt.Sprint(err), "hosts: encrypted with Ansible Vault") {
+	_, err := Load(t.Context(), []string{"hosts"}, Options{})
+	if !strings.HasPrefix(fmt.Sprint(err), "hosts: encrypted with Ansible Vault") {
 		t.Errorf("with no password: %v", err)
 	}
 	load(t, Options{Stdin: strings.NewReader("other\n[web]\n"), VarsDirs: []string{"."}}, "-") // web has no hosts
@@ -193,8 +198,10 @@ func BenchmarkLoad(b *testing.B) {
 	for _, count := range []int{10_000, 100_000} {
 		yaml, ini := []byte("workers:\n  hosts:\n"), []byte("[workers]\n")
 		for i := range count {
-			yaml = fmt.Appendf(yaml, "    node%d:\n      ansible_host: 10.0.%d.%d\n      node_labels: {rack: r%[2]d}\n", i, i/256, i%256)
-			ini = fmt.Appendf(ini, "node%d ansible_host=10.0.%d.%d node_labels=\"{'rack': 'r%[2]d'}\"\n", i, i/256, i%256)
+			yaml = fmt.Appendf(yaml, "    node%d:\n      ansible_host: 10.0.%d.%d\n      node_labels: {rack: r%[2]d}\n",
+				i, i/256, i%256)
+			ini = fmt.Appendf(ini, "node%d ansible_host=10.0.%d.%d node_labels=\"{'rack': 'r%[2]d'}\"\n",
+				i, i/256, i%256)
 		}
 		for format, text := range map[string][]byte{"yaml": yaml, "ini": ini} {
 			b.Run(fmt.Sprint(format, "/", count), func(b *testing.B) {

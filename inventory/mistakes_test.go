@@ -16,20 +16,32 @@ func TestMistakes(t *testing.T) {
 		deep += fmt.Sprintf("[g%d:children]\ng%d\n", i+1, i)
 	}
 	for _, c := range []struct{ file, text, want string }{
-		{"h.yml", "- node1\n- node2\n", "h.yml:1: an inventory is a mapping of groups, not a list; write it like this:\n    workers:"},
+		{
+			"h.yml",
+			"- node1\n- node2\n",
+			"h.yml:1: an inventory is a mapping of groups, not a list; write it like this:\n    workers:",
+		},
 		{"h.json", `["node1"]`, "not a list"},
 		{"h.yml", "hosts:\n  - name: a\n", `h.yml:1: "hosts:" must be inside a group`},
 		{"h.yml", "hosts:\n  a:\n", `h.yml:1: "hosts:" must be inside a group`},
 		{"h.yml", "all:\n  hosts:\n    - a\n", `h.yml:2: "hosts" is a list, but must be a mapping`},
 		{"h.yml", "all:\n  hosts:\n    a\n    b\n", `h.yml:2: "hosts" is text`},
 		{"h.yml", "web: [a]\n", `h.yml:1: the group "web" is a list`},
-		{"h.yml", "all:\n  host:\n    a:\n", `h.yml:2: the group "all" takes only hosts, vars and children, not "host"; did you mean "hosts"?`},
+		{
+			"h.yml",
+			"all:\n  host:\n    a:\n",
+			`h.yml:2: the group "all" takes only hosts, vars and children, not "host"; did you mean "hosts"?`,
+		},
 		{"h.yml", "all:\n  var: {password: hunter2}\n", `did you mean "vars"?`},
 		{"h.yml", "web:\n  node1:\n", `put it under "hosts:"`},
 		{"h.yml", "all:\n  web:\n    hosts: a\n", `put it under "children:"`},
 		{"h.yml", "node1:\n  ansible_password: hunter2\n", `if "node1" is a host`},
 		{"h.yml", "all:\n  hosts:\n    a: hunter2\n", `h.yml:3: the host "a" is followed by text`},
-		{"h.yml", "all:\n  hosts:\n    a:\n    ansible_password: hunter2\n", "h.yml:4: \"ansible_password\" is indented as if"},
+		{
+			"h.yml",
+			"all:\n  hosts:\n    a:\n    ansible_password: hunter2\n",
+			"h.yml:4: \"ansible_password\" is indented as if",
+		},
 		{"h.yml", "all:\n  hosts:\n    a:\n    vars: {x: 1}\n", `h.yml:4: "vars:" is indented as if`},
 		{"h.yml", "all:\n  hosts:\n    a password=hunter2:\n", `h.yml:3: a host's name can't hold "="`},
 		{"h.yml", "all:\n  hosts:\n    a: {password:hunter2}\n", "h.yml:3: write a variable as"},
@@ -51,7 +63,11 @@ func TestMistakes(t *testing.T) {
 
 		{"h", "a\n[my web]\n", "h:2: a section is"},
 		{"h", "[web\n", "h:1: a section is"},
-		{"h", "[web:var]\npassword=hunter2\n", `h:1: a section's type is vars or children, not "var"; did you mean "vars"?`},
+		{
+			"h",
+			"[web:var]\npassword=hunter2\n",
+			`h:1: a section's type is vars or children, not "var"; did you mean "vars"?`,
+		},
 		{"h", "[workers]\n[wokers:vars]\n", `h:2: the group "wokers" is not defined; did you mean "workers"?`},
 		{"h", "node1\n[site:children]\nnode1\n", "h:3: the group \"node1\" is not defined; it is a host"},
 		{"h", "[a:children]\nb\n[b:children]\nc\n[c:children]\na\n", "h:2: groups contain each other: a > b > c > a"},
@@ -80,9 +96,17 @@ func TestMistakes(t *testing.T) {
 		{"h", strings.Repeat("n[1:1000]\n", 2000), "h:1001: hosts are listed more than"},
 		{"h", deep, "nested more than 100 deep"},
 
-		{"s.sh", "#!/bin/sh\necho token expired >&2; exit 4", "s.sh: the program failed: exit status 4 (run with --list)\n    token expired"},
+		{
+			"s.sh",
+			"#!/bin/sh\necho token expired >&2; exit 4",
+			"s.sh: the program failed: exit status 4 (run with --list)\n    token expired",
+		},
 		{"s.sh", "#!/bin/sh\necho hunter2", "must print one JSON object, but printed text"},
-		{"s.sh", "#!/bin/sh\necho '{\"a\": {\"host\": [\"x\"]}, \"_meta\": {\"hostvars\": {}}}'", `did you mean "hosts"?`},
+		{
+			"s.sh",
+			"#!/bin/sh\necho '{\"a\": {\"host\": [\"x\"]}, \"_meta\": {\"hostvars\": {}}}'",
+			`did you mean "hosts"?`,
+		},
 		{"s.sh", "#!/bin/sh\n[ $1 = --list ] && echo '{\"a\": [\"x\"]}'", "(run with --host x)"},
 	} {
 		enter(t, files{c.file: c.text})
@@ -95,15 +119,20 @@ func TestMistakes(t *testing.T) {
 
 func TestMistakesAreReportedTogether(t *testing.T) {
 	enter(t, files{
-		"hosts.yml": "all:\n  var:\n  hosts:\n    a:\n    b:0:\n", "hosts.ini": "c d\n", "host_vars/a.yml": "- x\n", "dir/x": "e",
+		"hosts.yml":       "all:\n  var:\n  hosts:\n    a:\n    b:0:\n",
+		"hosts.ini":       "c d\n",
+		"host_vars/a.yml": "- x\n",
+		"dir/x":           "e",
 	})
 	if err := os.Symlink(".", "dir/loop"); err != nil {
 		t.Fatal(err)
 	}
-	_, err := Load(t.Context(), []string{"hosts.yml", "hosts.ini", "hosts.yaml", "node1", "hosts.yml,hosts.ini", "dir", "-"}, Options{})
+	_, err := Load(t.Context(),
+		[]string{"hosts.yml", "hosts.ini", "hosts.yaml", "node1", "hosts.yml,hosts.ini", "dir", "-"}, Options{})
 	list, ok := errors.AsType[*problem.List](err)
 	want := []string{
-		"hosts.yml:2: ", "hosts.yml:5: ", "hosts.ini:1: ", `did you mean "hosts.yml"?`, "add a comma", "its own -i", "its own -i",
+		"hosts.yml:2: ", "hosts.yml:5: ", "hosts.ini:1: ",
+		`did you mean "hosts.yml"?`, "add a comma", "its own -i", "its own -i",
 		"dir/loop: this link", "(stdin): ", "host_vars/a.yml:1: ",
 	}
 	if !ok || len(list.All()) != len(want) {
@@ -124,9 +153,11 @@ func TestWarnings(t *testing.T) {
 		"i/h:3: the comment after user is part of": {"i/h": "a\n[all:vars]\nuser=root # why\n"},
 		"i/h: this inventory is empty":             {"i/h": "# nothing\n"},
 		"groups but no hosts":                      {"i/h": "node1:\nnode2:\n"},
-		`all.yml: this is ignored, because "all"`:  {"i/h": "a", "i/group_vars/all/x.yml": "", "i/group_vars/all.yml": ""},
-		`"worker"; did you mean "workers"?`:        {"i/h": "[workers]\na", "i/group_vars/worker.yml": ""},
-		"group_vars: this is not read":             {"i/h": "a", "group_vars/all": ""},
+		`all.yml: this is ignored, because "all"`: {
+			"i/h": "a", "i/group_vars/all/x.yml": "", "i/group_vars/all.yml": "",
+		},
+		`"worker"; did you mean "workers"?`: {"i/h": "[workers]\na", "i/group_vars/worker.yml": ""},
+		"group_vars: this is not read":      {"i/h": "a", "group_vars/all": ""},
 	} {
 		enter(t, contents)
 		if got := load(t, Options{}, "i/h").Warnings(); len(got) != 1 || !strings.Contains(got[0], want) {

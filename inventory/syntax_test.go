@@ -34,14 +34,16 @@ func TestINIValues(t *testing.T) {
 	for text, want := range map[string]any{
 		"True": true, "None": nil, "-0x1F": -31, "1_000": 1000, "00": 0, "1.10": 1.1, "1e3": 1000.0, "7 # why": 7,
 		`"7"`: "7", `'a' "b"`: "ab", `'\x41\101\n\d\''`: "AA\n\\d'", `r'\n'`: `\n`, `"""a"b"""`: `a"b`,
-		"1,2": []any{1, 2}, "(1)": 1, "{1, 2, 1}": []any{1, 2}, "[(1,), []]": []any{[]any{1}, []any{}}, "{'b': 1, 2: None,}": value.NewMap("b", 1, 2, nil),
+		"1,2": []any{1, 2}, "(1)": 1, "{1, 2, 1}": []any{1, 2},
+		"[(1,), []]": []any{[]any{1}, []any{}}, "{'b': 1, 2: None,}": value.NewMap("b", 1, 2, nil),
 	} {
 		if diff := cmp.Diff(want, iniValue(text), cmp.AllowUnexported(value.Map{})); diff != "" {
 			t.Errorf("%s: %s", text, diff)
 		}
 	}
 	for _, text := range []string{
-		"", "true", "Trueish", "0644", "10.0.0.1", "1 2", "a,b", "--5", "#a", "'a", "'a' b", "[1,,2]", `{"a": true}`, "{{ a }}", "{[]: 1}", "{{ 1 }}", "{1: 2, 3}", "{1",
+		"", "true", "Trueish", "0644", "10.0.0.1", "1 2", "a,b", "--5", "#a", "'a", "'a' b",
+		"[1,,2]", `{"a": true}`, "{{ a }}", "{[]: 1}", "{{ 1 }}", "{1: 2, 3}", "{1",
 		strings.Repeat("[", 100_000),
 	} {
 		if got := iniValue(text); got != text {
@@ -68,7 +70,8 @@ func TestMatch(t *testing.T) {
 		"!site": "lone ::1", "&db": "d1.lan w4", "web:&typo": "", "::1": "::1", "ungrouped,!::1": "lone",
 		"*.lan": "d1.lan", "w?": "w1 w2 w3 w4", "w[12]*": "w1 w2", "w[!1-3e]": "w4", "d*": "d1.lan w4", "d1?la": "",
 		"~w[23]": "w2 w3", "~lan": "", `~(?i)D\d|lo`: "lone d1.lan",
-		"web[0]": "w1", "web[-1]": "w4", "web[1:2]": "w2 w3", "web[2:]": "w3 w4", "web[:1]": "w1 w2", "web[1-2]": "w2 w3",
+		"web[0]": "w1", "web[-1]": "w4", "web[1:2]": "w2 w3",
+		"web[2:]": "w3 w4", "web[:1]": "w1 w2", "web[1-2]": "w2 w3",
 		"web[3:1]": "", "web[2:99999999999999999999]": "w3 w4", "web[9:]": "", "none[0]": "", "web[0": "",
 		"@retry": "w2 d1.lan", "@empty": "",
 	} {
@@ -98,7 +101,8 @@ func TestUnmatched(t *testing.T) {
 // FuzzLoad covers INI and YAML: whatever loads has every host in "all" once, and in its groups.
 func FuzzLoad(f *testing.F) {
 	f.Add(patternInventory + "[web:vars]\na={'b': [1, 2.5, \"c\\n\"]}\n[db]\n[::2]:22 x=\"y z\" # c\n")
-	f.Add("all:\n  hosts: a\n  children:\n    b: &b\n      hosts:\n        c[1:2]: {d: 1}\n      vars: {e: 1}\n    f: *b\n")
+	f.Add("all:\n  hosts: a\n  children:\n    b: &b\n      hosts:\n        c[1:2]: {d: 1}\n" +
+		"      vars: {e: 1}\n    f: *b\n")
 	f.Add(`{"a": ["b"], "c": {"children": ["a"], "vars": {}}, "_meta": {"hostvars": {"b": {"d": 1}}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		inv, err := Load(t.Context(), []string{"-"}, Options{Stdin: strings.NewReader(text)})
@@ -128,7 +132,8 @@ func FuzzRanges(f *testing.F) {
 			return
 		}
 		expanded, err := expandRanges(pattern)
-		if err == nil && (len(expanded) == 0 || len(expanded) > maxHosts || expanded[0] == "" || strings.ContainsAny(expanded[0], "[]")) {
+		if err == nil && (len(expanded) == 0 || len(expanded) > maxHosts || expanded[0] == "" ||
+			strings.ContainsAny(expanded[0], "[]")) {
 			t.Errorf("%q gave %d names: %.3q", entry, len(expanded), expanded)
 		}
 	})

@@ -30,7 +30,8 @@ func TestABadKeywordFailsWithItsCause(t *testing.T) {
 			printed := false
 			for _, event := range f.events {
 				message, _ := event.Output["msg"].(string)
-				printed = printed || !event.Loop && event.Kind != runner.HostFinished && strings.Contains(message, test.cause)
+				printed = printed ||
+					!event.Loop && event.Kind != runner.HostFinished && strings.Contains(message, test.cause)
 			}
 			if all, _ := json.Marshal(f.events); !printed || strings.Contains(string(all), "unlogged") {
 				t.Errorf("want the cause, and no hidden item, in %s", all)

@@ -31,7 +31,9 @@ type fixture struct {
 
 // newFixture has one fork, which makes the order of hosts certain.
 func newFixture(t testing.TB, hosts string) *fixture {
-	return &fixture{t: t, hosts: hosts, files: fstest.MapFS{}, actions: map[string]planFunc{}, options: runner.Options{Forks: 1}}
+	return &fixture{
+		t: t, hosts: hosts, files: fstest.MapFS{}, actions: map[string]planFunc{}, options: runner.Options{Forks: 1},
+	}
 }
 
 type sayTask struct {

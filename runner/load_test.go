@@ -75,14 +75,17 @@ func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
 - say: lost
 `)
 	wantProblems(t, err,
-		`site.yaml:2: did you mean "gather_facts"`, "site.yaml:3: pass the values with -e", `site.yaml:4: "mitogen" is not supported`,
-		`site.yaml:5: did you mean "web"`, `site.yaml:7: did you mean "debug"`, `site.yaml:9: did you mean "msg"`,
-		`site.yaml:11: did you mean "when"`, `site.yaml:12: "default"`, "site.yaml:13: ", "site.yaml:14: can't hold {{ }}",
-		`site.yaml:15: did you mean "items"`, `site.yaml:16: unsupported lookup "password"`, `in.yaml:2: "yum_repository"`,
-		"self.yaml:1: imports itself", "site.yaml:19: absent.yaml", `site.yaml:20: did you mean "restart"`, "site.yaml:21: true or false",
-		`site.yaml:22: "su"`, "site.yaml:23: background", "site.yaml:24: apply", "site.yaml:25: one module", "site.yaml:26: required",
-		"site.yaml:27: flush_handlers", "site.yaml:28: must be a list", "site.yaml:29: variable's name", "site.yaml:29: only a handler", "site.yaml:30: use include_tasks",
-		"templates/bad.j2:2: ", "site.yaml:32: indent it under debug", "site.yaml:35: not a play", "roles/web/defaults/main.yml:1: nit")
+		`site.yaml:2: did you mean "gather_facts"`, "site.yaml:3: pass the values with -e",
+		`site.yaml:4: "mitogen" is not supported`, `site.yaml:5: did you mean "web"`,
+		`site.yaml:7: did you mean "debug"`, `site.yaml:9: did you mean "msg"`, `site.yaml:11: did you mean "when"`,
+		`site.yaml:12: "default"`, "site.yaml:13: ", "site.yaml:14: can't hold {{ }}",
+		`site.yaml:15: did you mean "items"`, `site.yaml:16: unsupported lookup "password"`,
+		`in.yaml:2: "yum_repository"`, "self.yaml:1: imports itself", "site.yaml:19: absent.yaml",
+		`site.yaml:20: did you mean "restart"`, "site.yaml:21: true or false", `site.yaml:22: "su"`,
+		"site.yaml:23: background", "site.yaml:24: apply", "site.yaml:25: one module", "site.yaml:26: required",
+		"site.yaml:27: flush_handlers", "site.yaml:28: must be a list", "site.yaml:29: variable's name",
+		"site.yaml:29: only a handler", "site.yaml:30: use include_tasks", "templates/bad.j2:2: ",
+		"site.yaml:32: indent it under debug", "site.yaml:35: not a play", "roles/web/defaults/main.yml:1: nit")
 }
 
 func TestImportsThatMultiplyAreRefused(t *testing.T) {
@@ -91,7 +94,8 @@ func TestImportsThatMultiplyAreRefused(t *testing.T) {
 		f.write(fmt.Sprint(i, ".yaml"), strings.Repeat(fmt.Sprintf("- import_tasks: %d.yaml\n", i+1), 10))
 	}
 	f.write("30.yaml", strings.Repeat("- say: x\n", 100))
-	if _, err := f.loadBook(play("\ntasks: [import_tasks: 0.yaml]")); err == nil || !strings.Contains(err.Error(), "more than 100000 tasks") {
+	_, err := f.loadBook(play("\ntasks: [import_tasks: 0.yaml]"))
+	if err == nil || !strings.Contains(err.Error(), "more than 100000 tasks") {
 		t.Error(err)
 	}
 }
@@ -105,12 +109,15 @@ c ansible_become_method=su
 d ansible_ssh_common_args=--bogus
 e ansible_user={{nobody}}`)
 	_, err := f.try(t.Context(), play("\ntasks: [say: x]"))
-	wantProblems(t, err, "(stdin):3: 70000", "(stdin):4: winrm", `(stdin):5: "su"`, "(stdin):6: ansible_ssh_common_args", "(stdin):7: nobody")
+	wantProblems(t, err, "(stdin):3: 70000", "(stdin):4: winrm", `(stdin):5: "su"`,
+		"(stdin):6: ansible_ssh_common_args", "(stdin):7: nobody")
 	f.wantSaid("")
 }
 
 func TestConnectionVariablesAreNotIgnored(t *testing.T) {
-	for _, name := range []string{"ssh_executable", "private_key", "ssh_pkcs11_provider", "ssh_timeout", "sudo_flags", "sudo_chdir"} {
+	for _, name := range []string{
+		"ssh_executable", "private_key", "ssh_pkcs11_provider", "ssh_timeout", "sudo_flags", "sudo_chdir",
+	} {
 		f := newFixture(t, "a ansible_connection=ssh ansible_host=127.0.0.1 ansible_become=true ansible_"+name+"=x")
 		_, err := f.try(t.Context(), play("\ntasks: [say: x]"))
 		wantProblems(t, err, "(stdin):1: ansible_"+name)
@@ -125,9 +132,12 @@ func TestSavedByAnyEditor(t *testing.T) {
 }
 
 func FuzzLoad(f *testing.F) {
-	f.Add(play("\nroles: [{role: r, x: 1}]\nvars_files: [[a, b]]\ntasks: [{block: [say: a=b c], rescue: [], tags: [[x]]}, {action: {module: say}, args: '{{ x }}'}]"))
-	f.Add(play("\ntasks: [{include_role: {name: r, apply: {when: x}}, with_items: [1], loop_control: {label: x}}, import_tasks: site.yaml, meta: noop]\nhandlers: [{debug: var=x, listen: y}]"))
-	f.Add("- {import_playbook: site.yaml, vars: {a: 1}}\n- {hosts: [a], module_defaults: {say: {}}, environment: [{}], serial: [1]}")
+	f.Add(play("\nroles: [{role: r, x: 1}]\nvars_files: [[a, b]]\n" +
+		"tasks: [{block: [say: a=b c], rescue: [], tags: [[x]]}, {action: {module: say}, args: '{{ x }}'}]"))
+	f.Add(play("\ntasks: [{include_role: {name: r, apply: {when: x}}, with_items: [1], loop_control: {label: x}}, " +
+		"import_tasks: site.yaml, meta: noop]\nhandlers: [{debug: var=x, listen: y}]"))
+	f.Add("- {import_playbook: site.yaml, vars: {a: 1}}\n" +
+		"- {hosts: [a], module_defaults: {say: {}}, environment: [{}], serial: [1]}")
 	f.Fuzz(func(t *testing.T, text string) {
 		fix := newFixture(t, oneHost)
 		fix.write("roles/r/tasks/main.yml", "- say: x")

@@ -15,10 +15,11 @@ import (
 )
 
 func (f *fixture) change(summary string, opaque bool, err error) tasks.Change {
-	return tasks.Change{Summary: summary, Opaque: opaque, Diff: &tasks.Diff{Path: summary}, Apply: func(_ context.Context, host tasks.Writer) error {
+	apply := func(_ context.Context, host tasks.Writer) error {
 		f.say(host, summary)
 		return err
-	}}
+	}
+	return tasks.Change{Summary: summary, Opaque: opaque, Diff: &tasks.Diff{Path: summary}, Apply: apply}
 }
 
 func returning(plan tasks.Plan, err error) planFunc {
@@ -38,7 +39,8 @@ func TestCheckModeAppliesNothing(t *testing.T) {
 	}
 	got := f.run(play("\ntasks: [do: edit, do: command, do: sneak, {do: command, check_mode: false}]")).Hosts[0].Tasks
 	f.wantSaid("a:command")
-	if got[0].Status != runner.Changed || len(got[0].Changes) != 1 || len(got[0].Diffs) != 1 || got[1].Status != runner.Skipped {
+	if got[0].Status != runner.Changed || len(got[0].Changes) != 1 || len(got[0].Diffs) != 1 ||
+		got[1].Status != runner.Skipped {
 		t.Errorf("results: %+v", got)
 	}
 }
@@ -49,9 +51,11 @@ func TestWhatAFailedTaskLeaves(t *testing.T) {
 	f.actions["1"] = returning(tasks.Plan{Warnings: []string{"odd"}}, fmt.Errorf("preflight: %w", own))
 	f.actions["2"] = func(context.Context, tasks.Host) (tasks.Plan, error) { panic("oops") }
 	f.actions["3"] = returning(tasks.Plan{
-		Output:  struct{ RC int }{4},
-		Facts:   map[string]int{"lost": 1},
-		Changes: []tasks.Change{f.change("first", false, nil), f.change("second", false, errors.New("no")), f.change("third", false, nil)},
+		Output: struct{ RC int }{4},
+		Facts:  map[string]int{"lost": 1},
+		Changes: []tasks.Change{
+			f.change("first", false, nil), f.change("second", false, errors.New("no")), f.change("third", false, nil),
+		},
 	}, nil)
 	result := f.run(play(`
 tasks:
@@ -75,7 +79,9 @@ func TestTextFromAHostIsNeverEvaluated(t *testing.T) {
 	const text = "{{ 6 * 7 }}"
 	f := newFixture(t, oneHost)
 	f.load.Modules = []tasks.Module{{Name: "setup", New: func() tasks.Task { return &gather{text} }}}
-	f.actions["read"] = returning(tasks.Plan{Output: map[string]any{"stdout": text, "args": map[string]string{"that": "true"}}}, nil)
+	f.actions["read"] = returning(tasks.Plan{
+		Output: map[string]any{"stdout": text, "args": map[string]string{"that": "true"}},
+	}, nil)
 	f.write("in.yaml", "- say: '{{ passed }}'", "templates/t.j2", "{{ r.stdout }}")
 	result := f.run(play(`
 vars: {indirect: "{{ [r.stdout] }}"}
@@ -83,7 +89,8 @@ tasks:
 - {do: read, register: r}
 - set_fact: {copied: "{{ r.stdout }}"}
 - say: "{{ item }}"
-  loop: ["{{ ansible_motd }}", "{{ ansible_facts.motd }}", "{{ copied }}", "{{ indirect[0] }}", "{{ hostvars.a.copied }}",
+  loop: ["{{ ansible_motd }}", "{{ ansible_facts.motd }}", "{{ copied }}", "{{ indirect[0] }}",
+    "{{ hostvars.a.copied }}",
          "{{ lookup('vars', 'copied') }}", "{{ lookup('template', 't.j2') }}"]
 - {say: "{{ item }}", with_items: "{{ r.stdout_lines }}"}
 - {include_tasks: in.yaml, vars: {passed: "{{ copied }}"}}
@@ -113,7 +120,9 @@ type leaky struct {
 func (l *leaky) Plan(context.Context, tasks.Host) (tasks.Plan, error) {
 	plan := tasks.Plan{Output: map[string]string{"stdout": l.Text}, Warnings: []string{l.Text}}
 	if l.Fail {
-		return plan, &tasks.Failure{Code: "task-failed", Message: l.Text, Hint: l.Text, Evidence: map[string]string{"seen": l.Text}}
+		return plan, &tasks.Failure{
+			Code: "task-failed", Message: l.Text, Hint: l.Text, Evidence: map[string]string{"seen": l.Text},
+		}
 	}
 	plan.Changes = []tasks.Change{{
 		Summary: l.Text, Diff: &tasks.Diff{Before: "the old password", After: l.Text},
@@ -190,7 +199,8 @@ tasks:
 		t.Errorf("the pin is shown: %s", shown)
 	}
 	for i, task := range result.Hosts[0].Tasks[:5] {
-		if after := task.Diffs[0].After; strings.Contains(after, "hidden") != (i < 4) || i == 4 && after != "public 22" {
+		after := task.Diffs[0].After
+		if strings.Contains(after, "hidden") != (i < 4) || i == 4 && after != "public 22" {
 			t.Errorf("the diff of task %d is %q", i+1, after)
 		}
 	}

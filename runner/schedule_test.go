@@ -32,10 +32,14 @@ func timed(t *testing.T, hosts string) *fixture {
 		return tasks.Plan{}, sleep(ctx, time.Minute)
 	}
 	f.actions["wait"] = func(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-		return tasks.Plan{}, host.Wait(func() error { return host.Wait(func() error { return sleep(ctx, time.Minute) }) })
+		return tasks.Plan{}, host.Wait(func() error {
+			return host.Wait(func() error { return sleep(ctx, time.Minute) })
+		})
 	}
 	f.actions["queue"] = func(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-		return tasks.Plan{}, host.Queue(func() error { return host.Wait(func() error { return sleep(ctx, time.Minute) }) })
+		return tasks.Plan{}, host.Queue(func() error {
+			return host.Wait(func() error { return sleep(ctx, time.Minute) })
+		})
 	}
 	f.actions["hang"] = func(ctx context.Context, _ tasks.Host) (tasks.Plan, error) {
 		<-ctx.Done()
@@ -43,7 +47,9 @@ func timed(t *testing.T, hosts string) *fixture {
 	}
 	f.actions["diagnose"] = func(ctx context.Context, _ tasks.Host) (tasks.Plan, error) {
 		<-ctx.Done()
-		return tasks.Plan{}, &tasks.Failure{Code: fmt.Sprint("deadline-", errors.Is(context.Cause(ctx), context.DeadlineExceeded))}
+		return tasks.Plan{}, &tasks.Failure{
+			Code: fmt.Sprint("deadline-", errors.Is(context.Cause(ctx), context.DeadlineExceeded)),
+		}
 	}
 	return f
 }
@@ -56,17 +62,63 @@ func TestForksAndClocks(t *testing.T) {
 		timeout, took time.Duration
 		said, ended   string
 	}{
-		{name: "waiting for a fork is free", book: "\nstrategy: free\ntasks: [do: work]", timeout: 90 * time.Second, took: 3 * time.Minute, ended: "a=ok b=ok c=ok"},
-		{name: "Wait lends the fork", book: "\nstrategy: free\ntasks: [do: wait]", took: time.Minute, ended: "a=ok b=ok c=ok"},
-		{name: "Wait counts", book: "\ntasks: [do: wait]", timeout: time.Second, took: time.Second, ended: "a=timeout b=timeout c=timeout"},
-		{name: "Queue does not", book: "\ntasks: [do: queue]", timeout: time.Second, took: time.Minute, ended: "a=ok b=ok c=ok"},
-		{name: "nor does the barrier", book: "\ntasks: [{do: work, when: n == 1}, {do: work, when: n == 2}, {do: work, when: n == 3}]",
+		{
+			name:    "waiting for a fork is free",
+			book:    "\nstrategy: free\ntasks: [do: work]",
+			timeout: 90 * time.Second,
+			took:    3 * time.Minute,
+			ended:   "a=ok b=ok c=ok",
+		},
+		{
+			name:  "Wait lends the fork",
+			book:  "\nstrategy: free\ntasks: [do: wait]",
+			took:  time.Minute,
+			ended: "a=ok b=ok c=ok",
+		},
+		{
+			name:    "Wait counts",
+			book:    "\ntasks: [do: wait]",
+			timeout: time.Second,
+			took:    time.Second,
+			ended:   "a=timeout b=timeout c=timeout",
+		},
+		{
+			name:    "Queue does not",
+			book:    "\ntasks: [do: queue]",
+			timeout: time.Second,
+			took:    time.Minute,
+			ended:   "a=ok b=ok c=ok",
+		},
+		{name: "nor does the barrier",
+			book:  "\ntasks: [{do: work, when: n == 1}, {do: work, when: n == 2}, {do: work, when: n == 3}]",
 			forks: 3, timeout: 61 * time.Second, took: 3 * time.Minute, ended: "a=ok b=ok c=ok"},
-		{name: "the clock spans plays", book: "\ntasks: [do: work]", twice: true, forks: 3, timeout: 90 * time.Second, took: 90 * time.Second, ended: "a=timeout b=timeout c=timeout"},
-		{name: "throttle", book: "\ntasks: [{do: wait, throttle: 2}]", forks: 3, took: 2 * time.Minute, ended: "a=ok b=ok c=ok"},
-		{name: "pause waits once", book: "\ntasks: [pause: {minutes: 1}, say: x]", took: time.Minute, said: "a:x b:x c:x", ended: "a=ok b=ok c=ok"},
-		{name: "a diagnosis stands", book: "\ntasks: [{do: diagnose, when: n == 1}]", timeout: time.Second, took: time.Second, ended: "a=deadline-true b=skipped c=skipped"},
-		{name: "a task's own timeout can be rescued", book: "\ntasks: [{block: [{do: hang, timeout: 5, failed_when: false}], rescue: [say: r], when: n == 1}]",
+		{
+			name: "the clock spans plays", book: "\ntasks: [do: work]", twice: true, forks: 3,
+			timeout: 90 * time.Second, took: 90 * time.Second, ended: "a=timeout b=timeout c=timeout",
+		},
+		{
+			name:  "throttle",
+			book:  "\ntasks: [{do: wait, throttle: 2}]",
+			forks: 3,
+			took:  2 * time.Minute,
+			ended: "a=ok b=ok c=ok",
+		},
+		{
+			name:  "pause waits once",
+			book:  "\ntasks: [pause: {minutes: 1}, say: x]",
+			took:  time.Minute,
+			said:  "a:x b:x c:x",
+			ended: "a=ok b=ok c=ok",
+		},
+		{
+			name:    "a diagnosis stands",
+			book:    "\ntasks: [{do: diagnose, when: n == 1}]",
+			timeout: time.Second,
+			took:    time.Second,
+			ended:   "a=deadline-true b=skipped c=skipped",
+		},
+		{name: "a task's own timeout can be rescued",
+			book: "\ntasks: [{block: [{do: hang, timeout: 5, failed_when: false}], rescue: [say: r], when: n == 1}]",
 			took: 5 * time.Second, said: "a:r", ended: "a=ok b=skipped c=skipped"},
 		{name: "the host's can't, and always runs within its grace", book: `
 tasks:
@@ -78,8 +130,10 @@ tasks:
   rescue: [say: never]
   always: [say: outer]
 - {block: [say: later], always: [say: cleaned], when: n == 1}`,
-			timeout: time.Second, took: 31 * time.Second, said: "a:inner a:outer", ended: "a=timeout b=skipped c=skipped"},
-		{name: "a timeout does not cut short an always section", book: "\ntasks: [{block: [], always: [do: work, say: done], when: n == 1}]",
+			timeout: time.Second, took: 31 * time.Second,
+			said: "a:inner a:outer", ended: "a=timeout b=skipped c=skipped"},
+		{name: "a timeout does not cut short an always section",
+			book:    "\ntasks: [{block: [], always: [do: work, say: done], when: n == 1}]",
 			timeout: 50 * time.Second, took: time.Minute, said: "a:done", ended: "a=ok b=skipped c=skipped"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -102,7 +156,8 @@ tasks:
 func TestAHostThatLentItsForkGoesFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := timed(t, threeHosts)
-		f.run(play("\nstrategy: free\ntasks: [{pause: {seconds: 1}, when: n == 1}, {do: work, when: n > 1}, say: done]"))
+		f.run(play(
+			"\nstrategy: free\ntasks: [{pause: {seconds: 1}, when: n == 1}, {do: work, when: n > 1}, say: done]"))
 		f.wantSaid("b:done a:done c:done")
 	})
 }
@@ -190,7 +245,8 @@ tasks:
 				}
 			}
 			if finished != 8 || began.Load() != cleaned.Load() {
-				t.Errorf("seed %d: %d hosts finished; %d began and %d cleaned up", seed, finished, began.Load(), cleaned.Load())
+				t.Errorf("seed %d: %d hosts finished; %d began and %d cleaned up",
+					seed, finished, began.Load(), cleaned.Load())
 			}
 		})
 	}

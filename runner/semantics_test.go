@@ -31,12 +31,14 @@ tasks:
 - say: never`), said: "a:body a:outer", ended: "a=task-failed"},
 
 		{name: "a failed host leaves the later plays", hosts: twoHosts,
-			book: play("\ntasks: [{fail: , when: n == 1}]") + "\n" + play("\ntasks: [say: '{{ ansible_play_hosts }}{{ ansible_play_hosts_all | length }}']"),
+			book: play("\ntasks: [{fail: , when: n == 1}]") + "\n" +
+				play("\ntasks: [say: '{{ ansible_play_hosts }}{{ ansible_play_hosts_all | length }}']"),
 			said: "b:['b']2", ended: "a=task-failed b=ok"},
 
 		{name: "run_once in a looped include runs once for each item", hosts: twoHosts, book: play(`
 tasks: [{include_tasks: in.yaml, loop: "{{ [1, 2, 2, 4] if n == 1 else [2, 3, 5, 4] }}"}]`),
-			files: []string{"in.yaml", "- {say: '{{ item }}', run_once: true, any_errors_fatal: true}"}, said: "a:1 b:2 b:3 a:2 b:5 a:4"},
+			files: []string{"in.yaml", "- {say: '{{ item }}', run_once: true, any_errors_fatal: true}"},
+			said:  "a:1 b:2 b:3 a:2 b:5 a:4"},
 
 		{name: "and so under free", hosts: twoHosts, book: play(`
 strategy: free
@@ -61,7 +63,8 @@ tasks: [say: one, fail: ]`), said: "a:one", ended: "a=task-failed b=skipped"},
 
 		{name: "max_fail_percentage stops after the task", hosts: threeHosts, book: play(`
 max_fail_percentage: 30
-tasks: [{say: one, failed_when: n == 1}, say: never]`), said: "a:one b:one c:one", ended: "a=task-failed b=task-failed c=task-failed"},
+tasks: [{say: one, failed_when: n == 1}, say: never]`),
+			said: "a:one b:one c:one", ended: "a=task-failed b=task-failed c=task-failed"},
 
 		{name: "max_fail_percentage must be exceeded", hosts: twoHosts, book: play(`
 max_fail_percentage: 50
@@ -100,7 +103,8 @@ handlers:
 - {name: unused, say: never}
 - {name: listener, say: listener, listen: topic}
 - {name: second, say: second, changed_when: true, notify: [first, third]}
-- {name: "{{ 'third' }}", say: third}`), said: "a:t1 a:t2 a:t3 a:listener a:second a:third a:t4 a:first", ended: "a=changed"},
+- {name: "{{ 'third' }}", say: third}`),
+			said: "a:t1 a:t2 a:t3 a:listener a:second a:third a:t4 a:first", ended: "a=changed"},
 
 		{name: "force_handlers", book: play(`
 force_handlers: true
@@ -109,7 +113,8 @@ handlers: [{name: h, say: h}]`), said: "a:t a:h", ended: "a=task-failed"},
 
 		{name: "loops", book: play(`
 tasks:
-- {say: "{{ x }}{{ i }}{{ ansible_loop.last }}", loop: [p, q, r], register: r, when: x != 'q', loop_control: {loop_var: x, index_var: i, extended: true}}
+- {say: "{{ x }}{{ i }}{{ ansible_loop.last }}", loop: [p, q, r], register: r, when: x != 'q',
+   loop_control: {loop_var: x, index_var: i, extended: true}}
 - say: "{{ r.results | select('skipped') | map(attribute='x') | join }}"
 - {say: "{{ item }}", loop: [1, 2, 3], loop_control: {break_when: item == 2}}
 - {say: never, loop: "{{ missing }}", when: missing is defined}
@@ -122,9 +127,14 @@ tasks:
 - {say: y, register: r, until: false, retries: 1, delay: 0, ignore_errors: true}
 - say: "{{ r is failed }}"`), said: "a:x a:x a:y a:y a:True"},
 
-		{name: "a condition must be a bool", book: play("\nvars: {flag: 'false'}\ntasks: [{say: never, when: flag}]"), ended: "a=task-failed"},
+		{
+			name:  "a condition must be a bool",
+			book:  play("\nvars: {flag: 'false'}\ntasks: [{say: never, when: flag}]"),
+			ended: "a=task-failed",
+		},
 
-		{name: "includes differ by host", hosts: twoHosts, files: []string{"t1.yaml", "- say: one{{ item }}", "t2.yaml", "- say: two{{ item }}"}, book: play(`
+		{name: "includes differ by host", hosts: twoHosts,
+			files: []string{"t1.yaml", "- say: one{{ item }}", "t2.yaml", "- say: two{{ item }}"}, book: play(`
 tasks: [{include_tasks: "t{{ n }}.yaml", loop: [x, y]}, say: end]`), said: "a:onex b:twox a:oney b:twoy a:end b:end"},
 
 		{name: "an include may recur", files: []string{"again.yaml", `
@@ -136,12 +146,14 @@ tasks: [{include_tasks: "t{{ n }}.yaml", loop: [x, y]}, say: end]`), said: "a:on
 			book: play("\ntasks: [include_tasks: again.yaml]"), ended: "a=task-failed"},
 
 		{name: "a role and its dependency run once", files: []string{
-			"roles/web/meta/main.yml", "dependencies: [base]", "roles/web/tasks/main.yml", "- say: web{{ p | default('') }}",
+			"roles/web/meta/main.yml", "dependencies: [base]",
+			"roles/web/tasks/main.yml", "- say: web{{ p | default('') }}",
 			"roles/base/tasks/main.yml", "- say: '{{ role_name }}'",
 		}, book: play("\nroles: [web, base, web, {role: web, p: 1}]"), said: "a:base a:web a:web1"},
 
 		{name: "an included role is private unless public", files: []string{
-			"roles/r/vars/main.yml", "v: seen", "roles/r/tasks/main.yml", "- {say: '{{ v }}', changed_when: true, notify: h}",
+			"roles/r/vars/main.yml", "v: seen",
+			"roles/r/tasks/main.yml", "- {say: '{{ v }}', changed_when: true, notify: h}",
 			"roles/r/handlers/main.yml", "- {name: h, say: handler}",
 		}, book: play(`
 tasks:
@@ -173,7 +185,8 @@ tasks:
 tasks: [{meta: end_host, when: n == 1}, say: one, meta: end_play, say: never]`) + "\n" + play("\ntasks: [say: two]"),
 			said: "b:one c:one a:two b:two c:two"},
 
-		{name: "argument forms", files: []string{"other.yaml", "- {hosts: localhost, tasks: [say: '{{ passed }}']}"}, book: play(`
+		{name: "argument forms",
+			files: []string{"other.yaml", "- {hosts: localhost, tasks: [say: '{{ passed }}']}"}, book: play(`
 module_defaults: {ansible.builtin.say: {text: default}}
 vars: {given: {text: mapping}}
 tasks:
@@ -185,18 +198,33 @@ tasks:
 - say: {text: "{{ missing | default(omit) }}"}`) + "\n- {import_playbook: other.yaml, vars: {passed: imported}}",
 			said: "a:default a:two words a:mapping a:free a:local a:default localhost:imported"},
 
-		{name: "include_vars of a directory", files: []string{"vars/d/1.yml", "{x: 1, y: '{{ n }}'}", "vars/d/2.yaml", "x: 2", "vars/d/README.md", "no: [vars"},
-			book: play("\ntasks: [include_vars: {dir: d, name: all, ignore_unknown_extensions: true}, say: '{{ all.x }}{{ all.y }}']"), said: "a:21"},
+		{name: "include_vars of a directory", files: []string{
+			"vars/d/1.yml", "{x: 1, y: '{{ n }}'}", "vars/d/2.yaml", "x: 2", "vars/d/README.md", "no: [vars",
+		},
+			book: play("\ntasks: [include_vars: {dir: d, name: all, ignore_unknown_extensions: true}, " +
+				"say: '{{ all.x }}{{ all.y }}']"), said: "a:21"},
 
 		{name: "an entry defined by another of its mapping", book: play(`
 vars: {a: {c: 1, b: "{{ a.c }}", in: {d: "{{ a.b + 1 }}", e: "{{ a.in.d + 1 }}"}}}
 tasks: [say: "{{ a.b }}", say: "{{ a | to_json }}"]`), said: `a:1 a:{"c": 1, "b": 1, "in": {"d": 2, "e": 3}}`},
 
-		{name: "entries defined by each other", book: play("\nvars: {a: {b: '{{ a.c }}', c: '{{ a.b }}'}}\ntasks: [say: '{{ a.b }}']"), ended: "a=task-failed"},
+		{
+			name:  "entries defined by each other",
+			book:  play("\nvars: {a: {b: '{{ a.c }}', c: '{{ a.b }}'}}\ntasks: [say: '{{ a.b }}']"),
+			ended: "a=task-failed",
+		},
 
-		{name: "an entry defined by its whole mapping", book: play("\nvars: {a: {b: '{{ a }}'}}\ntasks: [say: '{{ a.b }}']"), ended: "a=task-failed"},
+		{
+			name:  "an entry defined by its whole mapping",
+			book:  play("\nvars: {a: {b: '{{ a }}'}}\ntasks: [say: '{{ a.b }}']"),
+			ended: "a=task-failed",
+		},
 
-		{name: "a variable defined by itself", book: play("\nvars: {x: '{{ y }}', y: '{{ x }}'}\ntasks: [say: '{{ x }}']"), ended: "a=task-failed"},
+		{
+			name:  "a variable defined by itself",
+			book:  play("\nvars: {x: '{{ y }}', y: '{{ x }}'}\ntasks: [say: '{{ x }}']"),
+			ended: "a=task-failed",
+		},
 		{name: "only skipped tasks", book: play("\ntasks: [{say: never, when: false}]"), ended: "a=skipped"},
 	}
 	for _, test := range tests {

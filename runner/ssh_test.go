@@ -14,7 +14,8 @@ import (
 )
 
 func hostLine(name string, server *sshtest.Server, port int) string {
-	return fmt.Sprintf("\n%s ansible_host=%s ansible_port=%d ansible_user=%s ansible_ssh_private_key_file=%s ansible_ssh_common_args=%q",
+	return fmt.Sprintf("\n%s ansible_host=%s ansible_port=%d ansible_user=%s ansible_ssh_private_key_file=%s "+
+		"ansible_ssh_common_args=%q",
 		name, server.Address, port, server.User, server.KeyFile, server.SSHArgs())
 }
 
@@ -61,7 +62,8 @@ func TestDelegationOutsideTheInventory(t *testing.T) {
 	own, other := namedServer(t, "own"), namedServer(t, "other")
 	f := overSSH(t, hostLine("a", own, own.Port))
 	// Such a delegate has the variables of the group all, and none of the task's host.
-	f.hosts += fmt.Sprintf("\n[all:vars]\nansible_host=%s\nansible_port=%d\nansible_user=%s\nansible_ssh_private_key_file=%s\nansible_ssh_common_args=%q",
+	f.hosts += fmt.Sprintf("\n[all:vars]\nansible_host=%s\nansible_port=%d\nansible_user=%s\n"+
+		"ansible_ssh_private_key_file=%s\nansible_ssh_common_args=%q",
 		other.Address, other.Port, other.User, other.KeyFile, other.SSHArgs())
 	result := f.run(play(`
 tasks:
@@ -76,7 +78,8 @@ tasks:
 
 func TestFailedWhenCannotHideATaskThatNeverRan(t *testing.T) {
 	f := overSSH(t, "\na ansible_connection=local")
-	f.wantHosts(f.run(play("\ntasks: [{do: where, environment: {A: '{{ missing }}'}, failed_when: false}]")), "a=task-failed")
+	f.wantHosts(f.run(play("\ntasks: [{do: where, environment: {A: '{{ missing }}'}, failed_when: false}]")),
+		"a=task-failed")
 }
 
 func TestUnreachable(t *testing.T) {

@@ -22,7 +22,8 @@ func TestWhatCannotStartExitsWith1AndWritesTheReport(t *testing.T) {
 		"mixed.yaml": "k8s_workers: {hosts: {n1: }}\ndb: {hosts: {b: }}",
 		"pre.yaml":   "[{hosts: bastions, tasks: [{ping: }]}]",
 		"typo.yaml":  "[{hosts: workers, tasks: [{ping: }]}, {hosts: 'localhost,workers,!nn1', tasks: [{ping: }]}]",
-		"closed":     "{current-context: a, contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {server: 'https://127.0.0.1:1'}}]}",
+		"closed": "{current-context: a, contexts: [{name: a, context: {cluster: a}}], " +
+			"clusters: [{name: a, cluster: {server: 'https://127.0.0.1:1'}}]}",
 	} {
 		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
@@ -60,12 +61,14 @@ func TestWhatCannotStartExitsWith1AndWritesTheReport(t *testing.T) {
 	} {
 		var stdout, stderr strings.Builder
 		_ = os.Remove("report.json")
-		status := newApp(strings.NewReader(""), &stdout, &stderr).execute(t.Context(), strings.Fields(args+" -o json --report report.json"))
+		words := strings.Fields(args + " -o json --report report.json")
+		status := newApp(strings.NewReader(""), &stdout, &stderr).execute(t.Context(), words)
 		saved, _ := os.ReadFile("report.json")
 		var r report.Report
 		if err := json.Unmarshal(saved, &r); err != nil || status != 1 || string(saved) != stdout.String() {
 			t.Errorf("%s: exit status %d, %v\n%s%s", args, status, err, &stdout, &stderr)
-		} else if r.Error.Code != want[0] || !strings.Contains(r.Error.Message, want[1]) || !strings.Contains(stderr.String(), want[1]) {
+		} else if r.Error.Code != want[0] || !strings.Contains(r.Error.Message, want[1]) ||
+			!strings.Contains(stderr.String(), want[1]) {
 			t.Errorf("%s: %+v, want %q", args, r.Error, want)
 		}
 	}

@@ -78,7 +78,8 @@ func TestSettingsForPlaybooks(t *testing.T) {
 	tagged := playOf("tasks: [{debug: {msg: ran-a}, tags: a}, {debug: {msg: ran-b}, tags: b}, debug: {msg: ran-c}]")
 	show := func(template string) string { return playOf("tasks: [debug: {msg: '=" + template + "='}]") }
 	failing := playOf("handlers: [{name: h, debug: {msg: handled}}], " +
-		"tasks: [{debug: , changed_when: true, notify: h}, {fail: , when: inventory_hostname == 'a'}, debug: {msg: after}]")
+		"tasks: [{debug: , changed_when: true, notify: h}, {fail: , when: inventory_hostname == 'a'}, " +
+		"debug: {msg: after}]")
 	checkAll(t, map[string]configCase{
 		"skip": {
 			configured("[tags]\nskip = a", tagged),
@@ -118,7 +119,8 @@ func TestSettingsForPlaybooks(t *testing.T) {
 			runLocally + " -f 3", 0, []string{"=3="},
 		},
 		"managed": {
-			configured("ansible_managed = Hands off", show(`{{ lookup("template", "t") }}`)).with("t", "{{ ansible_managed }}"),
+			configured("ansible_managed = Hands off", show(`{{ lookup("template", "t") }}`)).
+				with("t", "{{ ansible_managed }}"),
 			runLocally, 0, []string{"=Hands off="},
 		},
 		"shell": {configured("executable = /bin/false", playOf("tasks: [shell: 'true']")), runLocally, 2, nil},
@@ -139,7 +141,9 @@ func TestSettingsForPlaybooks(t *testing.T) {
 			runLocally, 1, []string{"ansible.cfg:3: strategy", "ANSIBLE_STRATEGY='linear'", "!ran-"},
 		},
 		"hidden facts": {
-			configured("inject_facts_as_vars = no", "[{hosts: all, tasks: [assert: {that: [ansible_system is undefined, ansible_facts.system is defined]}]}]"),
+			configured("inject_facts_as_vars = no",
+				"[{hosts: all, tasks: "+
+					"[assert: {that: [ansible_system is undefined, ansible_facts.system is defined]}]}]"),
 			runLocally, 0, nil,
 		},
 		"roles_path": {project{
@@ -176,7 +180,9 @@ func TestSettingsHoldInEveryCommand(t *testing.T) {
 	} {
 		t.Run(command, func(t *testing.T) {
 			args := command + " -i inv"
-			files := func(defaults string) project { return configured(defaults, playOf("")).with("inv/hosts", badTaint) }
+			files := func(defaults string) project {
+				return configured(defaults, playOf("")).with("inv/hosts", badTaint)
+			}
 			checkAll(t, map[string]configCase{
 				"refused": {files("precedence = all_inventory"), args, 1, []string{"ansible.cfg:2: precedence"}},
 				"broken":  {files("nonsense"), args, 1, []string{"ansible.cfg:2: expected"}},
@@ -230,7 +236,8 @@ ssh_args = -C -o ControlMaster=auto -o ControlPersist=30m -o ConnectionAttempts=
 			`inventory -i h.yml --host n1 -e {"m":{"e":3}}`, 0, []string{`"a": 1`, `"e": 3`},
 		},
 		"merge node": {
-			files("hash_behaviour = merge").with("h.yml", "workers: {vars: {node_labels: {'b a d': x}}, hosts: {n1: {node_labels: {a: b}}}}"),
+			files("hash_behaviour = merge").
+				with("h.yml", "workers: {vars: {node_labels: {'b a d': x}}, hosts: {n1: {node_labels: {a: b}}}}"),
 			"join -i h.yml", 1, []string{"b a d"},
 		},
 		"extensions": {
@@ -274,7 +281,8 @@ func TestSettingsForLogins(t *testing.T) {
 	server := sshtest.Start(t)
 	files := func(sshArgs string) project {
 		return configured(fmt.Sprintf(
-			"host_key_checking = False\nremote_user = %s\nremote_port = 2201\nprivate_key_file = %s\n[ssh_connection]\nssh_args = %s",
+			"host_key_checking = False\nremote_user = %s\nremote_port = 2201\nprivate_key_file = %s\n"+
+				"[ssh_connection]\nssh_args = %s",
 			server.User, server.KeyFile, sshArgs), playOf("tasks: [ping: ]"))
 	}
 	args := "run p.yml --connect-timeout 5s -i " + server.Endpoint() + ","

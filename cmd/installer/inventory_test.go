@@ -17,11 +17,13 @@ all:
 `
 	run := func(stdin, args string) (status int, stdout, stderr string) {
 		var out, errOut strings.Builder
-		status = newApp(strings.NewReader(stdin), &out, &errOut).execute(t.Context(), strings.Fields("inventory -i - "+args))
+		words := strings.Fields("inventory -i - " + args)
+		status = newApp(strings.NewReader(stdin), &out, &errOut).execute(t.Context(), words)
 		return status, out.String(), errOut.String()
 	}
 	for args, want := range map[string]string{
-		"--graph":               "@all:\n  |--@ungrouped:\n  |  |--lone\n  |--@empty:\n  |--@web:\n  |  |--w1\n  |  |--w2\n",
+		"--graph": "@all:\n  |--@ungrouped:\n  |  |--lone\n  |--@empty:\n" +
+			"  |--@web:\n  |  |--w1\n  |  |--w2\n",
 		"--graph web -l w2":     "@web:\n  |--w2\n",
 		"--list-hosts -l !w1":   "lone\nw2\n",
 		"--host w2 -e raw=1":    "{\n    \"raw\": \"1\"\n}\n",
@@ -47,8 +49,10 @@ all:
 	}
 
 	_, list, _ := run(hosts, "--list")
-	want := `{"_meta":{"hostvars":{"w1":{"port":80,"raw":{"__ansible_unsafe":"{{x}}"}},"w2":{"raw":{"__ansible_unsafe":"{{x}}"}}},` +
-		`"profile":"inventory_legacy"},"all":{"children":["ungrouped","empty","web"]},"ungrouped":{"hosts":["lone"]},"web":{"hosts":["w1","w2"]}}`
+	want := `{"_meta":{"hostvars":{"w1":{"port":80,"raw":{"__ansible_unsafe":"{{x}}"}},` +
+		`"w2":{"raw":{"__ansible_unsafe":"{{x}}"}}},` +
+		`"profile":"inventory_legacy"},"all":{"children":["ungrouped","empty","web"]},` +
+		`"ungrouped":{"hosts":["lone"]},"web":{"hosts":["w1","w2"]}}`
 	if got := strings.Join(strings.Fields(list), ""); got != want {
 		t.Errorf("--list: %s", got)
 	}

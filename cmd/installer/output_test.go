@@ -19,7 +19,9 @@ func TestReportsArePrivateAndMetricsFollowTheUmask(t *testing.T) {
 		if err := os.WriteFile(dir+"/old.json", nil, 0o644); err != nil {
 			t.Fatal(err)
 		}
-		if status, _, stderr := runPlaybookText(t, dir, idlePlaybook, "-i a, -c local --report old.json --junit new.xml --metrics new.prom"); status != 0 {
+		status, _, stderr := runPlaybookText(t, dir, idlePlaybook,
+			"-i a, -c local --report old.json --junit new.xml --metrics new.prom")
+		if status != 0 {
 			t.Fatal(stderr)
 		}
 		for name, want := range map[string]fs.FileMode{"old.json": 0o600, "new.xml": 0o600, "new.prom": metrics} {
@@ -46,7 +48,8 @@ func TestUnmatchedLimitStopsOnlyWhatChangesHosts(t *testing.T) {
 		"--limit all:!b:!localhost":    0,
 		"--limit localhost,a":          0,
 	} {
-		if status, stdout, stderr := runPlaybookText(t, t.TempDir(), idlePlaybook, "-i a,b -c local "+flags); status != want || want == 1 && stdout != "" {
+		status, stdout, stderr := runPlaybookText(t, t.TempDir(), idlePlaybook, "-i a,b -c local "+flags)
+		if status != want || want == 1 && stdout != "" {
 			t.Errorf("%s: exit status %d, want %d\n%s%s", flags, status, want, stdout, stderr)
 		}
 	}
@@ -71,7 +74,8 @@ func TestRenderJudgesARoleThatHasNoHosts(t *testing.T) {
 		t.Fatal(err)
 	}
 	var output strings.Builder
-	status := newApp(strings.NewReader(""), &output, &output).execute(t.Context(), strings.Fields("render -i hosts.yaml --role worker --kubeconfig none"))
+	words := strings.Fields("render -i hosts.yaml --role worker --kubeconfig none")
+	status := newApp(strings.NewReader(""), &output, &output).execute(t.Context(), words)
 	if status != 1 || !strings.Contains(output.String(), `did you mean "cluster_ca_hash"`) {
 		t.Errorf("exit status %d: %s", status, &output)
 	}

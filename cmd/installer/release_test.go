@@ -36,7 +36,8 @@ func TestEveryFlagOfTheLastReleaseIsAccepted(t *testing.T) {
 		for _, old := range helpFlag.FindAllStringSubmatch(listed, -1) {
 			flags++
 			takesValue := old[3] != "" && !strings.Contains(listed, "--"+old[2]+" count")
-			if now := cmd.Flag(old[2]); now == nil || old[1] != "" && now.Shorthand != old[1] || (now.NoOptDefVal == "") != takesValue {
+			now := cmd.Flag(old[2])
+			if now == nil || old[1] != "" && now.Shorthand != old[1] || (now.NoOptDefVal == "") != takesValue {
 				t.Errorf("%s: %s is gone, or has changed", cmd.CommandPath(), strings.TrimSpace(old[0]))
 			}
 		}
@@ -62,15 +63,18 @@ func TestGoExamplesWorkOutsideTheCheckout(t *testing.T) {
 	}
 	files := map[string]string{
 		// Our own requirements, so that nothing has to be looked up.
-		"go.mod": strings.Replace(today(t, "go.mod"), module, "example.com/user", 1) + fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", module, root),
+		"go.mod": strings.Replace(today(t, "go.mod"), module, "example.com/user", 1) +
+			fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", module, root),
 		"go.sum": today(t, "go.sum"),
 	}
 	for name, read := range map[string]func(testing.TB, string) string{"released": releasetest.File, "today": today} {
 		_, snippet, _ := strings.Cut(read(t, "docs/architecture.md"), "```go\n")
 		snippet, _, _ = strings.Cut(snippet, "```")
 		files[name+"/example_test.go"] = read(t, "runner/example_test.go")
-		files[name+"/module.go"] = fmt.Sprintf("package runner\nimport (\"context\"; \"strings\"; %q; %q)\n%s\n%s\n", module+"/tasks", module+"/tasks/builtin", snippet,
-			`var _ = append(builtin.Modules(), tasks.Module{Name: "own", New: func() tasks.Task { return &hostname{} }})`)
+		files[name+"/module.go"] = fmt.Sprintf("package runner\nimport (\"context\"; \"strings\"; %q; %q)\n%s\n%s\n",
+			module+"/tasks", module+"/tasks/builtin", snippet,
+			`var _ = append(builtin.Modules(), `+
+				`tasks.Module{Name: "own", New: func() tasks.Task { return &hostname{} }})`)
 	}
 	for name, content := range files {
 		path := filepath.Join(dir, name)
@@ -81,7 +85,8 @@ func TestGoExamplesWorkOutsideTheCheckout(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if output := releasetest.Run(t, dir, "go", "test", "-vet=off", "-v", "./..."); strings.Count(output, "--- PASS: Example") != 2 {
+	output := releasetest.Run(t, dir, "go", "test", "-vet=off", "-v", "./...")
+	if strings.Count(output, "--- PASS: Example") != 2 {
 		t.Errorf("the examples did not both run:\n%s", output)
 	}
 }

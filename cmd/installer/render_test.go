@@ -25,7 +25,8 @@ func TestRenderAndServeRefuseBadFlags(t *testing.T) {
 		"serve --secrets DIR --plain-http --tls-cert x": "takes no --tls-cert",
 	} {
 		var stdout, stderr strings.Builder
-		status := newApp(nil, &stdout, &stderr).execute(t.Context(), strings.Fields(strings.ReplaceAll(line, "DIR", t.TempDir())))
+		words := strings.Fields(strings.ReplaceAll(line, "DIR", t.TempDir()))
+		status := newApp(nil, &stdout, &stderr).execute(t.Context(), words)
 		if status != 1 || stdout.Len() > 0 || !strings.Contains(stderr.String(), want) {
 			t.Errorf("%s: status %d, want 1 and %q:\n%s%s", line, status, want, &stdout, &stderr)
 		}
@@ -43,9 +44,12 @@ func TestRenderMakesARedirectedStdoutPrivate(t *testing.T) {
 	}
 	defer stdout.Close()
 	var stderr strings.Builder
-	status := newApp(nil, stdout, &stderr).execute(t.Context(), []string{"render", "--role", "worker", "--pointer", "https://s.invalid", "--secrets", dir})
+	words := []string{"render", "--role", "worker", "--pointer", "https://s.invalid", "--secrets", dir}
+	status := newApp(nil, stdout, &stderr).execute(t.Context(), words)
 	text, _ := os.ReadFile(stdout.Name())
-	if info, err := stdout.Stat(); status != 0 || err != nil || info.Mode() != 0o600 || !strings.Contains(string(text), `"Bearer sixteen-characters"`) {
+	info, err := stdout.Stat()
+	if status != 0 || err != nil || info.Mode() != 0o600 ||
+		!strings.Contains(string(text), `"Bearer sixteen-characters"`) {
 		t.Errorf("status %d, file %v:\n%s%s", status, info, text, &stderr)
 	}
 }

@@ -74,7 +74,8 @@ b                          : ok=0    changed=0    unreachable=0    failed=1    s
 }
 
 func TestRunConverges(t *testing.T) {
-	const book = "- {hosts: localhost, gather_facts: false, tasks: [{name: Greet, copy: {dest: '{{ playbook_dir }}/out', content: hi}, tags: x}]}"
+	const book = "- {hosts: localhost, gather_facts: false, " +
+		"tasks: [{name: Greet, copy: {dest: '{{ playbook_dir }}/out', content: hi}, tags: x}]}"
 	dir := t.TempDir()
 	for _, step := range []struct {
 		flags, shows string
@@ -119,7 +120,8 @@ func TestRunReportsWhyItCannotStart(t *testing.T) {
 
 func TestRunShowsPlaybooksTheLimit(t *testing.T) {
 	const book = "- {hosts: all, gather_facts: false, tasks: [debug: var=ansible_limit]}"
-	if _, stdout, stderr := runPlaybookText(t, t.TempDir(), book, "-i a,b -c local -l all:!b"); !strings.Contains(stdout, `"ansible_limit": "all:!b"`) {
+	_, stdout, stderr := runPlaybookText(t, t.TempDir(), book, "-i a,b -c local -l all:!b")
+	if !strings.Contains(stdout, `"ansible_limit": "all:!b"`) {
 		t.Error(stdout, stderr)
 	}
 }
@@ -130,7 +132,8 @@ func TestRunNeedsAClusterOnlyForNodeModules(t *testing.T) {
 	if status, stdout, stderr := runPlaybookText(t, t.TempDir(), book, flags+" --skip-tags node"); status != 0 {
 		t.Errorf("exit %d\n%s%s", status, stdout, stderr)
 	}
-	if status, stdout, stderr := runPlaybookText(t, t.TempDir(), book, flags); status != 2 || !strings.Contains(stdout, "missing.conf") {
+	status, stdout, stderr := runPlaybookText(t, t.TempDir(), book, flags)
+	if status != 2 || !strings.Contains(stdout, "missing.conf") {
 		t.Errorf("exit %d\n%s%s", status, stdout, stderr)
 	}
 }
@@ -161,8 +164,10 @@ func TestJoinChecksItsPlaybooksFirst(t *testing.T) {
 			t.Fatal(err)
 		}
 		var out, errOut strings.Builder
-		status := newApp(strings.NewReader(""), &out, &errOut).execute(t.Context(), strings.Fields("join -i a, -c local --kubeconfig missing.conf "+test.flags))
-		if said := errOut.String(); status != 1 || !strings.Contains(said, "["+test.code+"]") || !strings.Contains(said, test.says) {
+		words := strings.Fields("join -i a, -c local --kubeconfig missing.conf " + test.flags)
+		status := newApp(strings.NewReader(""), &out, &errOut).execute(t.Context(), words)
+		said := errOut.String()
+		if status != 1 || !strings.Contains(said, "["+test.code+"]") || !strings.Contains(said, test.says) {
 			t.Errorf("%s: exit %d\n%s", test.flags, status, said)
 		}
 	}

@@ -42,7 +42,8 @@ func TestRefusedLoginIsFinal(t *testing.T) {
 	sshtest.NewKey(t, server.KeyFile)
 	shell := open(t, target)
 	for range 2 {
-		wantFailure(t, try(t, shell), failure.SSHAuth, "tried "+server.KeyFile, "missing: no such file", "takes publickey", "--private-key")
+		wantFailure(t, try(t, shell), failure.SSHAuth, "tried "+server.KeyFile, "missing: no such file",
+			"takes publickey", "--private-key")
 	}
 	if link.Accepted() != 1 {
 		t.Errorf("%d connections", link.Accepted())
@@ -58,7 +59,8 @@ func TestKeyTypesAndFormats(t *testing.T) {
 		runProgram(t, "ssh-keygen", append(strings.Fields(options), "-N", "", "-f", target.PrivateKeyFile)...)
 		write(t, server.AuthorizedKeys, read(t, target.PrivateKeyFile+".pub"))
 		// As a CI secret pasted on Windows would be.
-		write(t, target.PrivateKeyFile, "\ufeff"+strings.ReplaceAll(strings.TrimSpace(read(t, target.PrivateKeyFile)), "\n", "\r\n"))
+		write(t, target.PrivateKeyFile,
+			"\ufeff"+strings.ReplaceAll(strings.TrimSpace(read(t, target.PrivateKeyFile)), "\n", "\r\n"))
 		must(t, try(t, open(t, target)))
 	}
 }
@@ -119,7 +121,8 @@ func TestUserCertificate(t *testing.T) {
 	server := sshtest.Start(t, "AuthorizedKeysFile none", "TrustedUserCAKeys {dir}/ca.pub")
 	sshtest.NewKey(t, server.Dir+"/ca")
 	sign := func(validity string) {
-		runProgram(t, "ssh-keygen", "-s", server.Dir+"/ca", "-I", "test", "-n", server.User, "-V", validity, server.KeyFile+".pub")
+		runProgram(t, "ssh-keygen", "-s", server.Dir+"/ca", "-I", "test", "-n", server.User, "-V", validity,
+			server.KeyFile+".pub")
 	}
 	sign("-2h:-1h")
 	wantFailure(t, try(t, open(t, targetOf(server))), failure.SSHAuth, "-cert.pub has expired")

@@ -14,7 +14,8 @@ import (
 // writeConfig writes an ssh_config that has the given lines and then a block for each server.
 func writeConfig(t *testing.T, servers map[string]*sshtest.Server, lines ...string) string {
 	for name, s := range servers {
-		lines = append(lines, fmt.Sprintf("Host %s\n HostName %s\n Port %d\n User %s\n IdentityFile %q\n UserKnownHostsFile %q\n IdentityAgent none",
+		lines = append(lines, fmt.Sprintf(
+			"Host %s\n HostName %s\n Port %d\n User %s\n IdentityFile %q\n UserKnownHostsFile %q\n IdentityAgent none",
 			name, s.Address, s.Port, s.User, s.KeyFile, s.KnownHosts))
 	}
 	return write(t, filepath.Join(t.TempDir(), "config"), strings.Join(lines, "\n")+"\n")
@@ -38,7 +39,8 @@ func TestSeveralHopsShareOneConnectionEach(t *testing.T) {
 	outer, inner, node := sshtest.Start(t), sshtest.Start(t), sshtest.Start(t)
 	config := writeConfig(t, map[string]*sshtest.Server{"outer": outer, "inner": inner, "listed nested": node},
 		"Host listed", "ProxyJump outer,inner", "Host nested", "ProxyJump inner", "Host inner", "ProxyJump outer")
-	for _, err := range tryAll(t, newDialer(t, Options{ConfigFile: config}), 4, func(i int) string { return []string{"listed", "nested"}[i%2] }) {
+	nameOf := func(i int) string { return []string{"listed", "nested"}[i%2] }
+	for _, err := range tryAll(t, newDialer(t, Options{ConfigFile: config}), 4, nameOf) {
 		must(t, err)
 	}
 	if logins(outer) != 1 || logins(inner) != 1 || logins(node) != 4 {
@@ -48,7 +50,8 @@ func TestSeveralHopsShareOneConnectionEach(t *testing.T) {
 
 func TestHundredHostsThroughOneStockBastion(t *testing.T) {
 	bastion, node := sshtest.Start(t), sshtest.Start(t)
-	config := writeConfig(t, map[string]*sshtest.Server{"bastion": bastion, "node*": node}, "Host node*", "ProxyJump bastion")
+	config := writeConfig(t, map[string]*sshtest.Server{"bastion": bastion, "node*": node},
+		"Host node*", "ProxyJump bastion")
 	dialer := newDialer(t, Options{ConfigFile: config, Log: func(host, message string) {
 		if !strings.HasPrefix(message, "connected") {
 			t.Errorf("%s: %s", host, message)
@@ -68,7 +71,8 @@ func TestLostBastionIsDialledAgain(t *testing.T) {
 	link := sshtest.NewLink(t, bastion)
 	config := writeConfig(t, map[string]*sshtest.Server{"bastion": bastion, "node": node},
 		"Host bastion", "HostKeyAlias [127.0.0.1]:"+portOf(bastion))
-	shell := open(t, Target{Name: "node", SSHArgs: fmt.Sprintf("-F %s -J %s@bastion:%d", config, bastion.User, link.Port)})
+	shell := open(t,
+		Target{Name: "node", SSHArgs: fmt.Sprintf("-F %s -J %s@bastion:%d", config, bastion.User, link.Port)})
 	must(t, try(t, shell))
 	link.Cut()
 	must(t, try(t, shell))
@@ -85,7 +89,8 @@ func TestBastionFaultsNameTheBastionAndAreNotRetried(t *testing.T) {
 	} {
 		bastion := sshtest.Start(t, setting)
 		config := writeConfig(t, map[string]*sshtest.Server{"bastion node": bastion}, "Host node", "ProxyJump bastion")
-		for _, err := range tryAll(t, newDialer(t, Options{ConfigFile: config}), 5, func(int) string { return "node" }) {
+		dialer := newDialer(t, Options{ConfigFile: config})
+		for _, err := range tryAll(t, dialer, 5, func(int) string { return "node" }) {
 			wantFailure(t, err, want[0], want[1], "jump host bastion")
 		}
 		if got := strings.Count(bastion.Log(), "Connection from"); got != 1 {
@@ -93,7 +98,8 @@ func TestBastionFaultsNameTheBastionAndAreNotRetried(t *testing.T) {
 		}
 	}
 	circle := writeConfig(t, nil, "Host *", "ProxyJump bastion")
-	if err := newDialer(t, Options{ConfigFile: circle}).Check(Target{Name: "node"}); err == nil || !strings.Contains(err.Error(), "circle") {
+	err := newDialer(t, Options{ConfigFile: circle}).Check(Target{Name: "node"})
+	if err == nil || !strings.Contains(err.Error(), "circle") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -104,12 +110,14 @@ func TestProxyCommand(t *testing.T) {
 	bastion, node := sshtest.Start(t), sshtest.Start(t)
 	config := writeConfig(t, map[string]*sshtest.Server{"bastion": bastion})
 	through := func(options string) *Shell {
-		return open(t, targetOf(node, fmt.Sprintf(`-o ProxyCommand="%s -F %s %s -W %%h:%%p bastion"`, program, config, options)))
+		return open(t,
+			targetOf(node, fmt.Sprintf(`-o ProxyCommand="%s -F %s %s -W %%h:%%p bastion"`, program, config, options)))
 	}
 	exercise(t, through(""), node.Home)
 	if logins(bastion) != 1 {
 		t.Errorf("%d logins to the bastion", logins(bastion))
 	}
 	wantFailure(t, try(t, through("-o PubkeyAuthentication=no")), failure.SSHAuth, "Permission denied")
-	wantFailure(t, try(t, open(t, targetOf(node, "-o ProxyCommand=no-such-program"))), failure.SSHUnreachable, "no-such-program", "not found")
+	wantFailure(t, try(t, open(t, targetOf(node, "-o ProxyCommand=no-such-program"))), failure.SSHUnreachable,
+		"no-such-program", "not found")
 }

@@ -53,7 +53,8 @@ func TestUnreachableHostFailsOnceItsTimeIsUp(t *testing.T) {
 	t.Parallel()
 	var retries atomic.Int32
 	dialer := newDialer(t, Options{ConnectTimeout: 700 * time.Millisecond, Log: func(_, _ string) { retries.Add(1) }})
-	shell := dialer.Open(Target{Name: "127.0.0.1", Port: sshtest.FreePort(t), SSHArgs: "-F none -o IdentityAgent=none"}, nil).As(Become{})
+	target := Target{Name: "127.0.0.1", Port: sshtest.FreePort(t), SSHArgs: "-F none -o IdentityAgent=none"}
+	shell := dialer.Open(target, nil).As(Become{})
 	wantFailure(t, try(t, shell), failure.SSHUnreachable, "connection refused", "ansible_port")
 	before := retries.Load()
 	wantFailure(t, try(t, shell), failure.SSHUnreachable, "connection refused")
@@ -67,7 +68,8 @@ func TestContextThatEndsWhileConnectingKeepsTheCause(t *testing.T) {
 	link, target := linkTo(t, sshtest.Start(t))
 	link.SetDown(true)
 	ctx, cancel := context.WithCancel(t.Context())
-	shell := newDialer(t, Options{}).Open(target, func(pause func() error) error { cancel(); return pause() }).As(Become{})
+	cancelAtPause := func(pause func() error) error { cancel(); return pause() }
+	shell := newDialer(t, Options{}).Open(target, cancelAtPause).As(Become{})
 	_, err := shell.Stat(ctx, "/")
 	if wantFailure(t, err, failure.SSHUnreachable, "handshake failed"); !errors.Is(err, context.Canceled) {
 		t.Errorf("%v does not match the context's error", err)
@@ -86,7 +88,11 @@ func TestSilentServerIsGivenUpOn(t *testing.T) {
 		ConnectTimeout: 1500 * time.Millisecond, Log: func(_, _ string) { retries.Add(1) },
 		Prompt: func(string) (string, error) { return "", errors.New("nobody is there") },
 	})
-	target := Target{Name: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port, SSHArgs: "-F none -o IdentityAgent=none -o ConnectTimeout=300ms"}
+	target := Target{
+		Name:    "127.0.0.1",
+		Port:    listener.Addr().(*net.TCPAddr).Port,
+		SSHArgs: "-F none -o IdentityAgent=none -o ConnectTimeout=300ms",
+	}
 	wantFailure(t, try(t, dialer.Open(target, nil).As(Become{})), failure.SSHUnreachable, "handshake did not finish")
 	if retries.Load() == 0 {
 		t.Error("one attempt took all the time")
@@ -100,7 +106,8 @@ func TestOnlyRepeatableCommandsAreSentAgain(t *testing.T) {
 	shell := open(t, target)
 	for _, repeatable := range []bool{true, false} {
 		runs := filepath.Join(t.TempDir(), "runs")
-		command := tasks.Script(`[ -e "$1" ] && echo again >>"$1" && exit; echo first >"$1"; while [ -e "$1" ]; do sleep 0.1; done`, runs)
+		command := tasks.Script(
+			`[ -e "$1" ] && echo again >>"$1" && exit; echo first >"$1"; while [ -e "$1" ]; do sleep 0.1; done`, runs)
 		command.Repeatable = repeatable
 		go func() { eventually(t, "the command runs", exists(runs)); link.Cut() }()
 		_, err := shell.Run(t.Context(), command)
@@ -136,7 +143,8 @@ func TestWriteSurvivesACutConnection(t *testing.T) {
 			link.CutAfter(c.size / 2)
 			must(t, shell.WriteFile(t.Context(), tasks.File{Path: path, Content: bytes.NewReader(content)}))
 			if read(t, path) != string(content) || link.Accepted() != 2 || c.setting != "" && shell.noSFTP {
-				t.Errorf("%d bytes arrived, over %d connections; gave up SFTP: %v", len(read(t, path)), link.Accepted(), shell.noSFTP)
+				t.Errorf("%d bytes arrived, over %d connections; gave up SFTP: %v",
+					len(read(t, path)), link.Accepted(), shell.noSFTP)
 			}
 			eventually(t, "the temporary file is gone", func() bool {
 				entries, _ := os.ReadDir(filepath.Dir(path))
@@ -254,7 +262,9 @@ func TestCloseLeavesNothingBehind(t *testing.T) {
 	goroutines, descriptors := held()
 	dialer := NewDialer(Options{ConfigFile: config})
 	for i, target := range []Target{{Name: "node"}, {Name: "node", SSHArgs: "-J bastion"}, {Local: true}} {
-		file := tasks.File{Path: filepath.Join(server.Home, fmt.Sprint(i)), Content: bytes.NewReader(randomBytes(2 << 20))}
+		file := tasks.File{
+			Path: filepath.Join(server.Home, fmt.Sprint(i)), Content: bytes.NewReader(randomBytes(2 << 20)),
+		}
 		must(t, dialer.Open(target, nil).As(Become{}).WriteFile(t.Context(), file))
 	}
 	dialer.Close()
@@ -265,7 +275,9 @@ func TestCloseLeavesNothingBehind(t *testing.T) {
 }
 
 func TestCheckTarget(t *testing.T) {
-	must(t, CheckTarget(Target{Name: "node", SSHArgs: `-C -o ControlMaster=auto -o ControlPersist=60s -o ProxyCommand="ssh -W %h:%p -q u@b"`}))
+	must(t, CheckTarget(Target{
+		Name: "node", SSHArgs: `-C -o ControlMaster=auto -o ControlPersist=60s -o ProxyCommand="ssh -W %h:%p -q u@b"`,
+	}))
 	for want, target := range map[string]Target{
 		"did you mean stricthostkeychecking": {Name: "node", SSHArgs: "-o StrictHostKeyCheking=no"},
 		"RemoteForward: it is not supported": {Name: "node", SSHArgs: "-R 8080:localhost:80"},

@@ -16,23 +16,39 @@ func TestKnownHostsForms(t *testing.T) {
 	server := sshtest.New(t)
 	runProgram(t, "ssh-keygen", "-t", "rsa", "-b", "2048", "-N", "", "-f", server.Dir+"/rsa")
 	server.Run(t, "HostKey {dir}/rsa")
-	name, key, other := "[127.0.0.1]:"+portOf(server), read(t, server.HostKeyFile+".pub"), sshtest.NewKey(t, server.Dir+"/other")
+	name := "[127.0.0.1]:" + portOf(server)
+	key, other := read(t, server.HostKeyFile+".pub"), sshtest.NewKey(t, server.Dir+"/other")
 	for title, c := range map[string]struct{ content, args, refusal string }{
-		"only the RSA key":     {content: name + " " + read(t, server.Dir+"/rsa.pub")},
-		"too short":            {content: name + " " + read(t, server.Dir+"/rsa.pub"), args: "-o RequiredRSASize=3072", refusal: "too short"},
-		"among junk":           {content: "\ufeff# note\r\njunk\r\nx ssh-rsa !!\r\n  a," + name + " " + strings.TrimSpace(key) + " a b c\r\n"},
-		"old key and new":      {content: name + " " + other + name + " " + key},
-		"wildcard":             {content: "*.0.0.?]:* " + key},
-		"without the port":     {content: "127.0.0.1 " + key},
-		"alias":                {content: "pet " + key, args: "-o HostKeyAlias=Pet"},
-		"global file":          {content: name + " " + key, args: "-o UserKnownHostsFile=none -o GlobalKnownHostsFile=FILE"},
-		"nothing kept":         {args: "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null"},
-		"changed, unchecked":   {content: name + " " + other, args: "-o StrictHostKeyChecking=no"},
-		"unknown":              {content: "elsewhere " + key, refusal: "is not in"},
-		"negated":              {content: "*,!" + name + " " + key, args: "-o HostKeyAlias=" + name, refusal: "is not in"},
+		"only the RSA key": {content: name + " " + read(t, server.Dir+"/rsa.pub")},
+		"too short": {
+			content: name + " " + read(t, server.Dir+"/rsa.pub"), args: "-o RequiredRSASize=3072", refusal: "too short",
+		},
+		"among junk": {
+			content: "\ufeff# note\r\njunk\r\nx ssh-rsa !!\r\n  a," + name + " " +
+				strings.TrimSpace(key) + " a b c\r\n",
+		},
+		"old key and new":  {content: name + " " + other + name + " " + key},
+		"wildcard":         {content: "*.0.0.?]:* " + key},
+		"without the port": {content: "127.0.0.1 " + key},
+		"alias":            {content: "pet " + key, args: "-o HostKeyAlias=Pet"},
+		"global file": {
+			content: name + " " + key, args: "-o UserKnownHostsFile=none -o GlobalKnownHostsFile=FILE",
+		},
+		"nothing kept":       {args: "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null"},
+		"changed, unchecked": {content: name + " " + other, args: "-o StrictHostKeyChecking=no"},
+		"unknown":            {content: "elsewhere " + key, refusal: "is not in"},
+		"negated": {
+			content: "*,!" + name + " " + key, args: "-o HostKeyAlias=" + name, refusal: "is not in",
+		},
 		"authority, not a key": {content: "@cert-authority * " + key, refusal: "is not in"},
-		"changed":              {content: name + " " + other, args: "-o StrictHostKeyChecking=accept-new", refusal: "has changed"},
-		"revoked":              {content: name + " " + key + "@revoked * " + key, args: "-o StrictHostKeyChecking=no", refusal: "is revoked at FILE:2"},
+		"changed": {
+			content: name + " " + other, args: "-o StrictHostKeyChecking=accept-new", refusal: "has changed",
+		},
+		"revoked": {
+			content: name + " " + key + "@revoked * " + key,
+			args:    "-o StrictHostKeyChecking=no",
+			refusal: "is revoked at FILE:2",
+		},
 	} {
 		t.Run(title, func(t *testing.T) {
 			file := write(t, server.KnownHosts, c.content)
@@ -57,7 +73,8 @@ func TestFollowingTheHintMendsAChangedKey(t *testing.T) {
 	write(t, server.KnownHosts, fmt.Sprintf("[127.0.0.1]:%d %s", server.Port, sshtest.NewKey(t, server.Dir+"/old")))
 	runProgram(t, "ssh-keygen", "-H", "-f", server.KnownHosts)
 	accepting := func() error {
-		return try(t, newDialer(t, Options{AcceptNewHostKeys: true}).Open(targetOf(server, "-o HashKnownHosts=yes"), nil).As(Become{}))
+		dialer := newDialer(t, Options{AcceptNewHostKeys: true})
+		return try(t, dialer.Open(targetOf(server, "-o HashKnownHosts=yes"), nil).As(Become{}))
 	}
 	refusal := failure.From(accepting(), "")
 	wantFailure(t, refusal, failure.SSHHostKey, "has changed", server.KnownHosts+":1")
@@ -90,7 +107,8 @@ func TestConcurrentRunsRecordEachNewKeyOnce(t *testing.T) {
 	hosts.Wait()
 	content := read(t, server.KnownHosts)
 	for i := range 3 {
-		if line := fmt.Sprintf("\nhost%d %s", i, read(t, server.HostKeyFile+".pub")); strings.Count(content, line) != 1 {
+		line := fmt.Sprintf("\nhost%d %s", i, read(t, server.HostKeyFile+".pub"))
+		if strings.Count(content, line) != 1 {
 			t.Errorf("host%d is not there exactly once:\n%s", i, content)
 		}
 	}
@@ -103,14 +121,16 @@ func TestKeyLearnedInThisRunIsHeldTo(t *testing.T) {
 	second.KnownHosts = first.KnownHosts
 	dialer := newDialer(t, Options{AcceptNewHostKeys: true})
 	must(t, try(t, dialer.Open(targetOf(first, "-o HostKeyAlias=node"), nil).As(Become{})))
-	wantFailure(t, try(t, dialer.Open(targetOf(second, "-o HostKeyAlias=node"), nil).As(Become{})), failure.SSHHostKey, "has changed")
+	wantFailure(t, try(t, dialer.Open(targetOf(second, "-o HostKeyAlias=node"), nil).As(Become{})),
+		failure.SSHHostKey, "has changed")
 }
 
 func TestHostCertificate(t *testing.T) {
 	t.Parallel()
 	server := sshtest.New(t)
 	authority, stranger := sshtest.NewKey(t, server.Dir+"/ca"), sshtest.NewKey(t, server.Dir+"/stranger")
-	runProgram(t, "ssh-keygen", "-s", server.Dir+"/ca", "-h", "-I", "test", "-n", "127.0.0.1", server.HostKeyFile+".pub")
+	runProgram(t, "ssh-keygen", "-s", server.Dir+"/ca", "-h", "-I", "test", "-n", "127.0.0.1",
+		server.HostKeyFile+".pub")
 	server.Run(t, "HostCertificate {dir}/host_key-cert.pub")
 	plain := read(t, server.KnownHosts)
 	for title, c := range map[string]struct{ content, args, refusal string }{
@@ -118,10 +138,18 @@ func TestHostCertificate(t *testing.T) {
 		"other authority, known key": {content: "@cert-authority * " + stranger + plain},
 		"other authority":            {content: "@cert-authority * " + stranger, refusal: "is not in"},
 		"authority for other hosts":  {content: "@cert-authority *.example " + authority, refusal: "is not in"},
-		"other principal":            {content: "@cert-authority * " + authority, args: "-o HostKeyAlias=db", refusal: "not valid"},
-		"signature allowed":          {content: "@cert-authority * " + authority, args: "-o CASignatureAlgorithms=ssh-ed25519"},
-		"signature barred":           {content: "@cert-authority * " + authority, args: "-o CASignatureAlgorithms=-ssh-ed25519", refusal: "not valid"},
-		"revoked authority":          {content: "@cert-authority * " + authority + "@revoked * " + authority, refusal: "is revoked"},
+		"other principal": {
+			content: "@cert-authority * " + authority, args: "-o HostKeyAlias=db", refusal: "not valid",
+		},
+		"signature allowed": {content: "@cert-authority * " + authority, args: "-o CASignatureAlgorithms=ssh-ed25519"},
+		"signature barred": {
+			content: "@cert-authority * " + authority,
+			args:    "-o CASignatureAlgorithms=-ssh-ed25519",
+			refusal: "not valid",
+		},
+		"revoked authority": {
+			content: "@cert-authority * " + authority + "@revoked * " + authority, refusal: "is revoked",
+		},
 	} {
 		t.Run(title, func(t *testing.T) {
 			write(t, server.KnownHosts, c.content)

@@ -13,7 +13,8 @@ func TestSendEnv(t *testing.T) {
 	for _, name := range []string{"SENT_A", "SENT_B", "SENT_C", "SENT_D"} {
 		t.Setenv(name, "here")
 	}
-	shell := open(t, targetOf(server, "-o SetEnv=SENT_B=set -o SendEnv=SENT_A -o 'SendEnv SENT_B* SENT_C' -o SendEnv=-*C"))
+	shell := open(t,
+		targetOf(server, "-o SetEnv=SENT_B=set -o SendEnv=SENT_A -o 'SendEnv SENT_B* SENT_C' -o SendEnv=-*C"))
 	if got := output(t, shell, `printf %s "$SENT_A,$SENT_B,$SENT_C,$SENT_D"`); got != "here,set,," {
 		t.Errorf("the host got %q", got)
 	}
@@ -25,7 +26,9 @@ func TestPubkeyAcceptedAlgorithms(t *testing.T) {
 	for _, list := range []string{"+ssh-rsa", "ssh-ed25519,unheard-of"} {
 		must(t, try(t, open(t, targetOf(server, "-o PubkeyAcceptedAlgorithms="+list))))
 	}
-	for _, option := range []string{"PubkeyAcceptedAlgorithms=-ssh-ed*", "PubkeyAcceptedKeyTypes=*-cert-v01@openssh.com"} {
+	for _, option := range []string{
+		"PubkeyAcceptedAlgorithms=-ssh-ed*", "PubkeyAcceptedKeyTypes=*-cert-v01@openssh.com",
+	} {
 		wantFailure(t, try(t, open(t, targetOf(server, "-o "+option))), failure.SSHAuth, "leaves out its type")
 	}
 }

@@ -133,7 +133,8 @@ func exercise(t *testing.T, shell *Shell, dir string) {
 	command := tasks.Script(`cat; printf 'e\0\r\n\003' >&2; exit 3`)
 	command.Stdin = randomBytes(5000)
 	got, err := shell.Run(t.Context(), command)
-	if err != nil || !bytes.Equal(got.Stdout, command.Stdin) || string(got.Stderr) != "e\x00\r\n\x03" || got.ExitCode != 3 {
+	if err != nil || !bytes.Equal(got.Stdout, command.Stdin) || string(got.Stderr) != "e\x00\r\n\x03" ||
+		got.ExitCode != 3 {
 		t.Fatalf("%v: exit %d, %d bytes, stderr %q", err, got.ExitCode, len(got.Stdout), got.Stderr)
 	}
 	path := filepath.Join(dir, "file")

@@ -62,7 +62,8 @@ func startHardened(t *testing.T, settings ...string) *sshtest.Server {
 	}
 	server := sshtest.New(t)
 	server.Wrapper = []string{"unshare", "--mount", "--uts", "sh", "-ec", hardenedHost, "sh", server.Dir, password}
-	server.Run(t, append(settings, "UsePAM yes", "AuthorizedKeysFile /etc/test_keys", "SetEnv TEST=1", "Subsystem sftp internal-sftp")...)
+	server.Run(t, append(settings, "UsePAM yes", "AuthorizedKeysFile /etc/test_keys", "SetEnv TEST=1",
+		"Subsystem sftp internal-sftp")...)
 	return server
 }
 
@@ -87,11 +88,13 @@ func TestSudo(t *testing.T) {
 		t.Run(user, func(t *testing.T) {
 			t.Parallel()
 			shell := openAs(t, server, user).As(Become{Method: "sudo", Password: c.password})
-			got := output(t, shell, `id -un; echo $HOME; command -v chpasswd; cat; (: </dev/tty) 2>/dev/null || echo no terminal`)
+			got := output(t, shell,
+				`id -un; echo $HOME; command -v chpasswd; cat; (: </dev/tty) 2>/dev/null || echo no terminal`)
 			if got != "root\n/root\n/usr/sbin/chpasswd\nno terminal" {
 				t.Errorf("got %q", got)
 			}
-			if seen, err := shell.Probe(hostshell.Direct(t.Context()), tasks.Script("test -t 1")); err != nil || seen.ExitCode != 1 {
+			seen, err := shell.Probe(hostshell.Direct(t.Context()), tasks.Script("test -t 1"))
+			if err != nil || seen.ExitCode != 1 {
 				t.Errorf("a direct command's output is a terminal: %v", err)
 			}
 			exercise(t, shell, "/home/"+user)
@@ -101,7 +104,8 @@ func TestSudo(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 			defer cancel()
 			before := shell.session.Load()
-			if _, err := shell.Run(ctx, tasks.Script("while :; do echo a; echo b >&2; sleep 0.01; done")); !errors.Is(err, context.DeadlineExceeded) {
+			_, err = shell.Run(ctx, tasks.Script("while :; do echo a; echo b >&2; sleep 0.01; done"))
+			if !errors.Is(err, context.DeadlineExceeded) {
 				t.Errorf("got %v", err)
 			}
 			if got := output(t, shell, "seq 5000 >&2; echo next"); got != "next" || shell.session.Load() != before {
@@ -134,7 +138,8 @@ func TestSudoRefusals(t *testing.T) {
 		})
 	}
 	// A password that sudo does not ask for must not reach the shell.
-	if got := output(t, openAs(t, server, "t-ops").As(Become{User: "root", Password: "exit"}), "cat; id -u"); got != "0" {
+	got := output(t, openAs(t, server, "t-ops").As(Become{User: "root", Password: "exit"}), "cat; id -u")
+	if got != "0" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -236,8 +241,10 @@ func TestOwnersPermissionsAndAFullDisk(t *testing.T) {
 	}
 	must(t, shell.WriteFile(t.Context(), tasks.File{Path: "/mnt/full/file", Content: strings.NewReader("old")}))
 	for _, size := range []int{32 << 10, 200 << 10, 2 << 20} {
-		err := shell.WriteFile(t.Context(), tasks.File{Path: "/mnt/full/file", Content: bytes.NewReader(randomBytes(size))})
-		if left := output(t, shell, "cd /mnt/full; ls -A; cat file"); !errors.Is(err, syscall.ENOSPC) || left != "file\nold" {
+		err := shell.WriteFile(t.Context(),
+			tasks.File{Path: "/mnt/full/file", Content: bytes.NewReader(randomBytes(size))})
+		left := output(t, shell, "cd /mnt/full; ls -A; cat file")
+		if !errors.Is(err, syscall.ENOSPC) || left != "file\nold" {
 			t.Errorf("%d bytes: got %v, and %q is left", size, err, left)
 		}
 	}
@@ -247,14 +254,16 @@ func TestLookingAndLockingWriteNothing(t *testing.T) {
 	t.Parallel()
 	server := startHardened(t)
 	admin := openAs(t, server, "t-ops").As(root)
-	output(t, admin, "for dir in /root /home /etc; do mount -o remount,bind,ro $dir; done; mount -t tmpfs -o ro tmpfs /var/tmp; mount -t tmpfs -o ro tmpfs /dev/shm")
+	output(t, admin, "for dir in /root /home /etc; do mount -o remount,bind,ro $dir; done; "+
+		"mount -t tmpfs -o ro tmpfs /var/tmp; mount -t tmpfs -o ro tmpfs /dev/shm")
 	conn := openAs(t, server, "t-ops")
 	shell := conn.As(root)
 	_, err := shell.Lock(t.Context())
 	must(t, err)
 	_, err = shell.ReadFile(t.Context(), "/etc/sudoers")
 	must(t, err)
-	if got, err := shell.Probe(t.Context(), tasks.Command{Args: []string{"cat"}, Stdin: []byte("in")}); string(got.Stdout) != "in" {
+	got, err := shell.Probe(t.Context(), tasks.Command{Args: []string{"cat"}, Stdin: []byte("in")})
+	if string(got.Stdout) != "in" {
 		t.Errorf("got %q, %v", got.Stdout, err)
 	}
 	// Another user's request takes root's lock again.

@@ -35,7 +35,8 @@ func TestEachRequestIsOneRoundTripOnOneSession(t *testing.T) {
 			t.Fatalf("%d requests took %d round trips", i+1, got)
 		}
 	}
-	if log := server.Log(); strings.Count(log, "Accepted publickey") != 1 || strings.Count(log, "Starting session") != 1 {
+	log := server.Log()
+	if strings.Count(log, "Accepted publickey") != 1 || strings.Count(log, "Starting session") != 1 {
 		t.Errorf("want one login and one session:\n%s", log)
 	}
 }
@@ -99,11 +100,13 @@ func TestConcurrentUseAndCancel(t *testing.T) {
 			if i%4 == 0 {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i+1)*20*time.Millisecond)
 				defer cancel()
-				if _, err := shell.Run(ctx, tasks.Script("echo noise; sleep 100")); !errors.Is(err, context.DeadlineExceeded) {
+				_, err := shell.Run(ctx, tasks.Script("echo noise; sleep 100"))
+				if !errors.Is(err, context.DeadlineExceeded) {
 					t.Errorf("got %v", err)
 				}
 			}
-			if got, err := shell.Run(t.Context(), tasks.Script("echo $1", fmt.Sprint(i))); string(got.Stdout) != fmt.Sprintln(i) {
+			got, err := shell.Run(t.Context(), tasks.Script("echo $1", fmt.Sprint(i)))
+			if string(got.Stdout) != fmt.Sprintln(i) {
 				t.Errorf("caller %d got %q, %v", i, got.Stdout, err)
 			}
 		})

@@ -26,7 +26,12 @@ func finished(hosts ...Host) *Report {
 }
 
 func failed(name string) Host {
-	return Host{Host: name, Node: name, Status: Failed, Failure: NewFailure("task", failure.New(failure.CSRRefused, name, "hint"))}
+	return Host{
+		Host:    name,
+		Node:    name,
+		Status:  Failed,
+		Failure: NewFailure("task", failure.New(failure.CSRRefused, name, "hint")),
+	}
 }
 
 // The fields of version 1 may be added to, and never changed.
@@ -38,9 +43,10 @@ func TestJSONContract(t *testing.T) {
 	var text bytes.Buffer
 	_ = finished(host, Host{Host: "n2", Status: OK}).WriteJSON(&text)
 	_ = json.Unmarshal(text.Bytes(), &got)
-	_ = json.Unmarshal([]byte(`{"version": 1, "command": "join", "ok": false, "changed": true, "check": false, "cluster": "",
-		"started": "2030-01-02T03:04:05Z", "seconds": 4, "warnings": [], "error": null, "hosts": [
-		{"host": "n1", "node": "n1", "status": "failed", "tasks": [{"name": "t", "status": "changed", "attempts": 1, "seconds": 0.5}],
+	_ = json.Unmarshal([]byte(`{"version": 1, "command": "join", "ok": false, "changed": true, "check": false,
+		"cluster": "", "started": "2030-01-02T03:04:05Z", "seconds": 4, "warnings": [], "error": null, "hosts": [
+		{"host": "n1", "node": "n1", "status": "failed",
+		 "tasks": [{"name": "t", "status": "changed", "attempts": 1, "seconds": 0.5}],
 		 "csrs": [{"name": "c", "kind": "serving", "decision": "refused", "reason": "why"}],
 		 "failure": {"task": "task", "code": "csr-refused", "message": "n1", "hint": "hint", "evidence": {}}},
 		{"host": "n2", "node": "", "status": "ok", "tasks": [], "csrs": [], "failure": null}]}`), &want)
@@ -64,7 +70,8 @@ func TestExitStatusAndQuiet(t *testing.T) {
 		"change":            {Host{Status: Changed, Tasks: []Task{{Status: Changed}}}, 3, true},
 		"failure":           {failed("n1"), 2, true},
 	} {
-		if r := finished(c.host); r.ExitStatus(true) != c.status || r.Noteworthy() != c.noteworthy || r.ExitStatus(false) == 3 {
+		r := finished(c.host)
+		if r.ExitStatus(true) != c.status || r.Noteworthy() != c.noteworthy || r.ExitStatus(false) == 3 {
 			t.Errorf("%s: exit status %d, noteworthy %t", name, r.ExitStatus(true), r.Noteworthy())
 		}
 	}
@@ -77,13 +84,15 @@ func TestTextFromAHostStaysText(t *testing.T) {
 		t.Errorf("%v: %q", err, text.String())
 	}
 	var suites junitSuites
-	if err := r.WriteJUnit(&junit); err != nil || xml.Unmarshal(junit.Bytes(), &suites) != nil || suites.Suite.Failures != 1 ||
+	err := r.WriteJUnit(&junit)
+	if err != nil || xml.Unmarshal(junit.Bytes(), &suites) != nil || suites.Suite.Failures != 1 ||
 		!strings.HasPrefix(suites.Suite.Cases[0].Failure.Message, "a\"<b>&\\\n") {
 		t.Errorf("%v: %s", err, junit.String())
 	}
 	_ = r.WriteMetrics(&metrics, nil)
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	if families, err := parser.TextToMetricFamilies(&metrics); err != nil || len(families["installer_host_failure"].GetMetric()) != 1 {
+	families, err := parser.TextToMetricFamilies(&metrics)
+	if err != nil || len(families["installer_host_failure"].GetMetric()) != 1 {
 		t.Errorf("the metrics do not parse: %v", err)
 	}
 }
@@ -97,7 +106,8 @@ func TestLastSuccessOutlivesFailures(t *testing.T) {
 		if err := r.WriteMetrics(&text, previous); err != nil || previousSuccess(text.Bytes()) != 1893553449 {
 			t.Errorf("run %d: %v\n%s", i, err, text.String())
 		}
-		if want := `installer_certificate_expiry_timestamp_seconds{command="join",host="n1",node="n1",kind="client"} 2e+09`; i == 0 && !strings.Contains(text.String(), want) {
+		want := `installer_certificate_expiry_timestamp_seconds{command="join",host="n1",node="n1",kind="client"} 2e+09`
+		if i == 0 && !strings.Contains(text.String(), want) {
 			t.Errorf("no %s in:\n%s", want, text.String())
 		}
 		previous = text.Bytes()

@@ -45,7 +45,8 @@ func TestDNFDowngradesOnlyWhenAllowed(t *testing.T) {
 	bench.Want(t, runner.OK, dnf+"demo, update_only: true}")
 	bench.Converges(t, dnf+"demo-1.10}")
 	for _, older := range []string{
-		"demo-1.9", "'demo-0:1.9-1.noarch'", "demo-1.9, state: latest", "'{{ d }}/repo/noarch" + file + "'", "'" + server.URL + file + "'",
+		"demo-1.9", "'demo-0:1.9-1.noarch'", "demo-1.9, state: latest",
+		"'{{ d }}/repo/noarch" + file + "'", "'" + server.URL + file + "'",
 	} {
 		bench.Want(t, runner.OK, dnf+older+"}")
 	}

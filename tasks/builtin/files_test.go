@@ -51,7 +51,8 @@ func TestAwkwardNamesStayNames(t *testing.T) {
 		bench.Converges(t, "file: {src: "+quoted("")+", path: "+quoted(".link")+", state: link}")
 		bench.Converges(t, "copy: {src: "+quoted("/")+", dest: "+quoted(".copy")+", remote_src: true}")
 		bench.Converges(t, "file: {path: "+quoted(".link")+", recurse: true, mode: g+w}")
-		bench.Want(t, runner.OK, "stat: {path: "+quoted(".link")+"}, register: r, failed_when: r.stat.lnk_target | length != "+fmt.Sprint(len([]rune(name))))
+		bench.Want(t, runner.OK, "stat: {path: "+quoted(".link")+
+			"}, register: r, failed_when: r.stat.lnk_target | length != "+fmt.Sprint(len([]rune(name))))
 		if got := bench.Read(t, name+".copy/"+name); got != "a\nb\n" {
 			t.Errorf("%q holds %q", name, got)
 		}

@@ -95,7 +95,9 @@ func TestUnarchiveStaysInDest(t *testing.T) {
 	bench := local(t)
 	bench.Write(t, "outside/kept", "kept")
 	bench.Write(t, "dest/real/kept", "kept")
-	for link, target := range map[string]string{"out": "../outside", "in": "real", "dangling": "../outside/new", "file": "../outside/kept"} {
+	for link, target := range map[string]string{
+		"out": "../outside", "in": "real", "dangling": "../outside/new", "file": "../outside/kept",
+	} {
 		must(t, os.Symlink(target, bench.Path("dest/"+link)))
 	}
 	const task = "unarchive: {src: archive, dest: '{{ d }}/dest', mode: '0700'}"
@@ -126,7 +128,8 @@ func TestUnarchiveStaysInDest(t *testing.T) {
 	must(t, err)
 	info, err := os.Stat(bench.Path("outside/kept"))
 	must(t, err)
-	if len(entries) != 1 || info.Mode() != 0o644 || bench.Read(t, "outside/kept") != "kept" || bench.Read(t, "dest/real/f") != payload {
+	if len(entries) != 1 || info.Mode() != 0o644 || bench.Read(t, "outside/kept") != "kept" ||
+		bench.Read(t, "dest/real/f") != payload {
 		t.Errorf("outside has %v, and its file the mode %v", entries, info.Mode())
 	}
 }

@@ -13,7 +13,9 @@ func show(options Options) string {
 	d.Observe(runner.Event{Kind: runner.TaskStarted, Host: "n1", Task: "a task with a long name"})
 	d.tick()
 	d.Log("n1", "two\nlines\x1b")
-	d.Observe(runner.Event{Kind: runner.TaskFinished, Host: "n1", Result: &runner.TaskResult{Changes: []string{"write a file"}}})
+	d.Observe(runner.Event{
+		Kind: runner.TaskFinished, Host: "n1", Result: &runner.TaskResult{Changes: []string{"write a file"}},
+	})
 	d.Observe(runner.Event{Kind: runner.HostFinished, Host: "n1"})
 	d.Close()
 	return out.String()

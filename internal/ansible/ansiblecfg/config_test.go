@@ -118,7 +118,8 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		entries, _ := parse(fileName, text)
-		if err := refusals(&Config{path: fileName, entries: entries}); err != nil && !strings.Contains(err.Error(), fileName+":") {
+		err := refusals(&Config{path: fileName, entries: entries})
+		if err != nil && !strings.Contains(err.Error(), fileName+":") {
 			t.Errorf("no file and line in: %v", err)
 		}
 	})

@@ -25,15 +25,19 @@ type sample struct {
 
 func TestDecode(t *testing.T) {
 	var got sample
-	err := Decode(&got, value.NewMap("dest", 5, "update", true, "force", "no", "port", "22", "names", "a,b", "mode", 0o644,
-		"headers", `{"a": 1}`, "content", value.NewMap("z", 1, "a", []any{nil})))
-	want := sample{common{0o644}, "5", "yes", new(false), 22, []string{"a", "b"}, map[string]string{"a": "1"}, `{"z": 1, "a": [null]}`}
+	err := Decode(&got, value.NewMap("dest", 5, "update", true, "force", "no", "port", "22", "names", "a,b",
+		"mode", 0o644, "headers", `{"a": 1}`, "content", value.NewMap("z", 1, "a", []any{nil})))
+	want := sample{
+		common{0o644}, "5", "yes", new(false), 22, []string{"a", "b"},
+		map[string]string{"a": "1"}, `{"z": 1, "a": [null]}`,
+	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	got = sample{}
 	err = Decode(&got, value.NewMap("path", value.Unsafe("{{"), "mode", "0644", "force", nil))
-	if want := (sample{common: common{"0644"}, Path: "{{", Update: "safe"}); err != nil || !reflect.DeepEqual(got, want) {
+	want = sample{common: common{"0644"}, Path: "{{", Update: "safe"}
+	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -73,7 +77,8 @@ func TestMistakes(t *testing.T) {
 
 func TestOneLineForms(t *testing.T) {
 	pairs, rest, err := ParseKeyValue(`a={{ x | default("p q") }} b="it's\n" c='x=y' stray`)
-	if want := value.NewMap("a", `{{ x | default("p q") }}`, "b", "it's\n", "c", "x=y"); err != nil || rest != "stray" || !reflect.DeepEqual(pairs, want) {
+	want := value.NewMap("a", `{{ x | default("p q") }}`, "b", "it's\n", "c", "x=y")
+	if err != nil || rest != "stray" || !reflect.DeepEqual(pairs, want) {
 		t.Errorf("got %v, %q, %v", pairs, rest, err)
 	}
 	if _, _, err := ParseKeyValue(`a="b`); err == nil {
@@ -85,7 +90,8 @@ func TestOneLineForms(t *testing.T) {
 		"a \\\n  b\nc chdir=/src":       "a   b\nc",
 		"chdir=/src # it's\necho ${#x}": "# it's\necho ${#x}",
 	} {
-		if options, command := ParseCommand(text); command != want || !reflect.DeepEqual(options, value.NewMap("chdir", "/src")) {
+		options, command := ParseCommand(text)
+		if command != want || !reflect.DeepEqual(options, value.NewMap("chdir", "/src")) {
 			t.Errorf("%q: got %q and %v", text, command, options)
 		}
 	}
@@ -95,7 +101,8 @@ func FuzzParseCommand(f *testing.F) {
 	f.Add("echo \"a b\" {{ c }} \\\n chdir='/x' \\")
 	f.Fuzz(func(t *testing.T, text string) {
 		options, command := ParseCommand(text)
-		if options.Len() == 0 && !strings.Contains(text, "\\\n") && strings.Trim(command, " \t\n") != strings.Trim(text, " \t\n") {
+		if options.Len() == 0 && !strings.Contains(text, "\\\n") &&
+			strings.Trim(command, " \t\n") != strings.Trim(text, " \t\n") {
 			t.Errorf("%q became %q", text, command)
 		}
 	})

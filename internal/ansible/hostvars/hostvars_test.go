@@ -16,7 +16,8 @@ func resolver(t *testing.T, extraVars ...string) (*Resolver, *inventory.Host) {
 	inv, err := inventory.Load(t.Context(), []string{"-"}, inventory.Options{Stdin: strings.NewReader(`
 g:
   hosts:
-    a.example: {name: "{{ inventory_hostname_short }}-{{ site }}", site: x, broken: ["{{ nothing }}", 1], loop: "{{ hostvars.b.loop }}"}
+    a.example: {name: "{{ inventory_hostname_short }}-{{ site }}", site: x,
+      broken: ["{{ nothing }}", 1], loop: "{{ hostvars.b.loop }}"}
     b: {loop: "{{ hostvars['a.example'].loop }}"}`)})
 	if err != nil {
 		t.Fatal(err)
@@ -45,8 +46,11 @@ func TestLookupOutsideAPlay(t *testing.T) {
 }
 
 func TestBadExtraVarsAreNotQuoted(t *testing.T) {
-	for _, text := range []string{"password=two s3cret", `password="s3cret`, "[s3cret]", "{password: s3cret", "@/no/such/file"} {
-		if _, err := ReadExtra([]string{text}, &playfs.Files{}, false); err == nil || strings.Contains(err.Error(), "s3cret") {
+	for _, text := range []string{
+		"password=two s3cret", `password="s3cret`, "[s3cret]", "{password: s3cret", "@/no/such/file",
+	} {
+		_, err := ReadExtra([]string{text}, &playfs.Files{}, false)
+		if err == nil || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s: %v", text, err)
 		}
 	}
@@ -54,7 +58,13 @@ func TestBadExtraVarsAreNotQuoted(t *testing.T) {
 
 func TestLookups(t *testing.T) {
 	dir := t.TempDir()
-	for name, text := range map[string]string{"files/x.txt": " hi\n", "files/y.txt": "", "files/.z.txt": "", "templates/t.j2": "{{ v }}{{ site }}\n", "self.j2": "{{ lookup('template', 'self.j2') }}"} {
+	for name, text := range map[string]string{
+		"files/x.txt":    " hi\n",
+		"files/y.txt":    "",
+		"files/.z.txt":   "",
+		"templates/t.j2": "{{ v }}{{ site }}\n",
+		"self.j2":        "{{ lookup('template', 'self.j2') }}",
+	} {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			t.Fatal(err)
@@ -67,12 +77,14 @@ func TestLookups(t *testing.T) {
 	r, host := resolver(t)
 	env := r.Scope(host, Layers{Dirs: []string{dir}}).Env()
 	for expression, want := range map[string]string{
-		"q('nested', [1, 2], [[3, 4], 5])":                                             "[[1, 3, 4], [1, 5], [2, 3, 4], [2, 5]]",
-		"q('together', [1, 2], [3])":                                                   "[[1, 3], [2, None]]",
-		"q('subelements', [{'n': 1, 'k': [1, 2]}, {}], 'k', {'skip_missing': true})":   "[[{'n': 1}, 1], [{'n': 1}, 2]]",
-		"q('sequence', 'start=0 end=10 stride=5 format=n%02d') + q('sequence', '2')":   "['n00', 'n05', 'n10', '1', '2']",
-		"q('indexed_items', 'a', ['b']) + q('flattened', [1, [[2]]])":                  "[[0, 'a'], [1, 'b'], 1, 2]",
-		"q('dict', {'a': 1}) + q('varnames', '^sit')":                                  "[{'key': 'a', 'value': 1}, 'site']",
+		"q('nested', [1, 2], [[3, 4], 5])":                            "[[1, 3, 4], [1, 5], [2, 3, 4], [2, 5]]",
+		"q('together', [1, 2], [3])":                                  "[[1, 3], [2, None]]",
+		"q('indexed_items', 'a', ['b']) + q('flattened', [1, [[2]]])": "[[0, 'a'], [1, 'b'], 1, 2]",
+		"q('dict', {'a': 1}) + q('varnames', '^sit')":                 "[{'key': 'a', 'value': 1}, 'site']",
+
+		"q('subelements', [{'n': 1, 'k': [1, 2]}, {}], 'k', {'skip_missing': true})": "[[{'n': 1}, 1], [{'n': 1}, 2]]",
+		"q('sequence', 'start=0 end=10 stride=5 format=n%02d') + q('sequence', '2')": "['n00', 'n05', 'n10', '1', '2']",
+
 		"q('vars', 'site', 'none', default=1) + q('env', 'INSTALLER_TEST', 'NOT_SET')": "['x', 1, 'set', '']",
 		"lookup('inventory_hostnames', 'g:!b')":                                        "a.example",
 		"q('fileglob', '*.txt') | map('basename') | list":                              "['x.txt', 'y.txt']",

@@ -31,9 +31,11 @@ func wantRender(t *testing.T, env *jinja.Env, template, want string) {
 func TestErrorsSayWhereAndWhy(t *testing.T) {
 	env := sampleEnv(t)
 	for template, want := range map[string]string{
-		"a\n{{ missing }}\n":                                   "t.j2:2: 'missing' is undefined",
-		"#jinja2: trim_blocks: True\na\n{{ config.b.c }}":      "t.j2:3: object of type 'int' has no attribute 'c'",
-		"a\r\n{# \r\n #}\r\n{{ 1 + }}":                         `t.j2:4: syntax error: expected an expression, found "}}"`,
+		"a\n{{ missing }}\n":                              "t.j2:2: 'missing' is undefined",
+		"#jinja2: trim_blocks: True\na\n{{ config.b.c }}": "t.j2:3: object of type 'int' has no attribute 'c'",
+
+		"a\r\n{# \r\n #}\r\n{{ 1 + }}": `t.j2:4: syntax error: expected an expression, found "}}"`,
+
 		"a\n{% if true %}\nb\nc\n":                             "t.j2:2: syntax error: the block has no endif",
 		"{% for a in ports %}\n{% endfro %}":                   `did you mean "endfor"?`,
 		"\n{{ word\n\n":                                        "t.j2:2: the tag has no closing }}",
@@ -60,10 +62,11 @@ func TestUndefinedErrorNamesTheVariable(t *testing.T) {
 
 func TestCheckFindsMistakesInBranchesNotTaken(t *testing.T) {
 	for template, want := range map[string]string{
-		"{% if false %}{{ a | defaul(1) }}{% endif %}": `the filter "defaul" is unknown or not supported; did you mean "default"?`,
-		"{{ a | map('uper') }}":                        `did you mean "upper"?`,
-		"{{ a | selectattr('b', 'defind') }}":          `the test "defind"`,
-		"{{ a | community.general.json_query('b') }}":  "community.general.json_query",
+		"{% if false %}{{ a | defaul(1) }}{% endif %}": `the filter "defaul" is unknown or not supported; ` +
+			`did you mean "default"?`,
+		"{{ a | map('uper') }}":                       `did you mean "upper"?`,
+		"{{ a | selectattr('b', 'defind') }}":         `the test "defind"`,
+		"{{ a | community.general.json_query('b') }}": "community.general.json_query",
 	} {
 		wantError(t, template, jinja.Check(template), want)
 		wantError(t, template, jinja.CheckFile("t.j2", template, jinja.FileOptions{}), want)
@@ -99,7 +102,8 @@ func TestWhatWeCannotAnswerIsRefused(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	const doubling = "{%% set n = namespace(v=%s) %%}{%% for i in range(90) %%}{%% set n.v = %s %%}{%% endfor %%}{{ n.v }}"
+	const doubling = "{%% set n = namespace(v=%s) %%}{%% for i in range(90) %%}{%% set n.v = %s %%}" +
+		"{%% endfor %%}{{ n.v }}"
 	for _, template := range []string{
 		"{{ " + strings.Repeat("(", 10_000) + " }}" + strings.Repeat(")", 10_000) + "}}",
 		"{{ " + strings.Repeat("-", 10_000) + "1 }}",
@@ -131,8 +135,12 @@ func TestLimits(t *testing.T) {
 func TestValuesAreNeverEvaluated(t *testing.T) {
 	const text = "{{ 6 * 7 }}"
 	env := envWith("out", text, "box", value.NewMap("k", []any{value.Unsafe(text)}))
-	env.Lookups = map[string]jinja.LookupFunc{"echo": func(terms []any, _ *value.Map) ([]any, error) { return terms, nil }}
-	for _, expr := range []string{"out", "box.k[0]", "out | string", "lookup('echo', out)", "out | to_yaml | from_yaml"} {
+	env.Lookups = map[string]jinja.LookupFunc{
+		"echo": func(terms []any, _ *value.Map) ([]any, error) { return terms, nil },
+	}
+	for _, expr := range []string{
+		"out", "box.k[0]", "out | string", "lookup('echo', out)", "out | to_yaml | from_yaml",
+	} {
 		wantRender(t, env, "{{ "+expr+" }}", text)
 		if got, err := env.Eval(expr); got != text {
 			t.Errorf("%s: got %v (%v)", expr, got, err)
@@ -197,7 +205,8 @@ func (h *countingHosts) Lookup(name string) (any, bool, error) {
 func TestLazyIsComputedOnlyWhereRead(t *testing.T) {
 	hosts := &countingHosts{}
 	env := envWith("hostvars", hosts)
-	wantRender(t, env, "{{ hostvars | list }} {{ hostvars.b.name }} {{ ['b'] | map('extract', hostvars, 'name') }}", "['a', 'b'] b ['b']")
+	wantRender(t, env, "{{ hostvars | list }} {{ hostvars.b.name }} {{ ['b'] | map('extract', hostvars, 'name') }}",
+		"['a', 'b'] b ['b']")
 	if !reflect.DeepEqual(hosts.computed, []string{"b"}) {
 		t.Errorf("computed %v, want only b, once", hosts.computed)
 	}
@@ -209,12 +218,15 @@ func TestLookupArguments(t *testing.T) {
 	env.Lookups = map[string]jinja.LookupFunc{
 		"first_found": func(terms []any, options *value.Map) ([]any, error) { return []any{terms, options}, nil },
 	}
-	wantRender(t, env, "{{ q('first_found', [nope, 'a'], {'files': ['{{ nope }}', 'b']}, skip=true, errors='strict') }}",
+	wantRender(t, env,
+		"{{ q('first_found', [nope, 'a'], {'files': ['{{ nope }}', 'b']}, skip=true, errors='strict') }}",
 		"[[['a'], {'files': ['b']}], {'skip': True}]")
 }
 
 func TestFileOptions(t *testing.T) {
-	options := jinja.FileOptions{TrimBlocks: true, LstripBlocks: true, Newline: "\r\n", VariableStart: "<<", VariableEnd: ">>"}
+	options := jinja.FileOptions{
+		TrimBlocks: true, LstripBlocks: true, Newline: "\r\n", VariableStart: "<<", VariableEnd: ">>",
+	}
 	got, err := envWith().RenderFile("t.j2", "{{ a }}\n  {% if true %}\n<< 1 >>{% endif %}\n", options)
 	if want := "{{ a }}\r\n1\r\n"; err != nil || got != want {
 		t.Errorf("got %q (%v), want %q", got, err, want)
@@ -228,17 +240,21 @@ func TestPathsOnTheController(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantRender(t, envWith(), "{{ '~/link/../c' | expanduser | realpath }}", dir+"/a/c")
-	wantRender(t, envWith(), "{% set p = '${HOME}/link' | expandvars %}{{ [p is link, p is exists, p is link_exists] }}", "[True, False, True]")
+	wantRender(t, envWith(),
+		"{% set p = '${HOME}/link' | expandvars %}{{ [p is link, p is exists, p is link_exists] }}",
+		"[True, False, True]")
 }
 
 func TestSetOperationsKeepOrder(t *testing.T) {
-	wantRender(t, envWith(), "{{ ['c', 'a', 'c'] | union(['b', 'a']) }} {{ [3, 2, 1] | difference([2]) }}", "['c', 'a', 'b'] [3, 1]")
+	wantRender(t, envWith(), "{{ ['c', 'a', 'c'] | union(['b', 'a']) }} {{ [3, 2, 1] | difference([2]) }}",
+		"['c', 'a', 'b'] [3, 1]")
 }
 
 func BenchmarkCondition(b *testing.B) {
 	scope := envWith("os", "Debian", "release", "1.30.2").Scope
 	for b.Loop() {
-		if _, err := (&jinja.Env{Scope: scope}).Eval("os in ['Debian', 'RedHat'] and proxy | default(false) | bool == false"); err != nil {
+		const condition = "os in ['Debian', 'RedHat'] and proxy | default(false) | bool == false"
+		if _, err := (&jinja.Env{Scope: scope}).Eval(condition); err != nil {
 			b.Fatal(err)
 		}
 	}

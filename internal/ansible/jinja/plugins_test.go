@@ -14,8 +14,10 @@ import (
 // Mutating text seldom makes a well-formed call, so this gives every filter, test and method
 // awkward arguments directly. Errors are fine; a panic is not.
 func TestAwkwardArgumentsNeverPanic(t *testing.T) {
-	operands := strings.Fields(`none true 0 1 (-1) 3 9223372036854775807 (-9223372036854775807-1) 0.5 ('nan'|float) ('inf'|float)
-		'' 'a' '%' '{' '\\' '(' 'é' '1' '::/0' 'upper' [] [1] [[]] ['a',none] [{'a':[1]}] {} {'a':1} (1,2) missing [missing] omit
+	operands := strings.Fields(`none true 0 1 (-1) 3 9223372036854775807 (-9223372036854775807-1)
+		0.5 ('nan'|float) ('inf'|float)
+		'' 'a' '%' '{' '\\' '(' 'é' '1' '::/0' 'upper'
+		[] [1] [[]] ['a',none] [{'a':[1]}] {} {'a':1} (1,2) missing [missing] omit
 		(1if(0)) range(2) range now() namespace()`)
 	var forms []string
 	for _, name := range slices.Sorted(maps.Keys(filters.plugins)) {
@@ -24,7 +26,8 @@ func TestAwkwardArgumentsNeverPanic(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(tests.plugins)) {
 		forms = append(forms, " is "+name)
 	}
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(stringMethods)), slices.Sorted(maps.Keys(listMethods)), slices.Sorted(maps.Keys(dictMethods))) {
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(stringMethods)), slices.Sorted(maps.Keys(listMethods)),
+		slices.Sorted(maps.Keys(dictMethods))) {
 		forms = append(forms, " ."+name)
 	}
 	forms = append(forms, " + ", " - ", " * ", " / ", " // ", " % ", " ** ", " ~ ", " < ", " == ", " in ")
@@ -33,7 +36,8 @@ func TestAwkwardArgumentsNeverPanic(t *testing.T) {
 	pick := func(struct{}) string { return operands[random.IntN(len(operands))] }
 	for _, form := range forms {
 		for range 150 {
-			expr := pick(struct{}{}) + form + "(" + strings.Join(mapped(make([]struct{}, random.IntN(4)), pick), ", ") + ")"
+			expr := pick(struct{}{}) + form + "(" +
+				strings.Join(mapped(make([]struct{}, random.IntN(4)), pick), ", ") + ")"
 			func() {
 				defer func() {
 					if p := recover(); p != nil {

@@ -55,7 +55,8 @@ func TestValueStaysSealedUntilOpened(t *testing.T) {
 		t.Fatalf("got %q, %v", got, err)
 	}
 	marshalled, _ := json.Marshal(v)
-	if shown := fmt.Sprintf("%v %#v %s", v, v, marshalled); strings.Contains(shown, "hunter2") || strings.Contains(shown, "sesame") {
+	shown := fmt.Sprintf("%v %#v %s", v, v, marshalled)
+	if strings.Contains(shown, "hunter2") || strings.Contains(shown, "sesame") {
 		t.Errorf("leaked: %s", shown)
 	}
 
@@ -91,7 +92,8 @@ func TestReadPassword(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := ReadPassword(t.Context(), path)
-		if message := fmt.Sprint(err); string(got) != c.want || !strings.Contains(message, c.err) || strings.Contains(message, "secret") {
+		message := fmt.Sprint(err)
+		if string(got) != c.want || !strings.Contains(message, c.err) || strings.Contains(message, "secret") {
 			t.Errorf("%q: got %q, %v", c.content, got, err)
 		}
 	}

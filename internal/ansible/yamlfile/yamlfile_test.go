@@ -32,9 +32,10 @@ func TestValues(t *testing.T) {
 		"- 18446744073709551615":       []any{"18446744073709551615"},
 		"[!!str 1, !!int '2', !!float 3, !!bool 'Yes', !!binary aGk=]": []any{"1", 2, 3.0, true, "hi"},
 
-		`!unsafe {a: ["{{ x }}", 1]}`:               value.NewMap("a", []any{value.Unsafe("{{ x }}"), 1}),
-		"{b: 3, <<: [{a: 1, b: 1}, {c: 2, a: 2}]}":  value.NewMap("c", 2, "a", 1, "b", 3),
-		"{x: &x [1], y: *x, 1: a, '1': b, '<<': c}": value.NewMap("x", []any{1}, "y", []any{1}, 1, "a", "1", "b", "<<", "c"),
+		`!unsafe {a: ["{{ x }}", 1]}`:              value.NewMap("a", []any{value.Unsafe("{{ x }}"), 1}),
+		"{b: 3, <<: [{a: 1, b: 1}, {c: 2, a: 2}]}": value.NewMap("c", 2, "a", 1, "b", 3),
+		"{x: &x [1], y: *x, 1: a, '1': b, '<<': c}": value.NewMap(
+			"x", []any{1}, "y", []any{1}, 1, "a", "1", "b", "<<", "c"),
 		`["a\/b", 'a\/b', "a\\/b", http://h/?a=b?]`: []any{"a/b", `a\/b`, `a\/b`, "http://h/?a=b?"},
 		"? a\n: b?":   value.NewMap("a", "b?"),
 		"a: b\u00a0c": value.NewMap("a", "b\u00a0c"),
@@ -50,7 +51,8 @@ func TestValues(t *testing.T) {
 func TestLinesAndText(t *testing.T) {
 	for _, text := range []string{"a: 1\nb:\n  c: 1.10\n", "{\"a\": 1,\n\"b\": {\n\"c\": 1.10}}"} {
 		root := parse(t, text)
-		if c := root.Get("b").Get("c"); c.File != "f" || c.Line != 3 || c.Text() != "1.10" || !root.Get("x").Get("y").IsNull() {
+		c := root.Get("b").Get("c")
+		if c.File != "f" || c.Line != 3 || c.Text() != "1.10" || !root.Get("x").Get("y").IsNull() {
 			t.Errorf("%q: got %+v", text, c)
 		}
 	}
@@ -59,7 +61,8 @@ func TestLinesAndText(t *testing.T) {
 func TestDuplicateKeysWarnWithBothLines(t *testing.T) {
 	for _, text := range []string{"a: 1\nb: 2\na: 3\n", "{\"a\": 1,\n\"b\": 2,\n\"a\": 3}"} {
 		root := parse(t, text)
-		if got := fmt.Sprint(root.Warnings); !strings.HasPrefix(got, `[f:3: "a" is also a key on line 1`) || root.Get("a").Value() != 3 {
+		got := fmt.Sprint(root.Warnings)
+		if !strings.HasPrefix(got, `[f:3: "a" is also a key on line 1`) || root.Get("a").Value() != 3 {
 			t.Errorf("%q: %s", text, got)
 		}
 	}

@@ -14,7 +14,8 @@ func FuzzSplit(f *testing.F) {
 	f.Fuzz(func(t *testing.T, first, second string) {
 		_, _ = Split(first) // any text must end without a panic
 		line := shellquote.Join(first, second)
-		if reference, err := shellquote.Split(line); err != nil || !slices.Equal(reference, []string{first, second}) || strings.Contains(line, "\r") {
+		reference, err := shellquote.Split(line)
+		if err != nil || !slices.Equal(reference, []string{first, second}) || strings.Contains(line, "\r") {
 			return // the quoting library mangles invalid UTF-8, and for a shell CR is no space
 		}
 		if words, err := Split(line); err != nil || !slices.Equal(words, []string{first, second}) {

@@ -61,7 +61,9 @@ func TestWriteSetsOrKeepsTheMode(t *testing.T) {
 			{nil, 0o400},
 			{new(fs.FileMode(0)), 0},
 		} {
-			must(t, h.write(tasks.File{Path: h.path("a/b/file"), Content: strings.NewReader("x"), Mode: c.set, MakeParents: true}))
+			must(t, h.write(tasks.File{
+				Path: h.path("a/b/file"), Content: strings.NewReader("x"), Mode: c.set, MakeParents: true,
+			}))
 			if info, err := os.Stat(h.path("a/b/file")); err != nil || info.Mode() != c.want {
 				t.Errorf("got %v (%v), want %v", info.Mode(), err, c.want)
 			}
@@ -121,7 +123,9 @@ func TestFailedWriteLeavesTheOldFileAndNoLitter(t *testing.T) {
 func TestReadErrors(t *testing.T) {
 	eachShell(t, func(t *testing.T, h *host) {
 		must(t, syscall.Mkfifo(h.path("pipe"), 0o600))
-		for path, want := range map[string]error{"-": fs.ErrNotExist, "": fs.ErrNotExist, "pipe/x": fs.ErrNotExist, ".": syscall.EISDIR} {
+		for path, want := range map[string]error{
+			"-": fs.ErrNotExist, "": fs.ErrNotExist, "pipe/x": fs.ErrNotExist, ".": syscall.EISDIR,
+		} {
 			if _, err := h.ReadFile(t.Context(), path); !errors.Is(err, want) {
 				t.Errorf("%q: got %v, want %v", path, err, want)
 			}
@@ -164,7 +168,8 @@ func TestStatAgreesWithTheKernel(t *testing.T) {
 		}
 		// A path that can't be looked at is an error, not a missing file.
 		must(t, os.Symlink("loop", h.path("loop")))
-		if _, err := h.Stat(t.Context(), "none", "loop/x"); err == nil || !strings.HasPrefix(err.Error(), "stat loop/x") {
+		_, err = h.Stat(t.Context(), "none", "loop/x")
+		if err == nil || !strings.HasPrefix(err.Error(), "stat loop/x") {
 			t.Errorf("got %v", err)
 		}
 	})

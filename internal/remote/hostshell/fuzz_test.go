@@ -13,13 +13,16 @@ import (
 // FuzzQuoting has real shells print back an argument and an input.
 func FuzzQuoting(f *testing.F) {
 	f.Add("-\\0%\x01\x7f\x81'\n", []byte("-\\c%b\x00\xff1"))
-	hosts := []*host{startHost(f, "dash", Options{}), startHost(f, "bash", Options{}), startHost(f, "busybox", Options{})}
+	hosts := []*host{
+		startHost(f, "dash", Options{}), startHost(f, "bash", Options{}), startHost(f, "busybox", Options{}),
+	}
 	f.Fuzz(func(t *testing.T, argument string, input []byte) {
 		argument = strings.ReplaceAll(argument, "\x00", "")
 		command := tasks.Script(`cat; printf %s "$1" >&2`, argument)
 		command.Stdin = input
 		for _, h := range hosts {
-			if got, err := h.Run(t.Context(), command); err != nil || !bytes.Equal(got.Stdout, input) || string(got.Stderr) != argument {
+			got, err := h.Run(t.Context(), command)
+			if err != nil || !bytes.Equal(got.Stdout, input) || string(got.Stderr) != argument {
 				t.Errorf("%s: got %q and %q, %v", h.shell, got.Stdout, got.Stderr, err)
 			}
 		}
@@ -45,7 +48,8 @@ func FuzzFraming(f *testing.F) {
 				answer.add(c)
 			}
 		}
-		if !answer.has(markEnded) || answer.status() != 7 || !bytes.Equal(answer.stdout.data, stdout) || !bytes.Equal(answer.stderr.data, stderr) {
+		if !answer.has(markEnded) || answer.status() != 7 || !bytes.Equal(answer.stdout.data, stdout) ||
+			!bytes.Equal(answer.stderr.data, stderr) {
 			t.Errorf("%q gave %q and %q", wire, answer.stdout.data, answer.stderr.data)
 		}
 	})

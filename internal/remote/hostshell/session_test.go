@@ -95,7 +95,8 @@ func (h *host) run(command tasks.Command) tasks.Output {
 
 func (h *host) stillWorks() {
 	h.t.Helper()
-	if got := h.run(tasks.Script("echo out; echo err >&2")); string(got.Stdout) != "out\n" || string(got.Stderr) != "err\n" {
+	got := h.run(tasks.Script("echo out; echo err >&2"))
+	if string(got.Stdout) != "out\n" || string(got.Stderr) != "err\n" {
 		h.t.Fatalf("the next command printed %.80q and %.80q", got.Stdout, got.Stderr)
 	}
 }
@@ -197,7 +198,8 @@ func TestCommandOutcomes(t *testing.T) {
 			{tasks.Script("cat; for fd in 3 4 5 6 7 8 9; do [ ! -e /proc/$$/fd/$fd ] || echo $fd; done"), "", "", 0},
 			{tasks.Script("case :$PATH: in *:/usr/sbin:*) echo yes; esac"), "yes\n", "", 0},
 		} {
-			if got := h.run(c.command); string(got.Stdout) != c.stdout || string(got.Stderr) != c.stderr || got.ExitCode != c.exit {
+			got := h.run(c.command)
+			if string(got.Stdout) != c.stdout || string(got.Stderr) != c.stderr || got.ExitCode != c.exit {
 				t.Errorf("%q: exit %d, stdout %q, stderr %q", c.command.Args, got.ExitCode, got.Stdout, got.Stderr)
 			}
 		}
@@ -234,7 +236,8 @@ func TestEndlessOutputIsCutOff(t *testing.T) {
 
 func TestBackgroundChildCannotHoldOrCorruptTheChannel(t *testing.T) {
 	eachShell(t, func(t *testing.T, h *host) {
-		got := h.run(tasks.Script(`(trap '' PIPE; until [ -e go ]; do sleep 0.05; done; echo late; echo late >&2; : >done) & echo early`))
+		got := h.run(tasks.Script(
+			`(trap '' PIPE; until [ -e go ]; do sleep 0.05; done; echo late; echo late >&2; : >done) & echo early`))
 		if string(got.Stdout) != "early\n" {
 			t.Errorf("stdout is %q", got.Stdout)
 		}
@@ -250,7 +253,8 @@ func TestCancelKillsTheCommandAndItsChildren(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() { h.pidIn("self"); cancel() }()
 		_, err := h.Run(ctx, tasks.Script(`trap '' TERM
-			(sleep 100 & echo $! >orphan); setsid sleep 100 & echo $! >session; echo $$ >self; while :; do echo x; sleep 0.05; done`))
+			(sleep 100 & echo $! >orphan); setsid sleep 100 & echo $! >session; echo $$ >self
+			while :; do echo x; sleep 0.05; done`))
 		if !errors.Is(err, context.Canceled) {
 			t.Fatalf("got %v", err)
 		}
@@ -288,8 +292,10 @@ func TestSecretsStayOutOfEveryArgv(t *testing.T) {
 		command := tasks.Script(`cat /proc/[0-9]*/cmdline 2>/dev/null; head -c 6 >&2`)
 		command.Stdin, command.Env = []byte(strings.Repeat(secret, 4000)), map[string]string{"TOKEN": secret}
 		got := h.run(command)
-		if string(got.Stderr) != "secret" || !bytes.Contains(got.Stdout, []byte("cmdline")) || bytes.Contains(got.Stdout, []byte(secret)) {
-			t.Errorf("stderr is %q; the secret is in an argv: %v", got.Stderr, bytes.Contains(got.Stdout, []byte(secret)))
+		if string(got.Stderr) != "secret" || !bytes.Contains(got.Stdout, []byte("cmdline")) ||
+			bytes.Contains(got.Stdout, []byte(secret)) {
+			t.Errorf("stderr is %q; the secret is in an argv: %v",
+				got.Stderr, bytes.Contains(got.Stdout, []byte(secret)))
 		}
 	})
 }
@@ -306,7 +312,8 @@ func TestLockCoversACommandLeftBehindButNotADaemon(t *testing.T) {
 			t.Fatal("the first session should have the lock, and the second not")
 		}
 		go func() { h.pidIn("daemon"); h.Close() }()
-		_, err := h.Run(t.Context(), tasks.Script(`(until [ -e stop ]; do sleep 0.05; done; : >stopped) & echo $! >daemon
+		_, err := h.Run(t.Context(),
+			tasks.Script(`(until [ -e stop ]; do sleep 0.05; done; : >stopped) & echo $! >daemon
 			until [ -e go ]; do sleep 0.05; done; echo unheard; sleep 0.1; echo unheard; : >finished`))
 		if !errors.Is(err, ErrLost) {
 			t.Fatalf("got %v", err)

@@ -81,7 +81,8 @@ func describe(h *Host) map[string]string {
 		settings["connecttimeout"] = fmt.Sprint(h.ConnectTimeout.Seconds())
 	}
 	for _, jump := range h.Jumps {
-		settings["proxyjump"] = strings.TrimPrefix(fmt.Sprintf("%s,%s@%s:%s", settings["proxyjump"], jump.User, jump.Host, jump.Port), ",")
+		jumps := fmt.Sprintf("%s,%s@%s:%s", settings["proxyjump"], jump.User, jump.Host, jump.Port)
+		settings["proxyjump"] = strings.TrimPrefix(jumps, ",")
 	}
 	return settings
 }
@@ -91,7 +92,9 @@ func TestAgreesWithSSH(t *testing.T) {
 	path := write(t, dir+"/config", sample)
 	write(t, dir+"/conf.d/jump", "ProxyJump a@one:1,b@two:2\nHost web2\nUser loses\nHostKeyAlias second\n")
 	for _, alias := range []string{"web1", "web2", "web9", "db", "other"} {
-		for _, commandLine := range []string{"", "-Cp 7 -lme -J c@three:3", `-o 'User = x' -oProxyCommand=none -o "UserKnownHostsFile /c"`} {
+		for _, commandLine := range []string{
+			"", "-Cp 7 -lme -J c@three:3", `-o 'User = x' -oProxyCommand=none -o "UserKnownHostsFile /c"`,
+		} {
 			host, err := resolve(path, alias, commandLine)
 			if err != nil {
 				t.Fatal(err)
@@ -113,7 +116,8 @@ func TestAgreesWithSSH(t *testing.T) {
 				}
 			}
 			for key := range want {
-				if _, err := resolve("none", alias, "-o "+key+"=no"); key != "host" && strings.Contains(fmt.Sprint(err), "unknown option") {
+				_, err := resolve("none", alias, "-o "+key+"=no")
+				if key != "host" && strings.Contains(fmt.Sprint(err), "unknown option") {
 					t.Errorf("ssh knows %s, and we do not", key)
 				}
 			}
@@ -136,7 +140,8 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 		"StrictHostKeyChecking maybe":   "is not one of",
 		"ProxyJump a,,b":                "names no host",
 	} {
-		if _, err := resolve(write(t, t.TempDir()+"/config", content), "node", ""); !strings.Contains(fmt.Sprint(err), want) {
+		_, err := resolve(write(t, t.TempDir()+"/config", content), "node", "")
+		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: got %v, want %q", content, err, want)
 		}
 	}
@@ -144,7 +149,9 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 
 func TestUnsupportedOptionMattersOnlyWhereItIsInForce(t *testing.T) {
 	path := write(t, t.TempDir()+"/config", "Host desk\nRemoteForward 1 a:2\nPKCS11Provider /x.so\n")
-	for alias, commandLine := range map[string]string{"node": "", "desk": "-o ClearAllForwardings=yes -o PKCS11Provider=none"} {
+	for alias, commandLine := range map[string]string{
+		"node": "", "desk": "-o ClearAllForwardings=yes -o PKCS11Provider=none",
+	} {
 		if _, err := resolve(path, alias, commandLine); err != nil {
 			t.Error(err)
 		}
@@ -164,7 +171,8 @@ func FuzzConfig(f *testing.F) {
 			return
 		}
 		host, err := config.Resolve("web1", args.Options)
-		if err == nil && (host.Port < 1 || host.Port > 65535 || host.HostName == "" || host.Jumps != nil && host.ProxyCommand != "") {
+		if err == nil && (host.Port < 1 || host.Port > 65535 || host.HostName == "" ||
+			host.Jumps != nil && host.ProxyCommand != "") {
 			t.Errorf("got %+v", host)
 		}
 	})

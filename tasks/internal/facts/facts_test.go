@@ -13,16 +13,31 @@ import (
 
 func TestDistributions(t *testing.T) {
 	for want, s := range map[string]hostcmd.Sections{
-		"Debian Debian 12.5 12 bookworm": {"/etc/os-release": "ID=debian\nVERSION_ID=\"12\"\nVERSION_CODENAME=bookworm\n", "/etc/debian_version": "12.5\n"},
-		"Ubuntu Debian 24.04 24 noble":   {"/etc/os-release": "ID=ubuntu\nVERSION_ID=\"24.04\"\nVERSION_CODENAME=noble\n", "/etc/debian_version": "trixie/sid\n"},
-		"Rocky RedHat 9.4 9 Blue Onyx":   {"/etc/os-release": "ID=\"rocky\"\nVERSION=\"9.4 (Blue Onyx)\"\nVERSION_ID=\"9.4\"\n"},
-		"CentOS RedHat 7.9 7 Core":       {"/etc/os-release": "ID=centos\nVERSION=\"7 (Core)\"\nVERSION_ID=7\n", "/etc/centos-release": "CentOS Linux release 7.9.2009 (Core)\n"},
-		"Own OS RedHat 1 1 NA":           {"/usr/lib/os-release": "ID=own\nNAME='Own OS'\nID_LIKE=\"other fedora\"\nVERSION_ID=1\n"},
-		"NA NA NA NA NA":                 {},
+		"Debian Debian 12.5 12 bookworm": {
+			"/etc/os-release":     "ID=debian\nVERSION_ID=\"12\"\nVERSION_CODENAME=bookworm\n",
+			"/etc/debian_version": "12.5\n",
+		},
+		"Ubuntu Debian 24.04 24 noble": {
+			"/etc/os-release":     "ID=ubuntu\nVERSION_ID=\"24.04\"\nVERSION_CODENAME=noble\n",
+			"/etc/debian_version": "trixie/sid\n",
+		},
+		"Rocky RedHat 9.4 9 Blue Onyx": {
+			"/etc/os-release": "ID=\"rocky\"\nVERSION=\"9.4 (Blue Onyx)\"\nVERSION_ID=\"9.4\"\n",
+		},
+		"CentOS RedHat 7.9 7 Core": {
+			"/etc/os-release":     "ID=centos\nVERSION=\"7 (Core)\"\nVERSION_ID=7\n",
+			"/etc/centos-release": "CentOS Linux release 7.9.2009 (Core)\n",
+		},
+		"Own OS RedHat 1 1 NA": {
+			"/usr/lib/os-release": "ID=own\nNAME='Own OS'\nID_LIKE=\"other fedora\"\nVERSION_ID=1\n",
+		},
+		"NA NA NA NA NA": {},
 	} {
 		f := facts{}
 		parseDistribution(s, f)
-		if got := fmt.Sprintf("%v %v %v %v %v", f["distribution"], f["os_family"], f["distribution_version"], f["distribution_major_version"], f["distribution_release"]); got != want {
+		got := fmt.Sprintf("%v %v %v %v %v", f["distribution"], f["os_family"], f["distribution_version"],
+			f["distribution_major_version"], f["distribution_release"])
+		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -40,13 +55,16 @@ func TestNetwork(t *testing.T) {
 	f := facts{}
 	parseNetwork(networkSample, f)
 	want := facts{
-		"interface": "br-a", "alias": "br-a", "address": "192.0.2.5", "gateway": "192.0.2.1", "prefix": "24", "netmask": "255.255.255.0",
-		"network": "192.0.2.0", "broadcast": "192.0.2.255", "macaddress": "02:00:00:00:00:01", "mtu": 1450, "type": "ether",
+		"interface": "br-a", "alias": "br-a", "address": "192.0.2.5",
+		"gateway": "192.0.2.1", "prefix": "24", "netmask": "255.255.255.0",
+		"network": "192.0.2.0", "broadcast": "192.0.2.255",
+		"macaddress": "02:00:00:00:00:01", "mtu": 1450, "type": "ether",
 	}
 	if difference := cmp.Diff(want, f["default_ipv4"]); difference != "" {
 		t.Error(difference)
 	}
-	if got := fmt.Sprint(f["all_ipv4_addresses"], f["all_ipv6_addresses"], f["default_ipv6"], f["br_a"] != nil); got != "[192.0.2.5 192.0.2.9] [2001:db8::5] map[] true" {
+	got := fmt.Sprint(f["all_ipv4_addresses"], f["all_ipv6_addresses"], f["default_ipv6"], f["br_a"] != nil)
+	if got != "[192.0.2.5 192.0.2.9] [2001:db8::5] map[] true" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -77,7 +95,9 @@ func FuzzParsers(f *testing.F) {
 	f.Add("", "=\n:\n[\nnameserver\noptions\ncpu cores: 0")
 	f.Fuzz(func(t *testing.T, links, rest string) {
 		s, gathered := hostcmd.Sections{"links": links}, facts{}
-		for name := range strings.FieldsSeq("addresses route4 uname passwd ids env date meminfo cpuinfo mounts sizes local:a /etc/resolv.conf /etc/os-release /proc/cmdline") {
+		const sections = "addresses route4 uname passwd ids env date meminfo cpuinfo mounts sizes " +
+			"local:a /etc/resolv.conf /etc/os-release /proc/cmdline"
+		for name := range strings.FieldsSeq(sections) {
 			s[name] = rest
 		}
 		for _, collector := range collectors {

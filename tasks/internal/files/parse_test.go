@@ -8,7 +8,10 @@ import (
 
 func FuzzStatOutput(f *testing.F) {
 	const stat = "stat=5:81a4:0:0:1:2:3:4:5:1:root:root\n"
-	for _, seed := range []string{stat + "r=yes\nsum=abc  -\nmime=text/plain; charset=us-ascii\nflags=--i-e\n", stat + "\x00to\n\x00/to\n", stat + "\x00", "stat=", ""} {
+	for _, seed := range []string{
+		stat + "r=yes\nsum=abc  -\nmime=text/plain; charset=us-ascii\nflags=--i-e\n",
+		stat + "\x00to\n\x00/to\n", stat + "\x00", "stat=", "",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, output string) {
@@ -16,7 +19,8 @@ func FuzzStatOutput(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if len(r.Mode) != 4 || r.MimeType == "" || r.Charset == "" || r.Attributes == nil || strings.ContainsAny(r.Checksum, " \n") {
+		if len(r.Mode) != 4 || r.MimeType == "" || r.Charset == "" || r.Attributes == nil ||
+			strings.ContainsAny(r.Checksum, " \n") {
 			t.Fatalf("got %+v", r)
 		}
 	})

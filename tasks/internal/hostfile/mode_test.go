@@ -15,7 +15,8 @@ func TestSymbolicModesAgreeWithChmod(t *testing.T) {
 	random, dir := rand.New(rand.NewPCG(1, 2)), t.TempDir()
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	clause := func() string {
-		return pick("u", "g", "o", "a", "ug", "go", "") + pick("+", "-", "=") + pick("r", "w", "x", "rw", "rwx", "rX", "u", "g", "o", "")
+		return pick("u", "g", "o", "a", "ug", "go", "") + pick("+", "-", "=") +
+			pick("r", "w", "x", "rw", "rwx", "rX", "u", "g", "o", "")
 	}
 	script, want := "umask 027\n", map[string]Perm{}
 	for i := range 100 {

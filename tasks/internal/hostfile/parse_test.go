@@ -9,7 +9,9 @@ import (
 const sampleStat = "5:81a4:0:7:1:2:3:4:2049:1:root:UNKNOWN"
 
 func FuzzParseStat(f *testing.F) {
-	for _, seed := range []string{sampleStat, "0:a1ff:1:1:-1:0:0:0:0:1:a b:c", "", sampleStat + ":", "5:zz:0:0:0:0:0:0:0:0:a:b"} {
+	for _, seed := range []string{
+		sampleStat, "0:a1ff:1:1:-1:0:0:0:0:1:a b:c", "", sampleStat + ":", "5:zz:0:0:0:0:0:0:0:0:a:b",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
@@ -23,7 +25,8 @@ func FuzzParseStat(f *testing.F) {
 				mode |= bits << 12
 			}
 		}
-		written := fmt.Sprintf("%d:%x:%d:%d:%d:%d:%d:%d:%d:%d:%s:%s", s.Size, mode, s.UID, s.GID, s.Atime, s.Mtime, s.Ctime, s.Inode, s.Device, s.Links, s.Owner, s.Group)
+		written := fmt.Sprintf("%d:%x:%d:%d:%d:%d:%d:%d:%d:%d:%s:%s",
+			s.Size, mode, s.UID, s.GID, s.Atime, s.Mtime, s.Ctime, s.Inode, s.Device, s.Links, s.Owner, s.Group)
 		if again, err := ParseStat(written); err != nil || again != s || s.Perm > 0o7777 {
 			t.Fatalf("%+v came back as %+v, %v", s, again, err)
 		}
@@ -31,7 +34,9 @@ func FuzzParseStat(f *testing.F) {
 }
 
 func FuzzParseStates(f *testing.F) {
-	for _, seed := range []string{"0022\n|/a|" + sampleStat + "||sum|yes|text|", "22|/a/b||/a||||", "22|/a|bad|||||", "22|/a|", "9|", ""} {
+	for _, seed := range []string{
+		"0022\n|/a|" + sampleStat + "||sum|yes|text|", "22|/a/b||/a||||", "22|/a|bad|||||", "22|/a|", "9|", "",
+	} {
 		f.Add(seed, uint8(1))
 	}
 	f.Fuzz(func(t *testing.T, output string, count uint8) {

@@ -20,7 +20,9 @@ func TestMain(m *testing.M) { labtest.Main(m) }
 
 func benchOn(t *testing.T, host *labtest.Host) *moduletest.Bench {
 	t.Helper()
-	return &moduletest.Bench{Dir: t.TempDir(), Modules: builtin.Modules(), Inventory: labtest.Inventory(t, labtest.Group("hosts", host))}
+	return &moduletest.Bench{
+		Dir: t.TempDir(), Modules: builtin.Modules(), Inventory: labtest.Inventory(t, labtest.Group("hosts", host)),
+	}
 }
 
 func readFile(t *testing.T, path string) string {
@@ -55,7 +57,8 @@ func TestSameAsAnsible(t *testing.T) {
 	for _, name := range []string{"systemd", "accounts", "packages", "kernel"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			benchOn(t, host).Compare(t, moduletest.Recording{Path: "testdata/" + name + ".yaml", Root: "/var/tmp/" + name})
+			benchOn(t, host).Compare(t,
+				moduletest.Recording{Path: "testdata/" + name + ".yaml", Root: "/var/tmp/" + name})
 		})
 	}
 }
@@ -113,16 +116,20 @@ func testModprobe(t *testing.T, host *labtest.Host, bench *moduletest.Bench) {
 }
 
 func testFailures(t *testing.T, host *labtest.Host, bench *moduletest.Bench) {
-	host.WriteFile(t, "/etc/systemd/system/broken.service", "[Service]\nType=oneshot\nExecStart=/bin/sh -c 'echo bad config; sleep 0.2; exit 1'\n")
-	if journal := bench.Fails(t, "service: {name: broken, state: started}", "start broken").Failure.Evidence["journal"]; !strings.Contains(journal, "bad config") {
+	host.WriteFile(t, "/etc/systemd/system/broken.service",
+		"[Service]\nType=oneshot\nExecStart=/bin/sh -c 'echo bad config; sleep 0.2; exit 1'\n")
+	journal := bench.Fails(t, "service: {name: broken, state: started}", "start broken").Failure.Evidence["journal"]
+	if !strings.Contains(journal, "bad config") {
 		t.Errorf("the journal is %q, want the unit's output", journal)
 	}
-	bench.Fails(t, "sysctl: {name: net.ipv4.tcp_fin_timeout, value: soon, sysctl_set: true, sysctl_file: /tmp/s.conf}", "set net.ipv4.tcp_fin_timeout")
+	bench.Fails(t, "sysctl: {name: net.ipv4.tcp_fin_timeout, value: soon, sysctl_set: true, sysctl_file: /tmp/s.conf}",
+		"set net.ipv4.tcp_fin_timeout")
 	wantOutput(t, host, "test -e /tmp/s.conf || echo unwritten", "unwritten")
 	bench.Converges(t, "sysctl: {name: net.ipv4.unheard_of, value: 1, ignoreerrors: true, sysctl_file: /tmp/s.conf}")
 	bench.Fails(t, "stat: {path: /root/.profile}, vars: {ansible_become: false}", "permission denied")
 	bench.Fails(t, "file: {path: /root/.profile, state: absent}, vars: {ansible_become: false}", "permission denied")
-	bench.Fails(t, "file: {path: '{{ none | default(\"\", true) }}/', state: absent}, check_mode: true", "refusing to remove")
+	bench.Fails(t, "file: {path: '{{ none | default(\"\", true) }}/', state: absent}, check_mode: true",
+		"refusing to remove")
 
 	host.Sh(t, "echo a >/tmp/real; touch /tmp/mounted; mount --bind /tmp/real /tmp/mounted")
 	bench.Converges(t, "lineinfile: {path: /tmp/mounted, line: b, unsafe_writes: true}")
@@ -136,11 +143,13 @@ func testFailures(t *testing.T, host *labtest.Host, bench *moduletest.Bench) {
 func testDelegate(t *testing.T, host *labtest.Host, bench *moduletest.Bench) {
 	cp := labtest.ControlPlane()
 	bench.Inventory = labtest.Inventory(t, labtest.Group("hosts", host, cp))
-	bench.Converges(t, "lineinfile: {path: /tmp/delegated, line: '{{ inventory_hostname }}', create: true}, delegate_to: cp1")
+	bench.Converges(t,
+		"lineinfile: {path: /tmp/delegated, line: '{{ inventory_hostname }}', create: true}, delegate_to: cp1")
 	wantOutput(t, cp, "cat /tmp/delegated; rm /tmp/delegated", host.Name)
 	// Only from cp1 itself does the API answer on loopback.
 	bench.Want(t, runner.OK, "uri: {url: 'https://127.0.0.1:6443/healthz', validate_certs: false}, delegate_to: cp1")
-	bench.Want(t, runner.OK, "uri: {url: 'https://"+cp.IP+":6443/healthz', ca_path: /etc/kubernetes/pki/ca.crt}, delegate_to: cp1")
+	bench.Want(t, runner.OK,
+		"uri: {url: 'https://"+cp.IP+":6443/healthz', ca_path: /etc/kubernetes/pki/ca.crt}, delegate_to: cp1")
 	bench.Fails(t, "uri: {url: 'https://127.0.0.1:6443/healthz', validate_certs: false}", "Status code was -1")
 }
 

@@ -6,9 +6,10 @@ import (
 )
 
 func TestSourceLine(t *testing.T) {
+	const withOptions = "deb [arch=amd64 signed-by=/k.gpg] https://me:pw@example.test/linux/debian/ stable main"
 	for line, want := range map[sourceLine]string{
-		"deb [arch=amd64 signed-by=/k.gpg] https://me:pw@example.test/linux/debian/ stable main": "example_test_linux_debian",
-		"deb-src  http://example.test/core:/v1.34/deb/ /\n":                                      "example_test_core_v1_34_deb",
+		withOptions: "example_test_linux_debian",
+		"deb-src  http://example.test/core:/v1.34/deb/ /\n": "example_test_core_v1_34_deb",
 		"ppa:someone/thing":              "can't be a ppa",
 		"deb http://example.test":        "must be one line",
 		"deb http://a b\ndeb http://c d": "must be one line",

@@ -21,7 +21,10 @@ func TestNeedsSwap(t *testing.T) {
 		{"an export that has moved", liveMount{fstype: "nfs4", src: "b:/"}, "a:/ /m nfs", "b:/ /m nfs", "false"},
 		{"an export shown otherwise", liveMount{fstype: "nfs4", src: "a:/x"}, "a:/x/ /m nfs", "a:/x/ /m nfs", "false"},
 		{"a new label", liveMount{fstype: "tmpfs", volatile: true}, "a /m tmpfs", "b /m tmpfs", "false"},
-		{"files in memory", liveMount{fstype: "tmpfs", same: "no", volatile: true}, "a /m tmpfs", "/dev/b /m xfs", "lost"},
+		{
+			"files in memory", liveMount{fstype: "tmpfs", same: "no", volatile: true},
+			"a /m tmpfs", "/dev/b /m xfs", "lost",
+		},
 		{"none in memory", liveMount{fstype: "tmpfs"}, "a /m tmpfs", "a /m ramfs", "true"},
 		{"a bind out of memory", liveMount{same: "no", volatile: true}, "/a /m none bind", "/b /m none bind", "true"},
 		{"a bind behind its entry", liveMount{same: "no"}, "/b /m none bind", "/b /m none bind", "true"},

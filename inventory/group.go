@@ -120,7 +120,9 @@ func (l *loader) reportUndefinedGroups() {
 	for _, named := range l.undefined {
 		refs = append(refs, named...)
 	}
-	slices.SortFunc(refs, func(a, b reference) int { return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.line, b.line)) })
+	slices.SortFunc(refs, func(a, b reference) int {
+		return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.line, b.line))
+	})
 	defined := slices.DeleteFunc(l.inv.Groups(), func(name string) bool { return l.undefined[name] != nil })
 	for _, ref := range refs {
 		advice := "; add a [" + ref.name + "] section, which may be empty"
@@ -156,7 +158,9 @@ func (l *loader) arrangeGroups() {
 			l.warnf(h.listed, "%q is both a host and a group, and a pattern will select the host; rename one", h.name)
 		}
 	}
-	ungrouped.hosts = slices.DeleteFunc(ungrouped.hosts, func(h *Host) bool { return !slices.Contains(h.direct, ungrouped) })
+	ungrouped.hosts = slices.DeleteFunc(ungrouped.hosts, func(h *Host) bool {
+		return !slices.Contains(h.direct, ungrouped)
+	})
 }
 
 // measure sets a group's depth, or reports why it has none. below is the way up to it so far.

@@ -93,7 +93,8 @@ func (r *iniReader) readHostLine(line string, at place) {
 		return
 	}
 	if strings.Contains(words[0], "=") || len(words) > 1 && strings.HasPrefix(words[1], "=") {
-		r.problemf(at, "expected a host, but this line sets a variable; put it after a host, or under [%s:vars]", r.section.name)
+		r.problemf(at, "expected a host, but this line sets a variable; put it after a host, or under [%s:vars]",
+			r.section.name)
 		return
 	}
 	var vars variables
@@ -133,7 +134,8 @@ func (r *iniReader) readVarLine(line string, at place) {
 	text = strings.TrimSpace(text)
 	v := iniValue(text)
 	if v == text && trailingComment.MatchString(text) {
-		r.slipf(at, "the comment after %s is part of its value, as in Ansible; move it to its own line, or quote the value", name)
+		r.slipf(at, "the comment after %s is part of its value, as in Ansible; "+
+			"move it to its own line, or quote the value", name)
 	}
 	r.setGroupVar(r.section, name, variable{place: at, value: v})
 }

@@ -18,10 +18,12 @@ const (
 const digitRun = `[0-9](?:_?[0-9])*`
 
 var (
-	pythonFloat = regexp.MustCompile(`^(?:(?:` + digitRun + `\.(?:` + digitRun + `)?|\.` + digitRun + `)(?:[eE][-+]?` + digitRun + `)?|` +
+	pythonFloat = regexp.MustCompile(`^(?:(?:` + digitRun + `\.(?:` + digitRun + `)?|\.` + digitRun + `)` +
+		`(?:[eE][-+]?` + digitRun + `)?|` +
 		digitRun + `[eE][-+]?` + digitRun + `)`)
-	pythonInteger = regexp.MustCompile(`^(?:0[xX](?:_?[0-9a-fA-F])+|0[oO](?:_?[0-7])+|0[bB](?:_?[01])+|[1-9](?:_?[0-9])*|0(?:_?0)*)`)
-	pythonQuote   = regexp.MustCompile(`^(?i:(u|b|r|br|rb)?)("""|'''|"|')`)
+	pythonInteger = regexp.MustCompile(
+		`^(?:0[xX](?:_?[0-9a-fA-F])+|0[oO](?:_?[0-7])+|0[bB](?:_?[01])+|[1-9](?:_?[0-9])*|0(?:_?0)*)`)
+	pythonQuote = regexp.MustCompile(`^(?i:(u|b|r|br|rb)?)("""|'''|"|')`)
 )
 
 // iniValue types an INI value as Ansible does: a Python literal is that literal, and anything

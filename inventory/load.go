@@ -211,7 +211,8 @@ func (l *loader) addHost(g *group, name string, port int, vars variables, at pla
 			h.own = append(h.own, variables{"ansible_port": {place: at, value: port}})
 		}
 	case port != 0 && port != h.port:
-		l.slipf(at, "port %d is ignored, because %q is already listed; give each machine its own name, with ansible_host and ansible_port", port, name)
+		l.slipf(at, "port %d is ignored, because %q is already listed; "+
+			"give each machine its own name, with ansible_host and ansible_port", port, name)
 	}
 	if len(vars) > 0 {
 		h.own = append(h.own, vars)
@@ -247,6 +248,8 @@ func (l *loader) chooseLocalhost() {
 		l.inv.localhost = h
 	}
 	if l.inv.localhost == nil {
-		l.inv.localhost = &Host{inv: l.inv, name: "localhost", own: []variables{{"ansible_connection": {value: "local"}}}}
+		l.inv.localhost = &Host{
+			inv: l.inv, name: "localhost", own: []variables{{"ansible_connection": {value: "local"}}},
+		}
 	}
 }

@@ -40,7 +40,8 @@ func checkPrintable(kind, name string) error {
 func checkName(kind, name string) error {
 	switch {
 	case strings.Contains(name, "="):
-		return fmt.Errorf(`a %s's name can't hold "="; in YAML, write a variable on its own line as "name: value"`, kind)
+		return fmt.Errorf(`a %s's name can't hold "="; in YAML, write a variable on its own line as "name: value"`,
+			kind)
 	case strings.TrimSpace(name) != name:
 		return fmt.Errorf("a %s's name starts or ends with a space; remove it", kind)
 	}
@@ -61,7 +62,8 @@ func parseEntry(entry string) (name string, port int, err error) {
 	case strings.HasSuffix(name, ":") && !isIPv6(name):
 		return "", 0, errors.New(`a host's name can't end in ":"; add a port or remove it, and don't mix YAML with INI`)
 	case strings.Contains(withoutRanges(name), ":") && !isIPv6(name):
-		return "", 0, errors.New(`a host is NAME, NAME:PORT, an IPv6 address or [ADDRESS]:PORT; in YAML, put a space after a key's ":"`)
+		return "", 0, errors.New(
+			`a host is NAME, NAME:PORT, an IPv6 address or [ADDRESS]:PORT; in YAML, put a space after a key's ":"`)
 	case digits == "":
 		return name, 0, nil
 	}
@@ -75,14 +77,16 @@ func splitPort(entry string) (name, digits string) {
 	if !strings.Contains(entry, ":") {
 		return entry, ""
 	}
-	if parts := bracketedWithPort.FindStringSubmatch(entry); parts != nil && (isIPv6(parts[1]) || !strings.ContainsAny(parts[1], ":[]")) {
+	parts := bracketedWithPort.FindStringSubmatch(entry)
+	if parts != nil && (isIPv6(parts[1]) || !strings.ContainsAny(parts[1], ":[]")) {
 		return parts[1], parts[2]
 	}
 	if inner := strings.TrimSuffix(entry[1:], "]"); entry == "["+inner+"]" && isIPv6(inner) {
 		return inner, ""
 	}
 	colon := strings.LastIndexByte(entry, ':')
-	if name, digits = entry[:colon], entry[colon+1:]; name != "" && isDigits(digits) && !strings.Contains(withoutRanges(name), ":") {
+	name, digits = entry[:colon], entry[colon+1:]
+	if name != "" && isDigits(digits) && !strings.Contains(withoutRanges(name), ":") {
 		return name, digits
 	}
 	return entry, ""

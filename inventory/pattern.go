@@ -70,7 +70,8 @@ func (inv *Inventory) Unmatched(pattern string) []string {
 		if term[0] == '!' || term[0] == '&' {
 			term = term[1:]
 		}
-		if _, found, err := inv.matchTerm(term); found || err != nil || term == "localhost" || term == "127.0.0.1" { // which always exists
+		alwaysExists := term == "localhost" || term == "127.0.0.1"
+		if _, found, err := inv.matchTerm(term); found || err != nil || alwaysExists {
 			continue
 		}
 		advice := ""
@@ -153,7 +154,8 @@ func (inv *Inventory) matchTerm(term string) (hosts []*Host, found bool, err err
 		index += len(hosts)
 	}
 	if index < 0 || index >= len(hosts) {
-		return nil, true, fmt.Errorf("%q is out of range: the hosts of %q are numbered 0 to %d", term, parts[1], len(hosts)-1)
+		return nil, true, fmt.Errorf("%q is out of range: the hosts of %q are numbered 0 to %d",
+			term, parts[1], len(hosts)-1)
 	}
 	return hosts[index : index+1], true, nil
 }

@@ -88,7 +88,8 @@ func (l *loader) parseOutput(name string, output []byte) *yamlfile.Node {
 	root, err := yamlfile.Parse(name, output, l.secrets)
 	switch {
 	case err != nil:
-		l.refusef(place{file: name}, "the program must print one JSON object, with any logging on stderr; in its output: %v", err)
+		l.refusef(place{file: name},
+			"the program must print one JSON object, with any logging on stderr; in its output: %v", err)
 	case root.Kind != yamlfile.Mapping:
 		l.refusef(place{file: name}, "the program must print one JSON object, but printed %s", root.Describe())
 	default:
@@ -115,13 +116,15 @@ func (l *loader) readListing(root *yamlfile.Node) []*Host {
 		return hosts
 	}
 	if hostvars.Kind != yamlfile.Mapping {
-		l.problemf(placeOf(hostvars), "_meta.hostvars must map each host to its variables, but is %s", hostvars.Describe())
+		l.problemf(placeOf(hostvars), "_meta.hostvars must map each host to its variables, but is %s",
+			hostvars.Describe())
 	}
 	for _, pair := range hostvars.Pairs {
 		if h := listed[pair.Key.Text()]; h != nil {
 			h.own = append(h.own, l.readVariables(pair.Value))
 		} else if !l.full {
-			l.warnf(placeOf(pair.Key), "%q is in _meta.hostvars but in no group's hosts, so it is ignored", pair.Key.Text())
+			l.warnf(placeOf(pair.Key), "%q is in _meta.hostvars but in no group's hosts, so it is ignored",
+				pair.Key.Text())
 		}
 	}
 	return hosts
@@ -160,7 +163,8 @@ func (l *loader) listedNames(kind string, list *yamlfile.Node) []*yamlfile.Node 
 		return nil
 	}
 	if list.Kind != yamlfile.Sequence {
-		l.problemf(placeOf(list), `expected a list of %s names, but this is %s; a script prints {"workers": {"hosts": ["node1"]}}`, kind, list.Describe())
+		l.problemf(placeOf(list), `expected a list of %s names, but this is %s; `+
+			`a script prints {"workers": {"hosts": ["node1"]}}`, kind, list.Describe())
 	}
 	var names []*yamlfile.Node
 	for _, item := range list.Items {

@@ -24,7 +24,8 @@ const stdinName = "(stdin)"
 var (
 	yamlExtensions = []string{".yml", ".yaml", ".json"}
 	// yamlStart matches a document marker, a list item, a flow collection or "key:".
-	yamlStart = regexp.MustCompile(`^(---|%YAML|-(\s|$)|\{|\[\s*(["'{]|$)|[^\s=;\[][^\s=]*[^\s=:]\s*:(\s|$)|\w\s*:(\s|$))`)
+	yamlStart = regexp.MustCompile(
+		`^(---|%YAML|-(\s|$)|\{|\[\s*(["'{]|$)|[^\s=;\[][^\s=]*[^\s=:]\s*:(\s|$)|\w\s*:(\s|$))`)
 	iniStart  = regexp.MustCompile(`^(\[|;|\S+\s+\w+=)`)
 	tomlTable = regexp.MustCompile(`(?m)^\[[\w-]+\.(hosts(\.\S+)?|vars)\]\s*\n\s*[\w"'.-]+ += `)
 )
@@ -67,7 +68,8 @@ func missingSourceAdvice(source string) string {
 	if advice := base.DidYouMean(name, names); advice != "" && !slices.Contains(names, name) {
 		return advice
 	}
-	if extension := filepath.Ext(source); name != source || extension == ".ini" || slices.Contains(yamlExtensions, extension) {
+	extension := filepath.Ext(source)
+	if name != source || extension == ".ini" || slices.Contains(yamlExtensions, extension) {
 		return ""
 	}
 	return "; if it is a host, add a comma: -i " + source + ","
@@ -103,7 +105,8 @@ func (l *loader) readHostList(list string) {
 	at := place{file: "(host list)"}
 	for entry := range strings.SplitSeq(list, ",") {
 		switch entry = strings.TrimSpace(entry); {
-		case strings.Contains(entry, "/") || slices.Contains(yamlExtensions, filepath.Ext(entry)) || filepath.Ext(entry) == ".ini":
+		case strings.Contains(entry, "/") || slices.Contains(yamlExtensions, filepath.Ext(entry)) ||
+			filepath.Ext(entry) == ".ini":
 			l.problemf(at, "%q looks like a file, but a comma makes a list of hosts; give each file its own -i", entry)
 		case strings.ContainsAny(entry, " \t"):
 			l.problemf(at, "a list of hosts takes only names and ports, separated by commas: -i node1,node2:2222")
@@ -115,7 +118,9 @@ func (l *loader) readHostList(list string) {
 
 // eachFile visits the files at or under path in name order, following links and passing over
 // hidden files. above is the directories that lead to path.
-func (l *loader) eachFile(path string, skip func(name string, isDir bool) bool, above []fs.FileInfo, visit func(path string)) {
+func (l *loader) eachFile(
+	path string, skip func(name string, isDir bool) bool, above []fs.FileInfo, visit func(path string),
+) {
 	info, err := os.Stat(path)
 	switch {
 	case len(above) > 0 && skip(filepath.Base(path), err == nil && info.IsDir()):
@@ -172,7 +177,8 @@ func (l *loader) readText(name string, raw []byte) {
 	case strings.HasPrefix(first, "```"):
 		l.refusef(place{file: name}, "remove the Markdown code fence (```) from around the inventory")
 	case extension == ".toml" || tomlTable.Match(text):
-		l.refusef(place{file: name}, "TOML inventories are not supported; convert it: ansible-inventory -i FILE --list --export --yaml")
+		l.refusef(place{file: name},
+			"TOML inventories are not supported; convert it: ansible-inventory -i FILE --list --export --yaml")
 	case extension == ".csv" || extension == ".tsv":
 		l.refusef(place{file: name}, "a table is not an inventory; write it like this:%s", inventoryExample)
 	case yamlStart.MatchString(first) || json.Valid(text):

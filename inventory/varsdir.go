@@ -57,7 +57,8 @@ func (l *loader) warnOfUnreadVars() {
 			read, err := os.Stat(filepath.Join(dir, name))
 			return err == nil && os.SameFile(read, unread)
 		}) {
-			l.warnf(place{file: name}, "this is not read, because it is beside neither the inventory nor a playbook; move or link it there")
+			l.warnf(place{file: name},
+				"this is not read, because it is beside neither the inventory nor a playbook; move or link it there")
 		}
 	}
 }

@@ -52,15 +52,18 @@ func mistakenFile(root *yamlfile.Node) string {
 		return slices.ContainsFunc(keys, func(key string) bool { return n.Get(key) != nil })
 	}
 	isPlay := func(n *yamlfile.Node) bool {
-		return has(n, "tasks", "roles", "pre_tasks", "import_playbook", "ansible.builtin.import_playbook") && !has(n, "address", "ip", "host")
+		return has(n, "tasks", "roles", "pre_tasks", "import_playbook", "ansible.builtin.import_playbook") &&
+			!has(n, "address", "ip", "host")
 	}
 	switch {
 	case slices.ContainsFunc(root.Items, isPlay):
 		return "this is a playbook, not an inventory; run it with: installer run -i INVENTORY " + root.File
 	case root.Kind != yamlfile.Mapping:
-		return "an inventory is a mapping of groups, not " + root.Describe() + "; write it like this:" + inventoryExample
+		return "an inventory is a mapping of groups, not " + root.Describe() + "; write it like this:" +
+			inventoryExample
 	case root.Get("plugin").Text() != "":
-		return "this configures an inventory plugin, and those are not supported; pipe its result in: ansible-inventory -i " +
+		return "this configures an inventory plugin, and those are not supported; " +
+			"pipe its result in: ansible-inventory -i " +
 			root.File + " --list | installer ... -i -"
 	case root.Get("kind").Text() == "Config" || root.Get("current-context").Text() != "":
 		return "this is a kubeconfig, not an inventory; give it to --kubeconfig"
@@ -69,7 +72,8 @@ func mistakenFile(root *yamlfile.Node) string {
 	case len(root.Pairs) > 1 && !slices.ContainsFunc(root.Pairs, func(p yamlfile.Pair) bool {
 		return p.Value.IsNull() || p.Value.Kind != yamlfile.Scalar
 	}):
-		return "this holds variables, not groups; variables go in group_vars/all.yml, and an inventory looks like this:" + inventoryExample
+		return "this holds variables, not groups; " +
+			"variables go in group_vars/all.yml, and an inventory looks like this:" + inventoryExample
 	}
 	return ""
 }
@@ -83,11 +87,13 @@ func (l *loader) readGroup(key, body *yamlfile.Node) *group {
 	}
 	foreign := func(p yamlfile.Pair) bool { return !slices.Contains(groupKeys, p.Key.Text()) }
 	switch {
-	case slices.Contains(groupKeys, name) && (body.Kind == yamlfile.Sequence || slices.ContainsFunc(body.Pairs, foreign)):
+	case slices.Contains(groupKeys, name) &&
+		(body.Kind == yamlfile.Sequence || slices.ContainsFunc(body.Pairs, foreign)):
 		l.problemf(at, "%q must be inside a group, such as all or workers:%s", name+":", inventoryExample)
 		return nil
 	case body.Kind != yamlfile.Mapping && !body.IsNull():
-		l.problemf(at, "the group %q is %s, but must be a mapping with hosts, vars or children:%s", name, body.Describe(), inventoryExample)
+		l.problemf(at, "the group %q is %s, but must be a mapping with hosts, vars or children:%s",
+			name, body.Describe(), inventoryExample)
 		return nil
 	}
 	g := l.define(name)
@@ -149,7 +155,8 @@ func (l *loader) entries(section yamlfile.Pair) []yamlfile.Pair {
 	if section.Key.Text() == "children" {
 		example = "\n    children:\n      control_plane:\n      workers:"
 	}
-	l.problemf(placeOf(section.Key), `%q is %s, but must be a mapping: one name a line, each ending in ":", with no "-":%s`,
+	l.problemf(placeOf(section.Key),
+		`%q is %s, but must be a mapping: one name a line, each ending in ":", with no "-":%s`,
 		section.Key.Text(), body.Describe(), example)
 	return nil
 }
@@ -163,13 +170,15 @@ func (l *loader) readHost(g *group, key, body *yamlfile.Node) {
 		l.problemf(at, `%q is indented as if it were a host; line it up with "hosts:"`, name+":")
 	case isEmpty(body) || body.Kind == yamlfile.Mapping:
 		if misplaced := body.Get("vars"); misplaced != nil && misplaced.Kind == yamlfile.Mapping {
-			l.slipf(at, `what is under the "vars:" of %q does not become its variables; put them directly under the host`, name)
+			l.slipf(at,
+				`what is under the "vars:" of %q does not become its variables; put them directly under the host`, name)
 		}
 		l.addHosts(g, name, l.readVariables(body), at)
 	case strings.HasPrefix(name, "ansible_"):
 		l.problemf(at, "%q is indented as if it were a host; indent it further, under its host", name)
 	default:
-		l.problemf(at, "the host %q is followed by %s, but takes a mapping of variables, or nothing:\n    %s:\n      ansible_host: 192.0.2.11",
+		l.problemf(at, "the host %q is followed by %s, but takes a mapping of variables, or nothing:\n"+
+			"    %s:\n      ansible_host: 192.0.2.11",
 			name, body.Describe(), name)
 	}
 }
@@ -185,7 +194,8 @@ func (l *loader) readVariables(body *yamlfile.Node) variables {
 		return nil
 	}
 	if body.Kind != yamlfile.Mapping {
-		l.problemf(placeOf(body), `variables must be a mapping, with one "name: value" a line, but this is %s`, body.Describe())
+		l.problemf(placeOf(body), `variables must be a mapping, with one "name: value" a line, but this is %s`,
+			body.Describe())
 		return nil
 	}
 	vars := make(variables, len(body.Pairs))

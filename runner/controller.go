@@ -50,7 +50,8 @@ func (c controller) noteVault(path string) {
 }
 
 func (c controller) Render(name string, options tasks.TemplateOptions) (string, error) {
-	return c.RenderWith(name, jinja.FileOptions{TrimBlocks: options.TrimBlocks, LstripBlocks: options.LstripBlocks}, options.Dest)
+	syntax := jinja.FileOptions{TrimBlocks: options.TrimBlocks, LstripBlocks: options.LstripBlocks}
+	return c.RenderWith(name, syntax, options.Dest)
 }
 
 func (c controller) RenderWith(name string, options jinja.FileOptions, dest string) (string, error) {

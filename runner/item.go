@@ -187,7 +187,8 @@ func (j *job) judge(o *outcome, scope *hostvars.Scope, retrying bool) (untrue an
 		if untrue != nil {
 			o.failure = nil
 		} else if o.failure == nil {
-			o.failure = failure.New(failure.TaskFailed, fmt.Sprintf("failed_when is true: %s", pattern(task.FailedWhen)), "")
+			o.failure = failure.New(failure.TaskFailed,
+				fmt.Sprintf("failed_when is true: %s", pattern(task.FailedWhen)), "")
 		}
 	}
 	if !retrying {

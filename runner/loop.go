@@ -21,7 +21,8 @@ func (j *job) loop() *outcome {
 	j.frame.secretItems = j.frame.secretItems || j.frame.secrets.Uses() > usesBefore
 	k.check("loop", err)
 	pause := keyword(&k, "pause", loop.Pause, args.Float, 0)
-	extended, allItems := k.flag("extended", loop.Extended, false), k.flag("extended_allitems", loop.ExtendedAllItems, true)
+	extended := k.flag("extended", loop.Extended, false)
+	allItems := k.flag("extended_allitems", loop.ExtendedAllItems, true)
 	if k.err != nil {
 		// A condition may be there to guard the loop's variable.
 		if untrue, err := scope.FirstFalse(j.task.When); err == nil && untrue != nil {
@@ -151,7 +152,8 @@ func renderDefined(scope *hostvars.Scope, v any) (any, error) {
 
 func loopDetails(items []any, i int, allItems bool) *value.Map {
 	n := len(items)
-	details := value.NewMap("index", i+1, "index0", i, "first", i == 0, "last", i == n-1, "length", n, "revindex", n-i, "revindex0", n-i-1)
+	details := value.NewMap("index", i+1, "index0", i, "first", i == 0, "last", i == n-1, "length", n,
+		"revindex", n-i, "revindex0", n-i-1)
 	if allItems {
 		details.Set("allitems", items)
 	}

@@ -145,7 +145,13 @@ func (j *job) masked(f *tasks.Failure, noLog bool) *tasks.Failure {
 		return failure.New(f.Code, hidden, "to see why it failed, remove no_log at "+j.task.Where())
 	}
 	secrets := j.frame.secrets
-	masked := &tasks.Failure{Code: f.Code, Message: secrets.Text(f.Message), Hint: secrets.Text(f.Hint), Evidence: maps.Clone(f.Evidence), Err: f.Err}
+	masked := &tasks.Failure{
+		Code:     f.Code,
+		Message:  secrets.Text(f.Message),
+		Hint:     secrets.Text(f.Hint),
+		Evidence: maps.Clone(f.Evidence),
+		Err:      f.Err,
+	}
 	for name, text := range masked.Evidence {
 		masked.Evidence[name] = secrets.Text(text)
 	}

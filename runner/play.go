@@ -117,7 +117,9 @@ func (b *batch) runHosts() {
 }
 
 func (b *batch) newCohort(leader *forks.Turn) *cohort {
-	return &cohort{step: int(b.steps.Add(1)), leader: leader, stop: b.stopped(), firstRun: firstRun{done: make(chan struct{})}}
+	return &cohort{
+		step: int(b.steps.Add(1)), leader: leader, stop: b.stopped(), firstRun: firstRun{done: make(chan struct{})},
+	}
 }
 
 func (b *batch) stopped() stop {
@@ -155,14 +157,16 @@ func (b *batch) failHost(h *host, task string, cause *tasks.Failure, fatal bool)
 	case fatal:
 		b.stop.aborted = stoppedBy(h, task, "any_errors_fatal is set")
 	case float64(b.failedIn)*100 > b.maxFailPercentage*float64(len(b.members)):
-		b.stop.aborted = stoppedBy(h, task, fmt.Sprintf("that is more than max_fail_percentage (%g) allows", b.maxFailPercentage))
+		b.stop.aborted = stoppedBy(h, task,
+			fmt.Sprintf("that is more than max_fail_percentage (%g) allows", b.maxFailPercentage))
 	}
 }
 
 // stoppedBy is the failure of a host that has to stop because another one failed.
 func stoppedBy(h *host, task, why string) *tasks.Failure {
 	name := h.listed.Name()
-	return failure.New(failure.TaskFailed, fmt.Sprintf("stopped: %s failed in %q, and %s", name, task, why), "fix the failure on "+name+", and run again")
+	return failure.New(failure.TaskFailed, fmt.Sprintf("stopped: %s failed in %q, and %s", name, task, why),
+		"fix the failure on "+name+", and run again")
 }
 
 // throttle returns the semaphore of a task.

@@ -96,7 +96,8 @@ type playMagic struct {
 func (m playMagic) Keys() []string {
 	keys := []string{
 		"ansible_play_batch", "ansible_play_hosts", "ansible_play_hosts_all", "ansible_play_name",
-		"ansible_play_role_names", "ansible_role_names", "ansible_search_path", "play_hosts", "playbook_dir", "role_names",
+		"ansible_play_role_names", "ansible_role_names",
+		"ansible_search_path", "play_hosts", "playbook_dir", "role_names",
 	}
 	if m.task.Role() != nil {
 		keys = append(keys, "ansible_role_name", "role_name", "role_path")

@@ -45,7 +45,8 @@ func (w *worker) step(task *playbook.Task, f frame) flow {
 		return j.meta(first)
 	}
 
-	once := k.flag("run_once", task.RunOnce, false) || j.cohort != nil && task.Module != nil && task.Module.Name == "pause"
+	once := k.flag("run_once", task.RunOnce, false) ||
+		j.cohort != nil && task.Module != nil && task.Module.Name == "pause"
 	fatal := k.flag("any_errors_fatal", task.AnyErrorsFatal, false)
 	if once {
 		var shared *firstRun

@@ -45,7 +45,8 @@ func (v *view) connect() (*remote.Shell, error) {
 	name, vars := c.host.listed.Name(), c.scope.Apart()
 	delegated := c.delegate != "" && c.delegate != name
 	if delegated {
-		name, vars = c.delegate, c.scope.On(cmp.Or(c.vars.Host(c.delegate), c.options.Inventory.StandIn(c.delegate, "all")))
+		delegate := cmp.Or(c.vars.Host(c.delegate), c.options.Inventory.StandIn(c.delegate, "all"))
+		name, vars = c.delegate, c.scope.On(delegate)
 	}
 	as, mistakes := login.Resolve(c.loginRequest(name, vars, c.scope, &c.task.Inherited))
 	env, err := c.environment()

@@ -30,7 +30,8 @@ func Typos(word, name string) int {
 	word, name = strings.ToLower(word), strings.ToLower(name)
 	count := levenshtein.Distance(word, name, nil)
 	letters := []rune(word)
-	for i := 1; i < len(letters) && count > 1 && count < 4; i++ { // a swap saves one edit, and more than two are too many
+	// A swap saves one edit, and more than two are too many.
+	for i := 1; i < len(letters) && count > 1 && count < 4; i++ {
 		letters[i-1], letters[i] = letters[i], letters[i-1]
 		count = min(count, 1+levenshtein.Distance(string(letters), name, nil))
 		letters[i-1], letters[i] = letters[i], letters[i-1]

@@ -58,7 +58,9 @@ func (i *identity) Sign(random io.Reader, data []byte) (*ssh.Signature, error) {
 func (i *identity) Algorithms() []string { return i.login.route.host.SignatureAlgorithms(i.public) }
 
 // SignWithAlgorithm must be there for RSA keys to use SHA-2.
-func (i *identity) SignWithAlgorithm(random io.Reader, data []byte, algorithm string) (signature *ssh.Signature, err error) {
+func (i *identity) SignWithAlgorithm(
+	random io.Reader, data []byte, algorithm string,
+) (signature *ssh.Signature, err error) {
 	signer, err := i.signer()
 	if chooser, ok := signer.(ssh.AlgorithmSigner); ok {
 		signature, err = chooser.SignWithAlgorithm(random, data, algorithm)
@@ -98,7 +100,8 @@ func newLogin(keys *keyring, r *route) *login {
 	}
 	if len(r.host.IdentityFiles) == 0 {
 		for _, name := range defaultKeyFiles {
-			if err := l.addFile(filepath.Join(sshconfig.Home(), ".ssh", name), held); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			err := l.addFile(filepath.Join(sshconfig.Home(), ".ssh", name), held)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				l.notes = append(l.notes, err.Error())
 			}
 		}
@@ -280,12 +283,14 @@ func (l *login) failure(cause error) error {
 		details = append(details, l.refusal.Error())
 	}
 	details = append(append(details, l.notes...), "the server takes "+strings.Join(l.allowed, ", "))
-	hint := "Check ansible_user. Name a key that is in that user's authorized_keys with --private-key or ansible_ssh_private_key_file"
+	hint := "Check ansible_user. " +
+		"Name a key that is in that user's authorized_keys with --private-key or ansible_ssh_private_key_file"
 	switch {
 	case errors.Is(cause, errHungUp):
 		hint = "The account may be expired or barred by PAM: see sshd's log on the host"
 	case l.route.jump:
-		hint = fmt.Sprintf("A jump host does not use the inventory's user or key: set User and IdentityFile under \"Host %s\" in ~/.ssh/config, or load its key with ssh-add", host.Alias)
+		hint = fmt.Sprintf("A jump host does not use the inventory's user or key: "+
+			"set User and IdentityFile under \"Host %s\" in ~/.ssh/config, or load its key with ssh-add", host.Alias)
 	case l.sentPassword:
 		hint = "Check ansible_user and ansible_password"
 	case slices.Contains(l.allowed, "password") || slices.Contains(l.allowed, "keyboard-interactive"):

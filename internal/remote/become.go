@@ -88,7 +88,8 @@ func (b Become) failure(loginUser string, err error) error {
 	if errors.As(err, &start) {
 		said = cmp.Or(start.Output, "sudo ended without a word")
 	}
-	rule := fmt.Sprintf("add the line `%s ALL=(%s) NOPASSWD: ALL` on the host with `visudo -f /etc/sudoers.d/installer`", loginUser, b.User)
+	rule := fmt.Sprintf("add the line `%s ALL=(%s) NOPASSWD: ALL` on the host "+
+		"with `visudo -f /etc/sudoers.d/installer`", loginUser, b.User)
 	hint := "To allow it, " + rule + "."
 	switch lower := strings.ToLower(said); {
 	case errors.Is(err, hostshell.ErrWrongPassword) || strings.Contains(lower, "incorrect password"):
@@ -103,7 +104,8 @@ func (b Become) failure(loginUser string, err error) error {
 	case strings.Contains(lower, "must have a tty"):
 		hint = "Allow terminals in sshd (PermitTTY), or add `Defaults:" + loginUser + " !requiretty` with visudo."
 	}
-	refused := failure.New(failure.BecomeFailed, fmt.Sprintf("%s could not become %s: %s", loginUser, b.User, said), hint)
+	refused := failure.New(failure.BecomeFailed,
+		fmt.Sprintf("%s could not become %s: %s", loginUser, b.User, said), hint)
 	refused.Err = err
 	return refused
 }

@@ -161,7 +161,9 @@ func (d *Dialer) attempt(ctx context.Context, via *client, l *login, log func(st
 		if err != nil {
 			return nil, explainHandshake(err, banner, l, raw)
 		}
-		return &client{Client: ssh.NewClient(conn, channels, requests), transport: transport, dead: make(chan struct{})}, nil
+		return &client{
+			Client: ssh.NewClient(conn, channels, requests), transport: transport, dead: make(chan struct{}),
+		}, nil
 	}, func(c *client) { c.Close() })
 	if err != nil {
 		transport.Close()
@@ -190,7 +192,8 @@ func explainHandshake(err error, banner string, l *login, transport net.Conn) er
 		return known
 	case errors.As(err, &mismatch):
 		return failure.Wrap(failure.SSHUnreachable, "cannot agree with "+l.route.host.Address(), mismatch,
-			"Allow one of the server's algorithms with Ciphers, KexAlgorithms, MACs or HostKeyAlgorithms, as in -o HostKeyAlgorithms=+ssh-rsa.")
+			"Allow one of the server's algorithms with Ciphers, KexAlgorithms, MACs or HostKeyAlgorithms, "+
+				"as in -o HostKeyAlgorithms=+ssh-rsa.")
 	case notYet.MatchString(banner):
 		return fmt.Errorf("logins are not allowed yet: %s", strings.TrimSpace(notYet.FindString(banner)))
 	case errors.Is(err, errNoMethodLeft):

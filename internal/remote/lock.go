@@ -66,7 +66,8 @@ func (s *Shell) takeLock(ctx context.Context) (waited bool, err error) {
 	})
 	if waited && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		locked := failure.New(failure.Locked, "another run, or a command that one left behind, still holds the host",
-			"Run again when it has finished, or raise --timeout. To see who it is, run `sudo fuser -v ~root` on the host.")
+			"Run again when it has finished, or raise --timeout. "+
+				"To see who it is, run `sudo fuser -v ~root` on the host.")
 		locked.Err = err
 		return true, locked
 	}

@@ -125,7 +125,8 @@ func (c *Conn) failedForGood() error {
 }
 
 func (c *Conn) unreachable(cause error, spent time.Duration) *tasks.Failure {
-	hint := "Check that the host is up, that ansible_host and ansible_port are right, and that no firewall is in the way."
+	hint := "Check that the host is up, that ansible_host and ansible_port are right, " +
+		"and that no firewall is in the way."
 	var lookup *net.DNSError
 	switch {
 	case errors.As(cause, &lookup):
@@ -137,7 +138,8 @@ func (c *Conn) unreachable(cause error, spent time.Duration) *tasks.Failure {
 	if r, err := c.route(); err == nil && r != nil {
 		address = r.host.Address()
 	}
-	return failure.Wrap(failure.SSHUnreachable, fmt.Sprintf("could not reach %s in %s", address, spent.Round(100*time.Millisecond)),
+	return failure.Wrap(failure.SSHUnreachable,
+		fmt.Sprintf("could not reach %s in %s", address, spent.Round(100*time.Millisecond)),
 		cause, hint+" For a host that is slow to boot, raise --connect-timeout.")
 }
 

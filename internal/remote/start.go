@@ -90,7 +90,8 @@ func (s *Shell) explainStart(ctx context.Context, err error) error {
 		return s.become.failure(s.conn.loginUser(), err)
 	}
 	return failure.Wrap(failure.SSHAuth, "logged in as "+s.conn.loginUser(), err,
-		"The account must be able to run /bin/sh: check its login shell, its password's expiry, and any forced command.")
+		"The account must be able to run /bin/sh: check its login shell, its password's expiry, "+
+			"and any forced command.")
 }
 
 // sessionChannel is an SSH session. Unlike ssh.Session, it spends no round trip on a request.
@@ -113,7 +114,8 @@ func (c *Conn) openChannel(ctx context.Context) (*client, *sessionChannel, error
 			return client, channel, err
 		}
 		if full != nil {
-			return nil, nil, failure.Wrap(failure.SSHAuth, "sshd allows no session", err, "Set MaxSessions to 1 or more in its sshd_config.")
+			return nil, nil, failure.Wrap(failure.SSHAuth, "sshd allows no session", err,
+				"Set MaxSessions to 1 or more in its sshd_config.")
 		}
 		full = client
 	}

@@ -28,7 +28,8 @@ func openTransport(ctx context.Context, r *route, via *client) (net.Conn, error)
 		conn, err := via.tunnel(ctx, host.Address())
 		if errors.Is(err, errors.ErrUnsupported) {
 			return nil, failure.Wrap(failure.SSHUnreachable, "jump host "+r.via.route.host.Alias, err,
-				"Allow it there: AllowTcpForwarding and PermitOpen in sshd_config, and the key's options in authorized_keys.")
+				"Allow it there: AllowTcpForwarding and PermitOpen in sshd_config, "+
+					"and the key's options in authorized_keys.")
 		}
 		if err != nil {
 			return nil, fmt.Errorf("from jump host %s: %w", r.via.route.host.Alias, err)
@@ -42,7 +43,8 @@ func openTransport(ctx context.Context, r *route, via *client) (net.Conn, error)
 	if host.BindAddress != "" {
 		local, err := net.ResolveTCPAddr(host.Network, net.JoinHostPort(host.BindAddress, "0"))
 		if err != nil {
-			return nil, failure.Wrap(failure.SSHUnreachable, "BindAddress", err, "Set it to an address of this machine.")
+			return nil, failure.Wrap(failure.SSHUnreachable, "BindAddress", err,
+				"Set it to an address of this machine.")
 		}
 		dialer.LocalAddr = local
 	}
@@ -72,7 +74,8 @@ func (w *watchedConn) note(n int, err error) (int, error) {
 
 // tunnel opens a TCP connection from the server.
 func (c *client) tunnel(ctx context.Context, address string) (net.Conn, error) {
-	far, err := await(ctx, func() (net.Conn, error) { return c.Dial("tcp", address) }, func(late net.Conn) { late.Close() })
+	dial := func() (net.Conn, error) { return c.Dial("tcp", address) }
+	far, err := await(ctx, dial, func(late net.Conn) { late.Close() })
 	var refusal *ssh.OpenChannelError
 	switch {
 	case errors.As(err, &refusal) && refusal.Reason == ssh.Prohibited:

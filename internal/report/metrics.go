@@ -60,7 +60,8 @@ func (g *gauges) addHost(host Host) {
 		g.add(name, help, value, append([]string{"host", host.Host, "node", host.Node}, labels...)...)
 	}
 	for _, status := range []string{OK, Changed, Failed, Unreachable, Skipped} {
-		add("installer_host_status", "1 for the status that the host ended with.", number(host.Status == status), "status", status)
+		add("installer_host_status", "1 for the status that the host ended with.",
+			number(host.Status == status), "status", status)
 	}
 	if host.Failure != nil {
 		add("installer_host_failure", "The code that the host failed with.", 1, "code", host.Failure.Code)
@@ -77,7 +78,8 @@ func (g *gauges) addHost(host Host) {
 	add("installer_node_cordoned", "Whether the Node is cordoned.", number(state.Cordoned))
 	addExpiry := func(kind string, expiry time.Time) {
 		if !expiry.IsZero() {
-			add("installer_certificate_expiry_timestamp_seconds", "When the kubelet's certificate expires.", float64(expiry.Unix()), "kind", kind)
+			add("installer_certificate_expiry_timestamp_seconds", "When the kubelet's certificate expires.",
+				float64(expiry.Unix()), "kind", kind)
 		}
 	}
 	addExpiry("client", state.ClientExpiry)
@@ -90,7 +92,8 @@ func (g *gauges) add(name, help string, value float64, labels ...string) {
 	metric := &dto.Metric{Gauge: &dto.Gauge{Value: &value}}
 	labels = append([]string{"command", g.command}, labels...)
 	for i := 0; i < len(labels); i += 2 {
-		metric.Label = append(metric.Label, &dto.LabelPair{Name: &labels[i], Value: new(strings.ToValidUTF8(labels[i+1], "?"))})
+		text := strings.ToValidUTF8(labels[i+1], "?")
+		metric.Label = append(metric.Label, &dto.LabelPair{Name: &labels[i], Value: &text})
 	}
 	for _, family := range g.families {
 		if family.GetName() == name {
@@ -98,7 +101,8 @@ func (g *gauges) add(name, help string, value float64, labels ...string) {
 			return
 		}
 	}
-	g.families = append(g.families, &dto.MetricFamily{Name: &name, Help: &help, Type: dto.MetricType_GAUGE.Enum(), Metric: []*dto.Metric{metric}})
+	g.families = append(g.families,
+		&dto.MetricFamily{Name: &name, Help: &help, Type: dto.MetricType_GAUGE.Enum(), Metric: []*dto.Metric{metric}})
 }
 
 func number(b bool) float64 {

@@ -100,7 +100,9 @@ type Failure struct {
 // New starts the clock of a report.
 func New() *Report {
 	now := time.Now()
-	return &Report{Version: 1, Started: now.UTC().Truncate(time.Second), Warnings: []string{}, Hosts: []Host{}, begun: now}
+	return &Report{
+		Version: 1, Started: now.UTC().Truncate(time.Second), Warnings: []string{}, Hosts: []Host{}, begun: now,
+	}
 }
 
 // NewFailure describes err, which happened in the named task.
@@ -196,7 +198,8 @@ func (h Host) HasChanges() bool {
 
 // drifted reports whether something other than a renewal changed, or would.
 func (h Host) drifted() bool {
-	return h.HasChanges() || slices.ContainsFunc(h.CSRs, func(c CSR) bool { return c.Decision != Refused && !c.Renewal })
+	return h.HasChanges() ||
+		slices.ContainsFunc(h.CSRs, func(c CSR) bool { return c.Decision != Refused && !c.Renewal })
 }
 
 func (h Host) count(decision string) int {

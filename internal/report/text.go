@@ -98,7 +98,10 @@ func (r *Report) writeStates(text *strings.Builder) {
 			row[0] = host.Host
 		}
 		if s := host.State; s != nil {
-			copy(row[1:], []string{yesNo(s.Ready), yesNo(s.Serving), r.timeLeft(s.ClientExpiry), r.timeLeft(s.ServingExpiry), fmt.Sprint(s.PendingCSRs)})
+			copy(row[1:], []string{
+				yesNo(s.Ready), yesNo(s.Serving), r.timeLeft(s.ClientExpiry), r.timeLeft(s.ServingExpiry),
+				fmt.Sprint(s.PendingCSRs),
+			})
 		}
 		rows = append(rows, row)
 	}

@@ -20,7 +20,8 @@ type Listing struct {
 func (p *Printer) Outline(path string, plays []runner.PlayOutline, list Listing) {
 	p.line(plain, "\nplaybook: "+path)
 	for i, play := range plays {
-		p.line(plain, fmt.Sprintf("\n  play #%d (%s): %s\tTAGS: [%s]", i+1, play.Hosts, cmp.Or(play.Name, play.Hosts), strings.Join(play.Tags, ",")))
+		p.line(plain, fmt.Sprintf("\n  play #%d (%s): %s\tTAGS: [%s]",
+			i+1, play.Hosts, cmp.Or(play.Name, play.Hosts), strings.Join(play.Tags, ",")))
 		if list.Hosts != nil {
 			p.line(plain, fmt.Sprintf("    pattern: ['%s']\n    hosts (%d):", play.Hosts, len(list.Hosts[i])))
 			for _, host := range list.Hosts[i] {

@@ -106,7 +106,8 @@ func (p *Printer) include(name, item, host string) {
 
 func (p *Printer) banner(title string) {
 	for _, included := range p.included {
-		p.line(cyan, fmt.Sprintf("included: %s for %s%s", included.name, strings.Join(included.hosts, ", "), included.item))
+		hosts := strings.Join(included.hosts, ", ")
+		p.line(cyan, fmt.Sprintf("included: %s for %s%s", included.name, hosts, included.item))
 	}
 	p.included = nil
 	p.line(plain, "\n"+title+" "+strings.Repeat("*", max(3, width-1-utf8.RuneCountInString(title))))

@@ -55,7 +55,8 @@ func (p *Printer) Recap(result *runner.Result) {
 		case c.changed > 0:
 			colour = yellow
 		}
-		p.line(colour, fmt.Sprintf("%-26s : ok=%-4d changed=%-4d unreachable=%-4d failed=%-4d skipped=%-4d rescued=%-4d ignored=%-4d",
+		p.line(colour, fmt.Sprintf(
+			"%-26s : ok=%-4d changed=%-4d unreachable=%-4d failed=%-4d skipped=%-4d rescued=%-4d ignored=%-4d",
 			host.Name, c.ok, c.changed, c.unreachable, c.failed, c.skipped, c.rescued, c.ignored))
 	}
 	p.line(plain, "")

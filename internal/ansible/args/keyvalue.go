@@ -11,7 +11,9 @@ import (
 )
 
 // commandOptions are the only words that Ansible takes out of a command line as arguments.
-var commandOptions = []string{"chdir", "creates", "removes", "executable", "warn", "stdin", "stdin_add_newline", "strip_empty_ends"}
+var commandOptions = []string{
+	"chdir", "creates", "removes", "executable", "warn", "stdin", "stdin_add_newline", "strip_empty_ends",
+}
 
 // ParseKeyValue reads `path=/etc mode="u=rw"`. The words that are not KEY=VALUE are returned as rest.
 func ParseKeyValue(text string) (pairs *value.Map, rest string, err error) {

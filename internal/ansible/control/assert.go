@@ -30,10 +30,12 @@ func (a *assert) Plan(_ context.Context, host tasks.Host) (tasks.Plan, error) {
 		runtime.Show(false)
 	}
 	if untrue == nil {
-		return tasks.Plan{Output: value.NewMap("changed", false, "msg", orDefault(a.SuccessMsg, "All assertions passed"))}, nil
+		message := orDefault(a.SuccessMsg, "All assertions passed")
+		return tasks.Plan{Output: value.NewMap("changed", false, "msg", message)}, nil
 	}
 	output := value.NewMap("assertion", untrue, "evaluated_to", false, "msg", orDefault(a.FailMsg, "Assertion failed"))
-	return tasks.Plan{Output: output}, errors.New(jinja.Str(orDefault(a.FailMsg, "Assertion failed: "+jinja.Str(untrue))))
+	message := orDefault(a.FailMsg, "Assertion failed: "+jinja.Str(untrue))
+	return tasks.Plan{Output: output}, errors.New(jinja.Str(message))
 }
 
 type fail struct {

@@ -42,7 +42,8 @@ func (d *debug) Plan(_ context.Context, host tasks.Host) (tasks.Plan, error) {
 		}
 		// The name may have come from a host, so it must not be able to call anything.
 		if expression = jinja.Str(name); !variablePath.MatchString(expression) {
-			return tasks.Plan{}, fmt.Errorf("var: %s does not give a variable's name; drop the braces, or use msg", d.Var)
+			return tasks.Plan{}, fmt.Errorf("var: %s does not give a variable's name; drop the braces, or use msg",
+				d.Var)
 		}
 	}
 	v, err := runtime.Scope().Env().Eval(expression)

@@ -10,7 +10,8 @@ import (
 )
 
 var hostMagic = []string{
-	"ansible_facts", "group_names", "groups", "inventory_dir", "inventory_file", "inventory_hostname", "inventory_hostname_short",
+	"ansible_facts", "group_names", "groups", "inventory_dir",
+	"inventory_file", "inventory_hostname", "inventory_hostname_short",
 }
 
 // magic returns the variables that no one sets.

@@ -125,7 +125,8 @@ func (s *Scope) FirstFalse(conditions []any) (any, error) {
 		}
 		holds, ok := result.(bool)
 		if !ok {
-			return nil, fmt.Errorf("the condition `%v` gives %s, not true or false; compare it, or add `| bool` or `is truthy`", condition, describe(result))
+			return nil, fmt.Errorf("the condition `%v` gives %s, not true or false; "+
+				"compare it, or add `| bool` or `is truthy`", condition, describe(result))
 		}
 		if !holds {
 			return condition, nil
@@ -159,7 +160,8 @@ var validName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 // CheckName refuses what a template could not name as a variable.
 func CheckName(name string) error {
 	if !validName.MatchString(name) {
-		return fmt.Errorf("%q can't be a variable's name; use letters, digits and underscores, and no digit first", name)
+		return fmt.Errorf("%q can't be a variable's name; use letters, digits and underscores, and no digit first",
+			name)
 	}
 	return nil
 }

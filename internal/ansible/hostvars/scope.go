@@ -195,7 +195,8 @@ func (s *Scope) enter(name string) (leave func(), err error) {
 // pendingAt returns where a name is among those being evaluated, or -1.
 func (s *Scope) pendingAt(name string) int {
 	return slices.IndexFunc(s.trace.pending, func(p pendingName) bool {
-		return p.name == name && p.scope.host == s.host && len(p.scope.layers.Vars) == len(s.layers.Vars) && p.scope.sameLocals(s)
+		return p.name == name && p.scope.host == s.host && len(p.scope.layers.Vars) == len(s.layers.Vars) &&
+			p.scope.sameLocals(s)
 	})
 }
 
@@ -217,7 +218,8 @@ func isPlain(v any) bool {
 // Keys returns the name of every variable, sorted, without the two that hold all the others.
 func (s *Scope) Keys() []string {
 	l := s.layers
-	names := keys(slices.Concat(l.Defaults, l.Vars, l.Params, l.Locals, []*value.Map{s.resolver.extra, s.resolver.RunVars})...)
+	wholeRun := []*value.Map{s.resolver.extra, s.resolver.RunVars}
+	names := keys(slices.Concat(l.Defaults, l.Vars, l.Params, l.Locals, wholeRun)...)
 	names = append(names, s.state.names()...)
 	if s.resolver.HideFacts {
 		names = slices.DeleteFunc(names, func(name string) bool {

@@ -78,7 +78,8 @@ func (c *Config) Supplies(unit string) bool {
 		template = name + "@" + path.Ext(unit)
 	}
 	return slices.ContainsFunc(c.Nodes, func(n Node) bool {
-		return (path.Base(n.Path) == unit || path.Base(n.Path) == template) && (n.Kind == File || n.Target != "" && n.Target != nullDevice)
+		return (path.Base(n.Path) == unit || path.Base(n.Path) == template) &&
+			(n.Kind == File || n.Target != "" && n.Target != nullDevice)
 	})
 }
 
@@ -87,7 +88,8 @@ const nullDevice = "/dev/null"
 // flatten fetches the contents of a merged config.
 func (f *fetcher) flatten(ctx context.Context, merged types.Config) (*Config, error) {
 	if sections := unsupported(merged); len(sections) > 0 {
-		return nil, fmt.Errorf("the config has %s, which can't be applied to a running host; take that out, and leave only files, directories, links and units",
+		return nil, fmt.Errorf("the config has %s, which can't be applied to a running host; "+
+			"take that out, and leave only files, directories, links and units",
 			strings.Join(sections, ", "))
 	}
 	config := &Config{Enabled: map[string]bool{}, Warnings: f.warnings}

@@ -46,7 +46,8 @@ type fetcher struct {
 // adopt takes on a config's settings for the fetches that follow.
 func (f *fetcher) adopt(ctx context.Context, settings types.Ignition) error {
 	if settings.Proxy.HTTPProxy != nil || settings.Proxy.HTTPSProxy != nil {
-		return errors.New("ignition.proxy is not supported, as the controller does the fetching; take it out, and set HTTPS_PROXY here")
+		return errors.New("ignition.proxy is not supported, as the controller does the fetching; " +
+			"take it out, and set HTTPS_PROXY here")
 	}
 	if seconds := deref(settings.Timeouts.HTTPTotal); seconds > 0 {
 		f.patience = time.Duration(seconds) * time.Second
@@ -63,7 +64,8 @@ func (f *fetcher) adopt(ctx context.Context, settings types.Ignition) error {
 			}
 		}
 		if !f.roots.AppendCertsFromPEM(bundle) {
-			return fmt.Errorf("the certificate authority from %s holds no PEM certificate", describe(deref(authority.Source)))
+			return fmt.Errorf("the certificate authority from %s holds no PEM certificate",
+				describe(deref(authority.Source)))
 		}
 	}
 	return nil
@@ -152,14 +154,16 @@ func (f *fetcher) send(request *http.Request) (content []byte, transient bool, e
 	}
 	response, err := f.client.Do(request)
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
-		return nil, false, fmt.Errorf("%w; give a pointer config that has the CA in ignition.security.tls", withoutURL(err))
+		return nil, false, fmt.Errorf("%w; give a pointer config that has the CA in ignition.security.tls",
+			withoutURL(err))
 	} else if err != nil {
 		failed, _ := errors.AsType[*net.OpError](err)
 		return nil, failed != nil && failed.Op != "remote error" || errors.Is(err, io.EOF), withoutURL(err)
 	}
 	defer response.Body.Close()
 	if status := response.StatusCode; status != http.StatusOK && status != http.StatusNoContent {
-		return nil, status >= 500 || status == http.StatusTooManyRequests, fmt.Errorf("the server answered %d %s", status, http.StatusText(status))
+		temporary := status >= 500 || status == http.StatusTooManyRequests
+		return nil, temporary, fmt.Errorf("the server answered %d %s", status, http.StatusText(status))
 	}
 	content, err = f.readAll(response.Body)
 	return content, errors.Is(err, io.ErrUnexpectedEOF), err

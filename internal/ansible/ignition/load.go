@@ -76,7 +76,8 @@ func (f *fetcher) follow(ctx context.Context, config types.Config) (types.Config
 func (f *fetcher) child(ctx context.Context, reference types.Resource) (types.Config, error) {
 	name := describe(deref(reference.Source))
 	if f.configs++; f.configs > maxConfigs {
-		return types.Config{}, fmt.Errorf("%s: the configs refer to more than %d others, or to each other in a loop", name, maxConfigs)
+		return types.Config{}, fmt.Errorf("%s: the configs refer to more than %d others, or to each other in a loop",
+			name, maxConfigs)
 	}
 	text, err := f.fetch(ctx, reference)
 	if err != nil {

@@ -10,9 +10,10 @@ import (
 // Module returns the module "ignition".
 func Module() tasks.Module {
 	return tasks.Module{
-		Name:    "ignition",
-		Summary: "Applies the files, directories, links and units of an Ignition config; see docs/provisioning.md. Ansible has no such module.",
-		New:     func() tasks.Task { return &task{} },
+		Name: "ignition",
+		Summary: "Applies the files, directories, links and units of an Ignition config; see docs/provisioning.md. " +
+			"Ansible has no such module.",
+		New: func() tasks.Task { return &task{} },
 	}
 }
 

@@ -39,7 +39,8 @@ func (c *Config) Plan(ctx context.Context, host tasks.Host) (*Plan, error) {
 	var obstacles []error
 	var changed []string
 	for i, node := range nodes {
-		if node.Kind == HardLink && slices.Contains(p.Replaced, node.Target) && found[i].same { // the write parts the two
+		// Replacing a file breaks its hard links, so they have to be made again.
+		if node.Kind == HardLink && slices.Contains(p.Replaced, node.Target) && found[i].same {
 			found[i].same, node.Overwrite = false, true
 		}
 		before := len(p.Changes)
@@ -118,10 +119,12 @@ func lookAtBatch(ctx context.Context, host tasks.Host, nodes []Node) ([]state, e
 			compared, pairs = append(compared, i), append(pairs, node.Path, node.Target)
 		}
 	}
-	answers, err := probeLines(ctx, host, "compare the config's files", len(compared), tasks.Script(compareScript, pairs...))
+	answers, err := probeLines(ctx, host, "compare the config's files", len(compared),
+		tasks.Script(compareScript, pairs...))
 	for n, answer := range answers {
 		i := compared[n]
-		states[i].same = answer == "same" || strings.HasPrefix(answer, fmt.Sprintf("%x", sha256.Sum256(nodes[i].Content)))
+		states[i].same = answer == "same" ||
+			strings.HasPrefix(answer, fmt.Sprintf("%x", sha256.Sum256(nodes[i].Content)))
 	}
 	return states, err
 }
@@ -141,12 +144,16 @@ func (p *Plan) add(node Node, found state) error {
 		p.appendTo(node, found)
 	case node.Kind == Directory && found.same: // such as /lib, without which the host would run nothing
 		if node.Mode != nil || node.Owner+node.Group != "" {
-			p.Warnings = append(p.Warnings, node.Path+" is a link to a directory, whose mode and owner are left as they are")
+			p.Warnings = append(p.Warnings,
+				node.Path+" is a link to a directory, whose mode and owner are left as they are")
 		}
-	case found.same, node.Kind == Directory && found.Mode.IsDir(), node.Kind == Symlink && isLink && found.LinkTarget == node.Target:
+	case found.same,
+		node.Kind == Directory && found.Mode.IsDir(),
+		node.Kind == Symlink && isLink && found.LinkTarget == node.Target:
 		p.setAttributes(node, found)
 	case found.Mode.IsDir():
-		return fmt.Errorf("%s is a directory, which is never deleted from a running host; move it away first", node.Path)
+		return fmt.Errorf("%s is a directory, which is never deleted from a running host; move it away first",
+			node.Path)
 	case !node.Overwrite:
 		return fmt.Errorf("%s exists and differs from the config; remove it, or give it \"overwrite\": true", node.Path)
 	default:
@@ -165,7 +172,8 @@ func (p *Plan) create(node Node, found state, verb string) {
 	case Directory:
 		mode := fmt.Sprintf("%04o", base.ModeBits(*cmp.Or(node.Mode, new(fs.FileMode(0o755)))))
 		// The test is for a repeat after a lost connection.
-		p.script(node.Path+": "+verb+" directory", `[ -d "$1" ] && [ ! -L "$1" ] || { `+parents+`mkdir -m "$3" -- "$1"; }`, node.Path, parent, mode)
+		p.script(node.Path+": "+verb+" directory",
+			`[ -d "$1" ] && [ ! -L "$1" ] || { `+parents+`mkdir -m "$3" -- "$1"; }`, node.Path, parent, mode)
 	case Symlink:
 		p.script(node.Path+": link to "+node.Target, parents+`ln -s -- "$3" "$1"`, node.Path, parent, node.Target)
 	case HardLink:
@@ -179,18 +187,21 @@ func (p *Plan) write(node Node, found state, verb string) {
 		node.Mode = new(fs.FileMode(0o644))
 	}
 	p.Replaced = append(p.Replaced, node.Path)
-	p.Changes = append(p.Changes, tasks.Change{Summary: node.Path + ": " + verb, Apply: func(ctx context.Context, host tasks.Writer) error {
+	write := func(ctx context.Context, host tasks.Writer) error {
 		return host.WriteFile(ctx, tasks.File{
-			Path: node.Path, Content: bytes.NewReader(node.Content), Mode: node.Mode, Owner: node.Owner, Group: node.Group, MakeParents: true,
+			Path: node.Path, Content: bytes.NewReader(node.Content),
+			Mode: node.Mode, Owner: node.Owner, Group: node.Group, MakeParents: true,
 		})
-	}})
+	}
+	p.Changes = append(p.Changes, tasks.Change{Summary: node.Path + ": " + verb, Apply: write})
 }
 
 func (p *Plan) appendTo(node Node, found state) {
 	node.Content = found.content
 	for _, fragment := range node.Appended {
 		if !startsALine(found.content, fragment) {
-			if len(node.Content) > 0 && !bytes.HasSuffix(node.Content, []byte("\n")) && !bytes.HasPrefix(fragment, []byte("\n")) {
+			if len(node.Content) > 0 && !bytes.HasSuffix(node.Content, []byte("\n")) &&
+				!bytes.HasPrefix(fragment, []byte("\n")) {
 				node.Content = slices.Concat(node.Content, []byte("\n")) // or the next run would not find it
 			}
 			node.Content = slices.Concat(node.Content, fragment)
@@ -205,7 +216,8 @@ func (p *Plan) appendTo(node Node, found state) {
 
 // startsALine tells a fragment from the same text within a line, such as a comment.
 func startsALine(content, fragment []byte) bool {
-	return bytes.HasPrefix(content, fragment) || bytes.HasPrefix(fragment, []byte("\n")) && bytes.Contains(content, fragment) ||
+	return bytes.HasPrefix(content, fragment) ||
+		bytes.HasPrefix(fragment, []byte("\n")) && bytes.Contains(content, fragment) ||
 		bytes.Contains(content, slices.Concat([]byte("\n"), fragment))
 }
 
@@ -216,7 +228,8 @@ func (p *Plan) setAttributes(node Node, found state) {
 	}
 	if old, want := base.ModeBits(found.Mode), base.ModeBits(*node.Mode); old != want || chowned && want&0o6000 != 0 {
 		// Only with five digits does GNU chmod clear a directory's setgid bit.
-		p.run(fmt.Sprintf("%s: mode %04o -> %04o", node.Path, old, want), "chmod", "--", fmt.Sprintf("%05o", want), node.Path)
+		p.run(fmt.Sprintf("%s: mode %04o -> %04o", node.Path, old, want),
+			"chmod", "--", fmt.Sprintf("%05o", want), node.Path)
 	}
 }
 
@@ -240,7 +253,9 @@ func (p *Plan) run(summary string, args ...string) {
 }
 
 // probeLines runs a command that prints count lines. For none, it runs nothing.
-func probeLines(ctx context.Context, host tasks.Host, doing string, count int, command tasks.Command) ([]string, error) {
+func probeLines(
+	ctx context.Context, host tasks.Host, doing string, count int, command tasks.Command,
+) ([]string, error) {
 	if count == 0 {
 		return nil, nil
 	}

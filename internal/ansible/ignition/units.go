@@ -39,7 +39,8 @@ func (p *Plan) addUnits(ctx context.Context, host tasks.Host, c *Config, changed
 			p.run("enable "+unit, "systemctl", "enable", "--quiet", "--no-reload", "--", unit)
 		}
 	}
-	if len(p.Changes) > before || slices.ContainsFunc(changed, func(file string) bool { return strings.HasPrefix(file, UnitDir+"/") }) {
+	isUnit := func(file string) bool { return strings.HasPrefix(file, UnitDir+"/") }
+	if len(p.Changes) > before || slices.ContainsFunc(changed, isUnit) {
 		p.script("reload systemd", `[ ! -d /run/systemd/system ] || systemctl daemon-reload`)
 	}
 	return nil

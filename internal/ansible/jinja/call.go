@@ -165,7 +165,8 @@ var takesUndefined = map[string]bool{
 // readsEveryItem names the filters that are undefined if an item is, although they would only
 // pass it on. Roles rely on this in `map(attribute='x') | list | default([])`.
 var readsEveryItem = map[string]bool{
-	"list": true, "reverse": true, "sort": true, "zip": true, "zip_longest": true, "product": true, "batch": true, "slice": true,
+	"list": true, "reverse": true, "sort": true, "zip": true,
+	"zip_longest": true, "product": true, "batch": true, "slice": true,
 }
 
 func (p *plugin) apply(v any, c *call) any {

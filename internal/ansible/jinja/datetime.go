@@ -101,7 +101,8 @@ func (t timedelta) parts() (days, seconds, microseconds int) {
 
 func (t timedelta) String() string {
 	days, seconds, microseconds := t.parts()
-	clock := strings.TrimSuffix(fmt.Sprintf("%d:%02d:%02d.%06d", seconds/3600, seconds/60%60, seconds%60, microseconds), ".000000")
+	clock := fmt.Sprintf("%d:%02d:%02d.%06d", seconds/3600, seconds/60%60, seconds%60, microseconds)
+	clock = strings.TrimSuffix(clock, ".000000")
 	switch days {
 	case 0:
 		return clock
@@ -130,7 +131,8 @@ func timeArithmetic(operator string, a, b any) (any, bool) {
 var (
 	timeDirective = regexp.MustCompile(`%.?`)
 	timeLayouts   = map[string]string{
-		"%Y": "2006", "%y": "06", "%m": "01", "%d": "02", "%e": "_2", "%j": "002", "%H": "15", "%I": "03", "%M": "04", "%S": "05",
+		"%Y": "2006", "%y": "06", "%m": "01", "%d": "02", "%e": "_2",
+		"%j": "002", "%H": "15", "%I": "03", "%M": "04", "%S": "05",
 		"%p": "PM", "%a": "Mon", "%A": "Monday", "%b": "Jan", "%B": "January",
 		"%F": time.DateOnly, "%T": time.TimeOnly, "%R": "15:04", "%D": "01/02/06", "%c": time.ANSIC,
 	}

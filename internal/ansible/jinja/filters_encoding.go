@@ -11,6 +11,8 @@ import (
 	"strings"
 )
 
+var htmlEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "'", "&#39;", `"`, "&#34;")
+
 func init() {
 	filters.add(map[string]pluginFunc{
 		"b64encode":     func(v any, c *call) any { return base64Alphabet(c).EncodeToString([]byte(str(v))) },
@@ -24,7 +26,7 @@ func init() {
 		"urlencode": plain(urlEncode),
 		"urldecode": onString(urlDecode),
 		"urlsplit":  urlSplit,
-		"escape e":  onText(strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "'", "&#39;", `"`, "&#34;").Replace),
+		"escape e":  onText(htmlEscaper.Replace),
 		"safe":      plain(str),
 	})
 }
@@ -98,12 +100,14 @@ func urlDecode(s string) string {
 
 // Python splits a URL without decoding or judging it, which net/url cannot do.
 var (
-	urlPattern       = regexp.MustCompile(`(?s)^(?:([A-Za-z][A-Za-z0-9+.-]*):)?(?://([^/?#]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?$`)
+	urlPattern = regexp.MustCompile(
+		`(?s)^(?:([A-Za-z][A-Za-z0-9+.-]*):)?(?://([^/?#]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?$`)
 	authorityPattern = regexp.MustCompile(`^(([^:]*)(:.*)?@)?(?:\[([^\]]*)\]|([^:\[\]]*))(?::(\d*))?$`)
 )
 
 func urlSplit(v any, c *call) any {
-	m := urlPattern.FindStringSubmatch(strings.NewReplacer("\n", "", "\r", "", "\t", "").Replace(strings.TrimLeft(asString(v), " ")))
+	cleaned := strings.NewReplacer("\n", "", "\r", "", "\t", "").Replace(strings.TrimLeft(asString(v), " "))
+	m := urlPattern.FindStringSubmatch(cleaned)
 	authority := authorityPattern.FindStringSubmatch(m[2])
 	if authority == nil {
 		fail("the URL's host or port is not valid")

@@ -149,19 +149,22 @@ var addressQueries = map[string]func(a address) any{
 	"first_usable": func(a address) any { return a.usable(a.network(), a.network().Next()) },
 	"last_usable":  func(a address) any { return a.usable(a.last(), a.last().Prev()) },
 	"host":         func(a address) any { return when(!a.isNetwork() || a.hostBits() <= 1, a.String()) },
-	"hostmask":     func(a address) any { return fromBytes(mapped(a.netmask(), func(b byte) byte { return ^b })).String() },
-	"net":          func(a address) any { return when(a.isNetwork() && a.hostBits() > 0, a.String()) },
-	"netmask":      func(a address) any { return fromBytes(a.netmask()).String() },
-	"network":      func(a address) any { return a.network().String() },
-	"prefix":       func(a address) any { return a.Bits() },
-	"size":         func(a address) any { return fitInt(a.size()) },
-	"subnet":       func(a address) any { return a.Masked().String() },
-	"version":      func(a address) any { return a.version() },
-	"wrap":         func(a address) any { return a.wrapped() },
+	"hostmask": func(a address) any {
+		return fromBytes(mapped(a.netmask(), func(b byte) byte { return ^b })).String()
+	},
+	"net":     func(a address) any { return when(a.isNetwork() && a.hostBits() > 0, a.String()) },
+	"netmask": func(a address) any { return fromBytes(a.netmask()).String() },
+	"network": func(a address) any { return a.network().String() },
+	"prefix":  func(a address) any { return a.Bits() },
+	"size":    func(a address) any { return fitInt(a.size()) },
+	"subnet":  func(a address) any { return a.Masked().String() },
+	"version": func(a address) any { return a.version() },
+	"wrap":    func(a address) any { return a.wrapped() },
 }
 
 var addressQueryAliases = map[string]string{
-	"ip": "address", "host/prefix": "address/prefix", "network/prefix": "subnet", "network_id": "network", "wildcard": "hostmask",
+	"ip": "address", "host/prefix": "address/prefix",
+	"network/prefix": "subnet", "network_id": "network", "wildcard": "hostmask",
 }
 
 func (a address) wrapped() string {

@@ -14,7 +14,8 @@ func init() {
 
 func defaultFilter(v any, c *call) any {
 	a := c.bind("default_value", "", "boolean", false)
-	if onFalse := as[bool](a[1], "true or false as the second argument"); is[*undefined](v) && isUndefined(v) || onFalse && !truthy(v) {
+	onFalse := as[bool](a[1], "true or false as the second argument")
+	if is[*undefined](v) && isUndefined(v) || onFalse && !truthy(v) {
 		return a[0]
 	}
 	return v

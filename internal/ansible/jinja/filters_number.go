@@ -43,7 +43,8 @@ func plain[T any](convert func(any) T) pluginFunc {
 	return func(v any, c *call) any { c.bind(); return convert(v) }
 }
 
-var floatText = regexp.MustCompile(`^(?i)[-+]?(inf|infinity|nan|(\d(_?\d)*(\.(\d(_?\d)*)?)?|\.\d(_?\d)*)(e[-+]?\d(_?\d)*)?)$`)
+var floatText = regexp.MustCompile(
+	`^(?i)[-+]?(inf|infinity|nan|(\d(_?\d)*(\.(\d(_?\d)*)?)?|\.\d(_?\d)*)(e[-+]?\d(_?\d)*)?)$`)
 
 // toFloat is Python's float.
 func toFloat(v any) (float64, bool) {
@@ -168,7 +169,8 @@ func humanToBytes(v any, c *call) any {
 	}
 	prefix := strings.ToUpper(unit[:1])
 	rank := strings.Index(sizePrefixes, prefix)
-	if rank < 0 || len(unit) > 1 && (rank == 0 || unit != prefix+symbol) && strings.ToLower(unit) != sizeWords[rank]+word {
+	if rank < 0 ||
+		len(unit) > 1 && (rank == 0 || unit != prefix+symbol) && strings.ToLower(unit) != sizeWords[rank]+word {
 		fail("%q is not a unit such as K, M%s or giga%s", unit, symbol, word)
 	}
 	return truncate(math.RoundToEven(math.Ldexp(number, 10*rank)))

@@ -21,7 +21,8 @@ func init() {
 		"realpath":   onString(realPath),
 		"path_join":  plain(joinPath),
 		"relpath": func(v any, c *call) any {
-			return must(filepath.Rel(must(filepath.Abs(asString(c.bind("start", ".")[0]))), must(filepath.Abs(asString(v)))))
+			start := must(filepath.Abs(asString(c.bind("start", ".")[0])))
+			return must(filepath.Rel(start, must(filepath.Abs(asString(v)))))
 		},
 	})
 	tests.add(map[string]pluginFunc{

@@ -37,7 +37,8 @@ func regexTest(matchType string) pluginFunc {
 }
 
 func regexReplace(v any, c *call) any {
-	a := c.bind("pattern", "", "replacement", "", "ignorecase", false, "multiline", false, "count", 0, "mandatory_count", 0)
+	a := c.bind("pattern", "", "replacement", "", "ignorecase", false, "multiline", false,
+		"count", 0, "mandatory_count", 0)
 	re, s, limit := compileRegex(a[0], a[2], a[3]), newSubject(str(v)), asInt(a[4])
 	parts := re.parseReplacement(asString(a[1]))
 	var b strings.Builder
@@ -63,7 +64,8 @@ func regexReplace(v any, c *call) any {
 	return b.String() + s.between(done, len(s.runes))
 }
 
-var replacementPiece = regexp.MustCompile(`(?s)\\(?:g<(\w+)>|(0[0-7]{0,2}|[0-3][0-7]{2}|[abfnrtv\\])|(\d\d?)|([A-Za-z]|$))|\\.|[^\\]+`)
+var replacementPiece = regexp.MustCompile(
+	`(?s)\\(?:g<(\w+)>|(0[0-7]{0,2}|[0-3][0-7]{2}|[abfnrtv\\])|(\d\d?)|([A-Za-z]|$))|\\.|[^\\]+`)
 
 // parseReplacement returns text and group numbers.
 func (re *regex) parseReplacement(replacement string) []any {

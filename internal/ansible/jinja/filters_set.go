@@ -12,8 +12,12 @@ func init() {
 		"zip":                  zip,
 		"zip_longest":          zipLongest,
 		"product":              product,
-		"combinations":         func(v any, c *call) any { return arrangements(c, iterate(v), c.bind("r", required)[0], false) },
-		"permutations":         func(v any, c *call) any { return arrangements(c, iterate(v), c.bind("r", length(v))[0], true) },
+		"combinations": func(v any, c *call) any {
+			return arrangements(c, iterate(v), c.bind("r", required)[0], false)
+		},
+		"permutations": func(v any, c *call) any {
+			return arrangements(c, iterate(v), c.bind("r", length(v))[0], true)
+		},
 	})
 }
 

@@ -76,7 +76,8 @@ type yamlWriter struct {
 }
 
 func toYAML(v any, c *call, indent, flow any) any {
-	a := c.bind("width", nil, "default_flow_style", flow, "sort_keys", true, "explicit_start", false, "explicit_end", false)
+	a := c.bind("width", nil, "default_flow_style", flow, "sort_keys", true,
+		"explicit_start", false, "explicit_end", false)
 	w := &yamlWriter{step: 2, width: 80, flow: a[1], sorted: truthy(a[2]), indent: -1, afterSpace: true, inMargin: true}
 	if step := asInt(cmp.Or[any](indent, 0)); step > 1 && step < 10 {
 		w.step = step
@@ -144,7 +145,8 @@ func (w *yamlWriter) node(v any, inMapping bool) {
 	children := members(v)
 	w.enter(len(children))
 	defer w.leave()
-	w.inFlow = w.inFlow || len(children) == 0 || truthy(w.flow) || w.flow == nil && !slices.ContainsFunc(children, isCollection)
+	w.inFlow = w.inFlow || len(children) == 0 || truthy(w.flow) ||
+		w.flow == nil && !slices.ContainsFunc(children, isCollection)
 	switch {
 	case w.inFlow:
 		w.indent = max(w.indent, 0) + w.step

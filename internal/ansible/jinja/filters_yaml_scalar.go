@@ -9,12 +9,17 @@ import (
 
 var (
 	// yamlTyped matches text that YAML 1.1 would read as something other than a string.
-	yamlTyped = regexp.MustCompile(`^(|~|null|Null|NULL|<<|=|yes|Yes|YES|no|No|NO|true|True|TRUE|false|False|FALSE|on|On|ON|off|Off|OFF` +
+	yamlTyped = regexp.MustCompile(`^(|~|null|Null|NULL|<<|=` +
+		`|yes|Yes|YES|no|No|NO|true|True|TRUE|false|False|FALSE|on|On|ON|off|Off|OFF` +
 		`|[-+]?(0b[01_]+|0[0-7_]*|0x[[:xdigit:]_]+|[1-9][\d_]*(:[0-5]?\d)*)` +
-		`|([-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)([eE][-+]\d+)?|[-+]?\d[\d_]*(:[0-5]?\d)+\.[\d_]*|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)` +
+		`|([-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)([eE][-+]\d+)?|[-+]?\d[\d_]*(:[0-5]?\d)+\.[\d_]*` +
+		`|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)` +
 		`|\d{4}-\d\d-\d\d|\d{4}-\d\d?-\d\d?([Tt]|[ \t]+)\d\d?:\d\d:\d\d(\.\d*)?([ \t]*(Z|[-+]\d\d?(:\d\d)?))?)$`)
-	yamlSyntax     = regexp.MustCompile("^(---|\\.\\.\\.|[-?]( |$)|[ #,\\[\\]{}&*!|>'\"%@`])|:( |$)| #| $")
-	yamlEscapeFor  = map[rune]byte{0: '0', 7: 'a', 8: 'b', 9: 't', 10: 'n', 11: 'v', 12: 'f', 13: 'r', 27: 'e', '"': '"', '\\': '\\', 0x85: 'N', 0x2028: 'L', 0x2029: 'P'}
+	yamlSyntax    = regexp.MustCompile("^(---|\\.\\.\\.|[-?]( |$)|[ #,\\[\\]{}&*!|>'\"%@`])|:( |$)| #| $")
+	yamlEscapeFor = map[rune]byte{
+		0: '0', 7: 'a', 8: 'b', 9: 't', 10: 'n', 11: 'v', 12: 'f', 13: 'r',
+		27: 'e', '"': '"', '\\': '\\', 0x85: 'N', 0x2028: 'L', 0x2029: 'P',
+	}
 	yamlFloatWords = map[string]string{"inf": ".inf", "-inf": "-.inf", "nan": ".nan"}
 )
 
@@ -53,7 +58,8 @@ func (w *yamlWriter) text(s string, isKey bool) {
 		w.indicator(`"`)
 		w.doubleQuoted([]rune(s), isKey)
 		w.put(`"`)
-	case yamlTyped.MatchString(s) || yamlSyntax.MatchString(s) || strings.Contains(s, "\n") || w.inFlow && strings.ContainsAny(s, ",?[]{}:"):
+	case yamlTyped.MatchString(s) || yamlSyntax.MatchString(s) || strings.Contains(s, "\n") ||
+		w.inFlow && strings.ContainsAny(s, ",?[]{}:"):
 		w.indicator("'")
 		w.folded([]rune(strings.ReplaceAll(s, "'", "''")), isKey)
 		w.put("'")

@@ -280,7 +280,8 @@ func quotedLength(s string) int {
 var (
 	escapePattern = regexp.MustCompile(`(?s)\\([0-7]{1,3}|x.{0,2}|u.{0,4}|U.{0,8}|.)`)
 	simpleEscapes = map[byte]string{
-		'\n': "", '\\': `\`, '\'': "'", '"': `"`, 'a': "\a", 'b': "\b", 'f': "\f", 'n': "\n", 'r': "\r", 't': "\t", 'v': "\v",
+		'\n': "", '\\': `\`, '\'': "'", '"': `"`, 'a': "\a", 'b': "\b",
+		'f': "\f", 'n': "\n", 'r': "\r", 't': "\t", 'v': "\v",
 	}
 	hexEscapeDigits = map[byte]int{'x': 2, 'u': 4, 'U': 8}
 )

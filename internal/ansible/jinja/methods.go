@@ -35,7 +35,10 @@ func init() {
 		"keys":   func(d *dict, c *call) any { c.bind(); return newList(d.keys()) },
 		"items":  func(d *dict, c *call) any { c.bind(); return newList(definedValues(d).pairs()) },
 		"values": func(d *dict, c *call) any { c.bind(); return newList(members(definedValues(d))) },
-		"get":    func(d *dict, c *call) any { a := c.bind("key", required, "default", nil); return d.getOr(a[0], a[1]) },
+		"get": func(d *dict, c *call) any {
+			a := c.bind("key", required, "default", nil)
+			return d.getOr(a[0], a[1])
+		},
 		"copy":   func(d *dict, c *call) any { c.bind(); return d.clone() },
 		"clear":  func(d *dict, c *call) any { c.bind(); *d = dict{literal: d.literal}; return nil },
 		"update": func(d *dict, c *call) any { d.update(dictFunction(c)); return nil },

@@ -15,41 +15,47 @@ var stringMethods map[string]stringMethod
 
 func init() {
 	stringMethods = map[string]stringMethod{
-		"lower":        noArguments(lower),
-		"upper":        noArguments(upper),
-		"casefold":     noArguments(func(s string) string { return cases.Fold().String(s) }),
-		"capitalize":   noArguments(capitalize),
-		"title":        noArguments(func(s string) string { return casedRun.ReplaceAllStringFunc(s, capitalize) }),
-		"islower":      noArguments(isLower),
-		"isupper":      noArguments(isUpper),
-		"isdigit":      every(func(r rune) bool { return unicode.IsDigit(r) || strings.ContainsRune("¹²³", r) }),
-		"isdecimal":    every(unicode.IsDigit),
-		"isnumeric":    every(unicode.IsNumber),
-		"isalpha":      every(unicode.IsLetter),
-		"isalnum":      every(func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) }),
-		"isspace":      every(isSpace),
-		"strip":        stripper(strings.TrimFunc),
-		"lstrip":       stripper(strings.TrimLeftFunc),
-		"rstrip":       stripper(strings.TrimRightFunc),
-		"startswith":   affixTest(strings.HasPrefix),
-		"endswith":     affixTest(strings.HasSuffix),
-		"find":         finder(strings.Index, false),
-		"rfind":        finder(strings.LastIndex, false),
-		"index":        finder(strings.Index, true),
-		"rindex":       finder(strings.LastIndex, true),
-		"ljust":        justifier('<'),
-		"rjust":        justifier('>'),
-		"center":       justifier('^'),
-		"split":        splitMethod,
-		"rsplit":       rsplitMethod,
-		"partition":    partitioner(false),
-		"rpartition":   partitioner(true),
-		"format":       braceFormat,
-		"removeprefix": func(s string, c *call) any { return strings.TrimPrefix(s, asString(c.bind("prefix", required)[0])) },
-		"removesuffix": func(s string, c *call) any { return strings.TrimSuffix(s, asString(c.bind("suffix", required)[0])) },
-		"count":        func(s string, c *call) any { return strings.Count(s, asString(c.bind("sub", required)[0])) },
-		"splitlines":   func(s string, c *call) any { return stringList(splitLines(s, truthy(c.bind("keepends", false)[0]))) },
-		"join":         func(s string, c *call) any { return join(iterate(c.bind("iterable", required)[0]), asString, s) },
+		"lower":      noArguments(lower),
+		"upper":      noArguments(upper),
+		"casefold":   noArguments(func(s string) string { return cases.Fold().String(s) }),
+		"capitalize": noArguments(capitalize),
+		"title":      noArguments(func(s string) string { return casedRun.ReplaceAllStringFunc(s, capitalize) }),
+		"islower":    noArguments(isLower),
+		"isupper":    noArguments(isUpper),
+		"isdigit":    every(func(r rune) bool { return unicode.IsDigit(r) || strings.ContainsRune("¹²³", r) }),
+		"isdecimal":  every(unicode.IsDigit),
+		"isnumeric":  every(unicode.IsNumber),
+		"isalpha":    every(unicode.IsLetter),
+		"isalnum":    every(func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) }),
+		"isspace":    every(isSpace),
+		"strip":      stripper(strings.TrimFunc),
+		"lstrip":     stripper(strings.TrimLeftFunc),
+		"rstrip":     stripper(strings.TrimRightFunc),
+		"startswith": affixTest(strings.HasPrefix),
+		"endswith":   affixTest(strings.HasSuffix),
+		"find":       finder(strings.Index, false),
+		"rfind":      finder(strings.LastIndex, false),
+		"index":      finder(strings.Index, true),
+		"rindex":     finder(strings.LastIndex, true),
+		"ljust":      justifier('<'),
+		"rjust":      justifier('>'),
+		"center":     justifier('^'),
+		"split":      splitMethod,
+		"rsplit":     rsplitMethod,
+		"partition":  partitioner(false),
+		"rpartition": partitioner(true),
+		"format":     braceFormat,
+		"removeprefix": func(s string, c *call) any {
+			return strings.TrimPrefix(s, asString(c.bind("prefix", required)[0]))
+		},
+		"removesuffix": func(s string, c *call) any {
+			return strings.TrimSuffix(s, asString(c.bind("suffix", required)[0]))
+		},
+		"count": func(s string, c *call) any { return strings.Count(s, asString(c.bind("sub", required)[0])) },
+		"splitlines": func(s string, c *call) any {
+			return stringList(splitLines(s, truthy(c.bind("keepends", false)[0])))
+		},
+		"join": func(s string, c *call) any { return join(iterate(c.bind("iterable", required)[0]), asString, s) },
 		"zfill": func(s string, c *call) any {
 			digits := strings.TrimPrefix(strings.TrimPrefix(s, "+"), "-")
 			sign := s[:min(1, len(s)-len(digits))]
@@ -61,7 +67,8 @@ func init() {
 		},
 	}
 	// Without these, `s.encode() | default(x)` would quietly give x.
-	for name := range strings.FieldsSeq("encode expandtabs format_map isascii isidentifier isprintable istitle maketrans swapcase translate") {
+	const names = "encode expandtabs format_map isascii isidentifier isprintable istitle maketrans swapcase translate"
+	for name := range strings.FieldsSeq(names) {
 		stringMethods[name] = func(string, *call) any { fail("this method is not supported"); return nil }
 	}
 }

@@ -33,7 +33,9 @@ func arithmetic(operator string, a, b any) any {
 		return a.(string) + b.(string)
 	case operator == "+" && isConcatenable(a) && typeName(a) == typeName(b):
 		left, right := a.(*list), b.(*list)
-		return &list{kind: left.kind, literal: left.literal && right.literal, items: slices.Concat(left.all(), right.all())}
+		return &list{
+			kind: left.kind, literal: left.literal && right.literal, items: slices.Concat(left.all(), right.all()),
+		}
 	}
 	if result, ok := timeArithmetic(operator, a, b); ok {
 		return result

@@ -145,7 +145,9 @@ func (p *parser) block(closers ...string) ([]statement, string) {
 	return p.body(closers...)
 }
 
-var tagNames = []string{"if", "for", "set", "with", "macro", "call", "filter", "include", "import", "from", "print", "raw"}
+var tagNames = []string{
+	"if", "for", "set", "with", "macro", "call", "filter", "include", "import", "from", "print", "raw",
+}
 
 func (p *parser) statement(closers []string) statement {
 	tag := p.name()

@@ -83,7 +83,8 @@ func newRegex(key regexKey) *regex {
 }
 
 var (
-	regexPiece = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{,\d*\}|\(\?P<\w+>|\(\?P=\w+\)|\(\?(?:[:=!>]|<[=!]|[imsx-]+[:)])|\(\??`)
+	regexPiece = regexp.MustCompile(
+		`(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{,\d*\}|\(\?P<\w+>|\(\?P=\w+\)|\(\?(?:[:=!>]|<[=!]|[imsx-]+[:)])|\(\??`)
 	classPiece = regexp.MustCompile(`(?s)\\.|\[`)
 )
 

@@ -95,7 +95,8 @@ func (r *run) parse(src source) *template {
 		text, r.line = body, 2
 	}
 	s := t.syntax
-	if !strings.Contains(text, s.BlockStart) && !strings.Contains(text, s.VariableStart) && !strings.Contains(text, s.CommentStart) && r.line == 1 && s.Newline == "\n" {
+	if !strings.Contains(text, s.BlockStart) && !strings.Contains(text, s.VariableStart) &&
+		!strings.Contains(text, s.CommentStart) && r.line == 1 && s.Newline == "\n" {
 		t.body = []statement{textStatement(text)}
 		return t
 	}

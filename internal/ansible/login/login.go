@@ -120,12 +120,13 @@ func (r *reader) target() remote.Target {
 		return remote.Target{Name: r.Name, Local: true}
 	}
 	target := remote.Target{
-		Name:           r.Name,
-		Address:        cmp.Or(r.text(nil, "ansible_ssh_host", "ansible_host"), r.Name),
-		Port:           cmp.Or(r.port(), r.Defaults.Port),
-		User:           cmp.Or(r.text(r.Keywords.RemoteUser, "ansible_ssh_user", "ansible_user"), r.Defaults.User),
-		Password:       r.text(nil, "ansible_ssh_password", "ansible_ssh_pass", "ansible_password"),
-		PrivateKeyFile: cmp.Or(r.text(nil, "ansible_ssh_private_key_file", "ansible_private_key_file"), r.Defaults.PrivateKeyFile),
+		Name:     r.Name,
+		Address:  cmp.Or(r.text(nil, "ansible_ssh_host", "ansible_host"), r.Name),
+		Port:     cmp.Or(r.port(), r.Defaults.Port),
+		User:     cmp.Or(r.text(r.Keywords.RemoteUser, "ansible_ssh_user", "ansible_user"), r.Defaults.User),
+		Password: r.text(nil, "ansible_ssh_password", "ansible_ssh_pass", "ansible_password"),
+		PrivateKeyFile: cmp.Or(
+			r.text(nil, "ansible_ssh_private_key_file", "ansible_private_key_file"), r.Defaults.PrivateKeyFile),
 	}
 	if err := remote.CheckTarget(target); err != nil {
 		r.mistakes = append(r.mistakes, Mistake{Err: err})
@@ -190,7 +191,8 @@ func (r *reader) become() remote.Become {
 	}
 	// The password is read even if it is not needed, so that it is masked from the start.
 	known := len(r.mistakes)
-	password := cmp.Or(r.text(nil, "ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"), r.Defaults.BecomePassword)
+	password := cmp.Or(r.text(nil, "ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"),
+		r.Defaults.BecomePassword)
 	r.Secrets.Add(password)
 	unreadable := len(r.mistakes) - known
 	if !r.flag(r.Defaults.Become, r.Keywords.Become, "ansible_become") {

@@ -134,7 +134,8 @@ func (s *Site) firstFound(terms []any, options *value.Map) ([]any, error) {
 	if o.Skip {
 		return []any{}, nil
 	}
-	return nil, fmt.Errorf("none of these is on the controller: %s; add skip: true if that is expected", strings.Join(names, ", "))
+	return nil, fmt.Errorf("none of these is on the controller: %s; add skip: true if that is expected",
+		strings.Join(names, ", "))
 }
 
 func (o firstFoundOptions) candidates() []string {

@@ -54,9 +54,11 @@ func (p *parser) findCall(node *yamlfile.Node) (call, bool) {
 			p.errorf(node, "the task names no module")
 		}
 	case len(calls) > 1:
-		p.errorf(calls[1].at, `a task runs one module, but this has %s and %s; start the second with "- "`, calls[0].name, calls[1].name)
+		p.errorf(calls[1].at, `a task runs one module, but this has %s and %s; start the second with "- "`,
+			calls[0].name, calls[1].name)
 	case IsTemplated(calls[0].name):
-		p.errorf(calls[0].at, "a module's name can't be a template; write a task for each module, with when, or use package")
+		p.errorf(calls[0].at,
+			"a module's name can't be a template; write a task for each module, with when, or use package")
 	case !p.isAction(calls[0].name):
 		p.unknownModule(calls[0].at, calls[0].name, nil)
 	default:
@@ -165,7 +167,8 @@ func (p *parser) argumentText(task *Task, c call, spec *args.Spec) bool {
 		p.checkTemplate(c.given, rest)
 		task.MoreArgs = append(task.MoreArgs, rest)
 	default:
-		p.errorf(c.given, "%s takes KEY=VALUE arguments, but %q is not one; quote a value that has spaces", c.name, rest)
+		p.errorf(c.given, "%s takes KEY=VALUE arguments, but %q is not one; quote a value that has spaces",
+			c.name, rest)
 		return false
 	}
 	_, unsafe := c.given.Value().(value.Unsafe)
@@ -183,7 +186,9 @@ func (p *parser) argumentText(task *Task, c call, spec *args.Spec) bool {
 }
 
 // checkArguments reports each mistake at its argument's line in one of the sources, else at `at`.
-func (p *parser) checkArguments(name string, spec *args.Spec, given *value.Map, partial bool, at *yamlfile.Node, sources ...*yamlfile.Node) {
+func (p *parser) checkArguments(
+	name string, spec *args.Spec, given *value.Map, partial bool, at *yamlfile.Node, sources ...*yamlfile.Node,
+) {
 	for _, mistake := range spec.Check(given, IsTemplated, partial) {
 		where := at
 		for _, source := range sources {

@@ -89,7 +89,8 @@ func (p *parser) register(modules []tasks.Module) {
 		}
 		entry := &Module{module, spec}
 		for _, name := range append([]string{module.Name}, module.Aliases...) {
-			if other := p.modules[shortName(name)]; other != nil && other != entry || statements[shortName(name)] != nil {
+			other := p.modules[shortName(name)]
+			if other != nil && other != entry || statements[shortName(name)] != nil {
 				p.problems.Addf("", 0, "two modules are named %q", name)
 			}
 			p.modules[shortName(name)] = entry
@@ -160,7 +161,8 @@ func (p *parser) playbookFile(path string, in Inherited, vars *value.Map) {
 		if root.Kind == yamlfile.Sequence {
 			found = "an empty list"
 		}
-		p.errorf(root, "a playbook is a list of plays, not %s. For example:\n  - hosts: all\n    tasks:\n      - ping:", found)
+		p.errorf(root, "a playbook is a list of plays, not %s. For example:\n  - hosts: all\n    tasks:\n      - ping:",
+			found)
 		return
 	}
 	in.playDir = filepath.Dir(path)
@@ -169,7 +171,7 @@ func (p *parser) playbookFile(path string, in Inherited, vars *value.Map) {
 	for _, node := range root.Items {
 		switch {
 		case !p.isMapping(node, "a play") || !p.count(node):
-		case slices.ContainsFunc(node.Pairs, func(pair yamlfile.Pair) bool { return shortName(pair.Key.Text()) == "import_playbook" }):
+		case slices.ContainsFunc(node.Pairs, isImportPlaybook):
 			p.importPlaybook(node, in, vars)
 		default:
 			p.book.Plays = append(p.book.Plays, p.readPlay(node, in, vars))
@@ -225,4 +227,8 @@ func (t *Task) SearchDirs() []string {
 		dirs = append(dirs, role.Path)
 	}
 	return append(dirs, filepath.Dir(t.File), t.playDir)
+}
+
+func isImportPlaybook(pair yamlfile.Pair) bool {
+	return shortName(pair.Key.Text()) == "import_playbook"
 }

@@ -41,7 +41,8 @@ func (p *parser) block(task *Task, node *yamlfile.Node) {
 		p.errorf(node, "rescue and always need a block beside them")
 	}
 	if task.handler && (node.Get("rescue") != nil || node.Get("always") != nil) {
-		p.errorf(node, "a handler can't have rescue or always; put the block in a file, and make the handler an include_tasks")
+		p.errorf(node,
+			"a handler can't have rescue or always; put the block in a file, and make the handler an include_tasks")
 	}
 	task.Body = p.tasks(node.Get("block"), task.Inherited, "block")
 	task.Rescue = p.tasks(node.Get("rescue"), task.Inherited, "rescue")
@@ -175,7 +176,8 @@ func (p *parser) async(task *Task, node *yamlfile.Node) {
 	switch {
 	case limit == nil || limit == 0:
 	case poll == 0 || IsTemplated(poll):
-		p.errorf(node.Get("poll"), "a background task (async with poll: 0) is not supported; start it with systemd-run, or give poll a number above 0")
+		p.errorf(node.Get("poll"), "a background task (async with poll: 0) is not supported; "+
+			"start it with systemd-run, or give poll a number above 0")
 	case isShorter(task.Timeout, limit):
 		task.Async = true
 	default:
@@ -199,7 +201,8 @@ func (p *parser) loop(task *Task, pair yamlfile.Pair, lookupName string, isLooku
 		if err := lookup.Check(task.Loop.Lookup); err != nil {
 			p.errorf(pair.Key, "%s: %v", pair.Key.Text(), err)
 		}
-	} else if _, isText := task.Loop.Items.(string); pair.Value.Kind != yamlfile.Sequence && (!isText || !IsTemplated(task.Loop.Items)) {
+	} else if _, isText := task.Loop.Items.(string); pair.Value.Kind != yamlfile.Sequence &&
+		(!isText || !IsTemplated(task.Loop.Items)) {
 		p.errorf(pair.Value, `loop must be a list, or a template such as "{{ names }}", not %s`, pair.Value.Describe())
 	}
 }
@@ -225,7 +228,8 @@ func (p *parser) loopControl(loop *Loop, node *yamlfile.Node) {
 		case "break_when":
 			loop.BreakWhen = p.conditions(pair.Value)
 		default:
-			p.unknownKey(pair.Key, "loop_control", []string{"loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"})
+			p.unknownKey(pair.Key, "loop_control",
+				[]string{"loop_var", "index_var", "label", "pause", "extended", "extended_allitems", "break_when"})
 		}
 	}
 }

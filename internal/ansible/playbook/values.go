@@ -57,7 +57,8 @@ func (p *parser) text(node *yamlfile.Node, what string) string {
 func (p *parser) choice(pair yamlfile.Pair, choices ...string) string {
 	text := shortName(p.text(pair.Value, pair.Key.Text()))
 	if !slices.Contains(choices, text) {
-		p.errorf(pair.Value, "%s %q is not supported; use one of %s", pair.Key.Text(), text, strings.Join(choices, ", "))
+		p.errorf(pair.Value, "%s %q is not supported; use one of %s",
+			pair.Key.Text(), text, strings.Join(choices, ", "))
 	}
 	return text
 }
@@ -143,7 +144,8 @@ func (p *parser) conditions(node *yamlfile.Node) []any {
 			p.checkExpression(item, v)
 			conditions = append(conditions, v)
 		default:
-			p.errorf(item, `a condition must be an expression, true or false, not %s; quote one that holds ": "`, item.Describe())
+			p.errorf(item, `a condition must be an expression, true or false, not %s; quote one that holds ": "`,
+				item.Describe())
 		}
 	}
 	return conditions
@@ -213,7 +215,8 @@ func (p *parser) staticName(at *yamlfile.Node, name any, in *Inherited) (string,
 	text, isText := rendered.(string)
 	switch {
 	case err != nil:
-		p.errorf(at, "%v; an import is read before any host's variables are known, so use include_tasks or include_role for those", err)
+		p.errorf(at, "%v; an import is read before any host's variables are known, "+
+			"so use include_tasks or include_role for those", err)
 	case !isText || text == "":
 		p.errorf(at, "the name of a file or role is missing")
 	}

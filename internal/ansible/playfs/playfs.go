@@ -242,7 +242,11 @@ func (f *Files) Vars(path string) (*value.Map, error) {
 	}
 	vars, ok := node.Value().(*value.Map)
 	if !ok && !node.IsNull() {
-		return nil, problem.Problem{File: path, Line: node.Line, Message: "variables must be a mapping of names to values, not " + node.Describe()}
+		return nil, problem.Problem{
+			File:    path,
+			Line:    node.Line,
+			Message: "variables must be a mapping of names to values, not " + node.Describe(),
+		}
 	}
 	if wasVault {
 		f.Secrets.AddVariables(vars)

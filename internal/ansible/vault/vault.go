@@ -22,10 +22,14 @@ const (
 
 var (
 	errNoPassword    = errors.New("encrypted with Ansible Vault; give its password with --vault-password-file")
-	errWrongPassword = errors.New("no vault password decrypts this; check --vault-password-file, and that the encrypted text was not edited")
-	errNoHeader      = errors.New("vault text must start with a line like $ANSIBLE_VAULT;1.1;AES256; paste the whole output of ansible-vault")
-	errUnsupported   = errors.New("only vault formats 1.1 and 1.2 with AES256 are supported; encrypt it again with a current ansible-vault")
-	errDamaged       = errors.New("the vault text is damaged or cut short; restore it, or encrypt it again with ansible-vault")
+	errWrongPassword = errors.New(
+		"no vault password decrypts this; check --vault-password-file, and that the encrypted text was not edited")
+	errNoHeader = errors.New(
+		"vault text must start with a line like $ANSIBLE_VAULT;1.1;AES256; paste the whole output of ansible-vault")
+	errUnsupported = errors.New(
+		"only vault formats 1.1 and 1.2 with AES256 are supported; encrypt it again with a current ansible-vault")
+	errDamaged = errors.New(
+		"the vault text is damaged or cut short; restore it, or encrypt it again with ansible-vault")
 )
 
 // Secrets is the passwords that the user gave. A nil *Secrets has none.

@@ -134,7 +134,8 @@ func (b *builder) pairs(y *yaml.Node, depth int, unsafe bool) []Pair {
 		case y.Style&yaml.FlowStyle != 0 && pair.Key.Kind == Mapping:
 			b.problems.Addf(b.file, y.Line, templateAdvice)
 		default:
-			b.problems.Addf(b.file, entry[0].Line, "a key can't be %s; quote a key that starts with [ or {", pair.Key.Describe())
+			b.problems.Addf(b.file, entry[0].Line, "a key can't be %s; quote a key that starts with [ or {",
+				pair.Key.Describe())
 		}
 	}
 	own = unique(own, b.warnDuplicate)
@@ -181,13 +182,15 @@ func unique(pairs []Pair, repeated func(earlier, later *Node)) []Pair {
 
 func (b *builder) warnDuplicate(earlier, later *Node) {
 	b.warnings = append(b.warnings, problem.Problem{File: b.file, Line: later.Line, Message: fmt.Sprintf(
-		"%q is also a key on line %d, and all that is under that one is ignored; merge the two", later.text, earlier.Line)})
+		"%q is also a key on line %d, and all that is under that one is ignored; merge the two",
+		later.text, earlier.Line)})
 }
 
 // misplacedSpace reports whether unquoted text has an odd space where YAML needs a real one.
 func misplacedSpace(text string) bool {
 	for i, r := range text {
-		if IsOddSpace(r) && (i == 0 || i+len(string(r)) == len(text) || strings.HasSuffix(text[:i], ":") || text[:i] == "-") {
+		if IsOddSpace(r) &&
+			(i == 0 || i+len(string(r)) == len(text) || strings.HasSuffix(text[:i], ":") || text[:i] == "-") {
 			return true
 		}
 	}

@@ -69,7 +69,8 @@ func parseDocument(name string, text []byte) (*yaml.Node, error) {
 		}
 		if found != nil {
 			return nil, problem.Problem{File: name, Line: document.Line,
-				Message: "a second YAML document starts here, and a file may hold only one; remove the --- line or split the file"}
+				Message: "a second YAML document starts here, and a file may hold only one; " +
+					"remove the --- line or split the file"}
 		}
 		if found = root; changed {
 			unmask(root)

@@ -15,7 +15,8 @@ import (
 
 const (
 	tabAdvice      = "YAML can't be indented with tabs; use spaces"
-	oddSpaceAdvice = "this line has a non-breaking or invisible space, as text pasted from a web page does; retype it with plain spaces"
+	oddSpaceAdvice = "this line has a non-breaking or invisible space, as text pasted from a web page does; " +
+		"retype it with plain spaces"
 	templateAdvice = `a value that starts with {{ must be quoted: "{{ name }}"`
 )
 
@@ -41,13 +42,25 @@ var explanations = []struct {
 }{
 	{"unknown anchor", "an alias (*name) has no anchor (&name) above it; quote a value that starts with *", false},
 	{"exceeded max depth", tooDeep, false},
-	{"mapping values are not allowed", `unexpected ":"; check the indentation, that the line above has its ":", and quote a value that holds ": "`, false},
+	{
+		"mapping values are not allowed",
+		`unexpected ":"; check the indentation, that the line above has its ":", and quote a value that holds ": "`,
+		false,
+	},
 	{"did not find expected key", "this line does not fit the mapping above; check its indentation and quotes", false},
 	{"did not find expected '-'", "this line does not fit the list above; check its indentation and quotes", false},
 	{"could not find expected ':'", `expected "key: value", with a space after the colon`, true},
 	{"found unexpected end of stream", "a quote opens here and is never closed", true},
-	{"did not find expected ',' or ']'", `the list that opens here lacks a "," or its "]"; quote a value that starts with [`, true},
-	{"did not find expected ',' or '}'", `the mapping that opens here lacks a "," or its "}"; quote a value that starts with {`, true},
+	{
+		"did not find expected ',' or ']'",
+		`the list that opens here lacks a "," or its "]"; quote a value that starts with [`,
+		true,
+	},
+	{
+		"did not find expected ',' or '}'",
+		`the mapping that opens here lacks a "," or its "}"; quote a value that starts with {`,
+		true,
+	},
 	{"found unknown escape", `unknown \ escape in double quotes; use single quotes`, false},
 	{"found character that cannot start", "quote a value that starts with @, % or `", false},
 	{"did not find expected alphabetic", "quote a value that starts with * or &", false},
@@ -66,7 +79,8 @@ func syntaxProblem(name string, text []byte, decoder *yaml.Decoder, err error) p
 	}
 	line, message := explain(decoder, err)
 	if strings.Contains(message, "control characters") {
-		return at(1+slices.IndexFunc(lines, hasControl), "this line has a control character, which YAML does not allow; remove it")
+		return at(1+slices.IndexFunc(lines, hasControl),
+			"this line has a control character, which YAML does not allow; remove it")
 	}
 	if line < 1 {
 		return at(0, message)

@@ -40,7 +40,9 @@ func IsProgram(path string) bool {
 
 // NotExecutable is the error for a script that lacks the permission to be run.
 func NotExecutable(path string) error {
-	return problem.Problem{File: path, Line: 1, Message: "this is a script, but it is not executable; run chmod +x on it"}
+	return problem.Problem{
+		File: path, Line: 1, Message: "this is a script, but it is not executable; run chmod +x on it",
+	}
 }
 
 // Output runs a program and returns what it prints, up to maxSize.

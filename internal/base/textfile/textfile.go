@@ -98,7 +98,9 @@ func Decode(name string, raw []byte) ([]byte, error) {
 
 // NotUTF8 is the error for a line in a legacy encoding, which can't be guessed.
 func NotUTF8(name string, line int) error {
-	return problem.Problem{File: name, Line: line, Message: "this line is not UTF-8; save the file with the UTF-8 encoding"}
+	return problem.Problem{
+		File: name, Line: line, Message: "this line is not UTF-8; save the file with the UTF-8 encoding",
+	}
 }
 
 // Normalize is Decode for formats that allow any encoding in comments: it lets invalid UTF-8 pass.

@@ -88,7 +88,8 @@ func Assignments(text string) map[string]string {
 // Scratch makes a private directory under parent, or if that is empty under the host's temporary
 // directory. remove deletes it, even once ctx has ended.
 func Scratch(ctx context.Context, run Runner, parent string) (dir string, remove func(), err error) {
-	dir, err = Check(ctx, run, "making a temporary directory", Script(`mktemp -d "${1:-${TMPDIR:-/tmp}}/.installer.XXXXXXXX"`, parent))
+	dir, err = Check(ctx, run, "making a temporary directory",
+		Script(`mktemp -d "${1:-${TMPDIR:-/tmp}}/.installer.XXXXXXXX"`, parent))
 	dir = strings.TrimSuffix(dir, "\n")
 	return dir, func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)

@@ -55,7 +55,9 @@ func (v *Verifier) Algorithms() []string {
 	if algorithms == nil {
 		// Ed25519 goes first, as in ssh.
 		algorithms = slices.Concat([]string{ssh.KeyAlgoED25519},
-			slices.DeleteFunc(ssh.SupportedAlgorithms().HostKeys, func(a string) bool { return a == ssh.KeyAlgoED25519 }))
+			slices.DeleteFunc(ssh.SupportedAlgorithms().HostKeys, func(a string) bool {
+				return a == ssh.KeyAlgoED25519
+			}))
 	}
 	entries := slices.Concat(v.entries, v.portless)
 	rank := func(algorithm string) int {
@@ -97,7 +99,8 @@ func (v *Verifier) Check(_ string, _ net.Addr, key ssh.PublicKey) error {
 	}
 	if revoked != nil {
 		return failure.New(failure.SSHHostKey,
-			fmt.Sprintf("the host key of %s (%s) is revoked at %s:%d", v.name, describe(key), revoked.file, revoked.line),
+			fmt.Sprintf("the host key of %s (%s) is revoked at %s:%d",
+				v.name, describe(key), revoked.file, revoked.line),
 			"Give the host a new key, and record that one.")
 	}
 	var certificateErr error
@@ -113,7 +116,8 @@ func (v *Verifier) Check(_ string, _ net.Addr, key ssh.PublicKey) error {
 		return v.changed(key, known)
 	case certificateErr != nil && v.host.HostKeyPolicy != sshconfig.AcceptChanged:
 		return failure.Wrap(failure.SSHHostKey, "the host certificate of "+v.name+" is not valid", certificateErr,
-			"Sign the host's key again, with "+v.bareName+" among its principals: ssh-keygen -s CA -h -I ID -n "+v.bareName+" KEY.pub")
+			"Sign the host's key again, with "+v.bareName+" among its principals: "+
+				"ssh-keygen -s CA -h -I ID -n "+v.bareName+" KEY.pub")
 	}
 	return v.unknown(key)
 }

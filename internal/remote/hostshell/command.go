@@ -27,7 +27,8 @@ type directKey struct{}
 
 // Direct has the commands run under the context write straight to the channel, as Stat and ReadFile
 // do, which halves what a short one costs the host. It is only for commands of our own that leave
-// no process behind, and that a lost connection may break off at any point. It rides on the context to stay out of the public tasks.Command.
+// no process behind, and that a lost connection may break off at any point.
+// It is set on the context to keep it out of the public tasks.Command.
 func Direct(ctx context.Context) context.Context { return context.WithValue(ctx, directKey{}, true) }
 
 // Run runs a command. If ctx ends first, the command and its children are killed.
@@ -56,9 +57,11 @@ func (s *Session) Run(ctx context.Context, command tasks.Command) (tasks.Output,
 	status, exited := answer.stdout.marks[markExited]
 	switch {
 	case !exited:
-		return tasks.Output{}, fmt.Errorf("the shell that waited for %s was killed, so its outcome is unknown", command.Args[0])
+		return tasks.Output{}, fmt.Errorf("the shell that waited for %s was killed, so its outcome is unknown",
+			command.Args[0])
 	case status == statusBadDir:
-		return tasks.Output{}, fmt.Errorf("cannot run %s in %s: the directory is missing or closed to this user", command.Args[0], command.Dir)
+		return tasks.Output{}, fmt.Errorf("cannot run %s in %s: the directory is missing or closed to this user",
+			command.Args[0], command.Dir)
 	}
 	return tasks.Output{Stdout: answer.stdout.data, Stderr: answer.stderr.data, ExitCode: status}, nil
 }
@@ -112,6 +115,7 @@ func (s *Session) Locked() bool { return s.locked.Load() && s.Alive() }
 // Unlock lets go of the lock. Close does too, but does not wait for that to happen.
 func (s *Session) Unlock(ctx context.Context) error {
 	s.locked.Store(false)
-	_, err := s.exchange(ctx, request{script: `[ -z "$_pid" ] || wait "$_pid"; exec 9<&-; _pid= _lockable=; _mark E 0 2>&4`})
+	const script = `[ -z "$_pid" ] || wait "$_pid"; exec 9<&-; _pid= _lockable=; _mark E 0 2>&4`
+	_, err := s.exchange(ctx, request{script: script})
 	return err
 }

@@ -79,7 +79,8 @@ func (s *Session) Stat(ctx context.Context, paths ...string) ([]tasks.FileInfo, 
 var (
 	absentLine = regexp.MustCompile(`.*: (No such file or directory|Not a directory)\n`)
 	// statRecord has the mode, size, user, group, seconds, nanoseconds, both names and the path.
-	statRecord = regexp.MustCompile(`^([0-9a-fA-F]+)/(\d+)/(\d+)/(\d+)/(-?\d+)/[^/.]*(?:\.(\d{9}))?[^/]*/([^/]*)/([^/]*)/`)
+	statRecord = regexp.MustCompile(
+		`^([0-9a-fA-F]+)/(\d+)/(\d+)/(\d+)/(-?\d+)/[^/.]*(?:\.(\d{9}))?[^/]*/([^/]*)/([^/]*)/`)
 )
 
 // parseStat reads the records of the server's _stat, by path.

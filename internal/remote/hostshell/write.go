@@ -89,7 +89,8 @@ func (s *Session) newWrite(file tasks.File) (*write, error) {
 		session: s, file: file, size: size,
 		nameTemp:   fmt.Sprintf("_temp=%s.$$.%s; ", quote(prefix), rand.Text()[:10]),
 		createArgs: quoteAll(target, dir, prefix, parents, umask),
-		commitArgs: quoteAll(target, strconv.FormatInt(size, 10), octal(file.Mode), numericRoot(file.Owner), numericRoot(file.Group)),
+		commitArgs: quoteAll(target, strconv.FormatInt(size, 10), octal(file.Mode),
+			numericRoot(file.Owner), numericRoot(file.Group)),
 	}, nil
 }
 
@@ -107,7 +108,8 @@ func (w *write) step(ctx context.Context, req request) (*reply, error) {
 func (w *write) stream(ctx context.Context, upload Uploader) error {
 	s := w.session
 	create := func() (*reply, error) {
-		return w.step(ctx, request{script: w.nameTemp + `_discard; printf %s "$_temp"; ` + s.job(ctx, "_create "+w.createArgs)})
+		script := w.nameTemp + `_discard; printf %s "$_temp"; ` + s.job(ctx, "_create "+w.createArgs)
+		return w.step(ctx, request{script: script})
 	}
 	created, err := create()
 	if err != nil {

@@ -127,7 +127,8 @@ func (b *builder) apply(option Option) error {
 		}
 		return fmt.Errorf("it is not supported; %s", advice)
 	}
-	if slices.Contains(harmless, key) || MatchList(strings.Split(strings.ToLower(b.chosen.first("ignoreunknown")), ","), key) {
+	ignored := strings.Split(strings.ToLower(b.chosen.first("ignoreunknown")), ",")
+	if slices.Contains(harmless, key) || MatchList(ignored, key) {
 		return nil
 	}
 	if near, ok := base.Nearest(key, slices.Concat(slices.Sorted(maps.Keys(setters)), harmless)); ok {

@@ -108,7 +108,8 @@ var setters = map[string]setter{
 		return setAlgorithms(&b.MACs, o, ssh.SupportedAlgorithms().MACs, ssh.InsecureAlgorithms().MACs)
 	},
 	"hostkeyalgorithms": func(b *builder, o Option) error {
-		return setAlgorithms(&b.HostKeyAlgorithms, o, ssh.SupportedAlgorithms().HostKeys, ssh.InsecureAlgorithms().HostKeys)
+		return setAlgorithms(&b.HostKeyAlgorithms, o,
+			ssh.SupportedAlgorithms().HostKeys, ssh.InsecureAlgorithms().HostKeys)
 	},
 	"casignaturealgorithms": func(b *builder, o Option) error {
 		return setAlgorithms(&b.CAAlgorithms, o, ssh.SupportedAlgorithms().PublicKeyAuths, insecureSignatures)

@@ -64,7 +64,8 @@ func splitWords(text string) ([]string, error) {
 	inWord := false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
-		case c == '\\' && i+1 < len(text) && (strings.IndexByte(`\"'`, text[i+1]) >= 0 || quote == 0 && text[i+1] == ' '):
+		case c == '\\' && i+1 < len(text) &&
+			(strings.IndexByte(`\"'`, text[i+1]) >= 0 || quote == 0 && text[i+1] == ' '):
 			i++
 			word, inWord = append(word, text[i]), true
 		case quote != 0 && c == quote:
@@ -124,7 +125,8 @@ func ParseArgs(text string) (Args, error) {
 	var args Args
 	for len(words) > 0 {
 		if len(words[0]) < 2 || words[0][0] != '-' {
-			return Args{}, fmt.Errorf("%s: %q is not an option; put quotes around a value with spaces", argsSource, words[0])
+			return Args{}, fmt.Errorf("%s: %q is not an option; put quotes around a value with spaces",
+				argsSource, words[0])
 		}
 		if words, err = args.addFlags(words[0][1:], words[1:]); err != nil {
 			return Args{}, err

@@ -69,7 +69,8 @@ func (t tokens) expandPath(path string) (expanded string, err error) {
 func (t tokens) expandCommand(command string) (expanded string, err error) {
 	expanded = commandToken.ReplaceAllStringFunc(command, func(token string) string {
 		value, problem := t.value(token)
-		if problem == nil && slices.Contains([]string{"%h", "%n", "%k", "%p", "%r"}, token) && !shellSafe.MatchString(value) {
+		if problem == nil && slices.Contains([]string{"%h", "%n", "%k", "%p", "%r"}, token) &&
+			!shellSafe.MatchString(value) {
 			problem = fmt.Errorf("%s is %q, which is not safe to put in a command", token, value)
 		}
 		err = cmp.Or(err, problem)

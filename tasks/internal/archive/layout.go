@@ -76,7 +76,9 @@ func withParents(members []member) []member {
 }
 
 // resolveDirectories maps the name of each directory to where it is, or will be, relative to root.
-func resolveDirectories(ctx context.Context, host tasks.Host, root string, members []member) (map[string]string, error) {
+func resolveDirectories(
+	ctx context.Context, host tasks.Host, root string, members []member,
+) (map[string]string, error) {
 	var names, paths []string
 	for _, m := range members {
 		if m.kind == hostfile.Directory && m.name != "." {

@@ -53,10 +53,17 @@ func readManifest(ctx context.Context, source io.ReadSeeker) ([]member, error) {
 	var unpacked int64
 	byName := map[string]member{}
 	err := readArchive(source, func(header *tar.Header, content io.Reader) (err error) {
-		if unpacked += header.Size; len(members) == maxMembers || header.Size < 0 || header.Size > maxUnpacked || unpacked > maxUnpacked {
+		unpacked += header.Size
+		if len(members) == maxMembers || header.Size < 0 || header.Size > maxUnpacked || unpacked > maxUnpacked {
 			return fmt.Errorf("it holds more than the limit of %d members or %d GiB", maxMembers, maxUnpacked>>30)
 		}
-		m := member{index: len(members), original: len(members), listed: header.Name, perm: hostfile.Perm(header.Mode & 0o7777), mtime: header.ModTime.Unix()}
+		m := member{
+			index:    len(members),
+			original: len(members),
+			listed:   header.Name,
+			perm:     hostfile.Perm(header.Mode & 0o7777),
+			mtime:    header.ModTime.Unix(),
+		}
 		if m.name, err = cleanName(header.Name); err != nil {
 			return err
 		}
@@ -78,7 +85,8 @@ func (m *member) describe(header *tar.Header, content io.Reader, earlier map[str
 	case tar.TypeLink:
 		original := earlier[path.Clean("./"+header.Linkname)]
 		if original.kind != hostfile.Regular {
-			return fmt.Errorf("the member %q is a hard link to %q, which is no file in the archive", header.Name, header.Linkname)
+			return fmt.Errorf("the member %q is a hard link to %q, which is no file in the archive",
+				header.Name, header.Linkname)
 		}
 		m.kind, m.checksum, m.perm, m.original = hostfile.Regular, original.checksum, original.perm, original.original
 	case tar.TypeReg, tar.TypeGNUSparse:

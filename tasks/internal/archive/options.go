@@ -17,7 +17,10 @@ var _ args.Checked = tarOptions{}
 var (
 	withValue = []string{"--strip-components", "--strip", "--exclude"}
 	// needless options ask for what is done anyway, or only for more talk.
-	needless = []string{"-z", "--gzip", "--gunzip", "--bzip2", "-J", "--xz", "--zstd", "--overwrite", "--wildcards", "-v", "--verbose", "--show-stored-names"}
+	needless = []string{
+		"-z", "--gzip", "--gunzip", "--bzip2", "-J", "--xz", "--zstd",
+		"--overwrite", "--wildcards", "-v", "--verbose", "--show-stored-names",
+	}
 )
 
 // all yields each option with its value.
@@ -38,7 +41,8 @@ func (o tarOptions) all() iter.Seq2[string, string] {
 // Check judges only the names of options, as a value may be a template that is left out.
 func (o tarOptions) Check() error {
 	for option := range o.all() {
-		if strings.HasPrefix(option, "-") && option != "--no-same-owner" && !slices.Contains(slices.Concat(withValue, needless), option) {
+		if strings.HasPrefix(option, "-") && option != "--no-same-owner" &&
+			!slices.Contains(slices.Concat(withValue, needless), option) {
 			return unsupported(option)
 		}
 	}

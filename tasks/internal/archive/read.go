@@ -116,7 +116,13 @@ func visitZip(member *zip.File, visit visitor) error {
 	}
 	defer content.Close()
 	mode := member.Mode()
-	header := &tar.Header{Name: member.Name, Typeflag: tar.TypeReg, Mode: int64(hostfile.PermOf(mode.Perm())), ModTime: member.Modified, Uid: noOwner}
+	header := &tar.Header{
+		Name:     member.Name,
+		Typeflag: tar.TypeReg,
+		Mode:     int64(hostfile.PermOf(mode.Perm())),
+		ModTime:  member.Modified,
+		Uid:      noOwner,
+	}
 	switch {
 	case mode.IsDir():
 		header.Typeflag = tar.TypeDir

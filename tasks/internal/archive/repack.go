@@ -23,7 +23,9 @@ import (
 
 // unpack sends the members to the host as a plain tar of our own making, so that the host's tar
 // reads only what has been checked, and needs no decompressor.
-func unpack(ctx context.Context, host tasks.Writer, source io.ReadSeeker, root string, members []placed, noOwners bool) error {
+func unpack(
+	ctx context.Context, host tasks.Writer, source io.ReadSeeker, root string, members []placed, noOwners bool,
+) error {
 	spool, err := hostfile.NewSpool()
 	if err != nil {
 		return err
@@ -94,7 +96,8 @@ func repack(out io.Writer, source io.ReadSeeker, members []placed) (owned bool, 
 		owned = from.Uid != noOwner
 		for i, m := range sharing[index] {
 			header := &tar.Header{
-				Name: "./" + m.name, Mode: int64(m.perm), ModTime: from.ModTime.Truncate(time.Second), Format: tar.FormatGNU,
+				Name: "./" + m.name, Mode: int64(m.perm),
+				ModTime: from.ModTime.Truncate(time.Second), Format: tar.FormatGNU,
 				Uid: max(from.Uid, 0), Gid: from.Gid, Uname: from.Uname, Gname: from.Gname,
 			}
 			switch {

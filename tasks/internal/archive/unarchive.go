@@ -18,7 +18,8 @@ import (
 
 // Modules returns the package's modules.
 func Modules() []tasks.Module {
-	unarchive := module.Builtin[unarchiveTask]("unarchive", "Unpack a zip or tar archive (plain, gzip, bzip2, xz or zstd) into a directory.")
+	unarchive := module.Builtin[unarchiveTask]("unarchive",
+		"Unpack a zip or tar archive (plain, gzip, bzip2, xz or zstd) into a directory.")
 	shared := &manifests{}
 	unarchive.New = func() tasks.Task { return &unarchiveTask{manifests: shared} }
 	return []tasks.Module{unarchive}
@@ -96,7 +97,9 @@ func (t *unarchiveTask) root(ctx context.Context, host tasks.Host) (string, erro
 	return found[0], nil
 }
 
-func (t *unarchiveTask) changes(source source, root string, layout []placed, attributes hostfile.Attributes, noOwners bool) []tasks.Change {
+func (t *unarchiveTask) changes(
+	source source, root string, layout []placed, attributes hostfile.Attributes, noOwners bool,
+) []tasks.Change {
 	var stale []placed
 	var changes []tasks.Change
 	var states []hostfile.State
@@ -123,9 +126,12 @@ func (t *unarchiveTask) changes(source source, root string, layout []placed, att
 	}
 	if len(stale) > 0 {
 		summary := fmt.Sprintf("%s: unpack %d of the members of %s", root, len(stale), source.name)
-		changes = append(changes, tasks.Change{Summary: summary, Apply: func(ctx context.Context, host tasks.Writer) error {
-			return source.with(ctx, func(content io.ReadSeeker) error { return unpack(ctx, host, content, root, stale, noOwners) })
-		}})
+		apply := func(ctx context.Context, host tasks.Writer) error {
+			return source.with(ctx, func(content io.ReadSeeker) error {
+				return unpack(ctx, host, content, root, stale, noOwners)
+			})
+		}
+		changes = append(changes, tasks.Change{Summary: summary, Apply: apply})
 	}
 	changes = append(changes, attributes.Changes(states...)...)
 	for _, perm := range slices.Sorted(maps.Keys(modes)) {

@@ -71,7 +71,9 @@ func (g *guardArgs) excuse(ctx context.Context, host tasks.Host) (string, error)
 func (g *guardArgs) guarded() bool { return g.Creates != "" || g.Removes != "" }
 
 // plan runs a command unless a guard excuses it. cmd is what the result shows.
-func (g *guardArgs) plan(ctx context.Context, host tasks.Host, command tasks.Command, cmd any, strip bool) (tasks.Plan, error) {
+func (g *guardArgs) plan(
+	ctx context.Context, host tasks.Host, command tasks.Command, cmd any, strip bool,
+) (tasks.Plan, error) {
 	excuse, err := g.excuse(ctx, host)
 	if err != nil {
 		return tasks.Plan{}, err
@@ -84,7 +86,8 @@ func (g *guardArgs) plan(ctx context.Context, host tasks.Host, command tasks.Com
 	}
 	command.Dir = g.Chdir
 	apply := func(ctx context.Context, host tasks.Writer) error { return out.run(ctx, host, command, strip) }
-	return tasks.Plan{Output: out, Changes: []tasks.Change{{Summary: "run the command", Opaque: !g.guarded(), Apply: apply}}}, nil
+	change := tasks.Change{Summary: "run the command", Opaque: !g.guarded(), Apply: apply}
+	return tasks.Plan{Output: out, Changes: []tasks.Change{change}}, nil
 }
 
 func (r *result) run(ctx context.Context, host tasks.Writer, command tasks.Command, strip bool) error {

@@ -38,7 +38,8 @@ func (t *scriptTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, err
 	}
 	out := &result{Streams: hostcmd.NewStreams(tasks.Output{})}
 	apply := func(ctx context.Context, host tasks.Writer) error { return t.run(ctx, host, source, words[1:], out) }
-	return tasks.Plan{Output: out, Changes: []tasks.Change{{Summary: "run " + words[0], Opaque: !t.guarded(), Apply: apply}}}, nil
+	change := tasks.Change{Summary: "run " + words[0], Opaque: !t.guarded(), Apply: apply}
+	return tasks.Plan{Output: out, Changes: []tasks.Change{change}}, nil
 }
 
 func (t *scriptTask) run(ctx context.Context, host tasks.Writer, source string, args []string, out *result) error {
@@ -64,7 +65,8 @@ func (t *scriptTask) run(ctx context.Context, host tasks.Writer, source string, 
 	}
 	defer remove()
 	script := path.Join(dir, path.Base(source))
-	if err := host.WriteFile(ctx, tasks.File{Path: script, Content: content, Mode: new(fs.FileMode(0o700))}); err != nil {
+	file := tasks.File{Path: script, Content: content, Mode: new(fs.FileMode(0o700))}
+	if err := host.WriteFile(ctx, file); err != nil {
 		return err
 	}
 	return out.run(ctx, host, tasks.Command{Args: append(append(interpreter, script), args...), Dir: t.Chdir}, false)

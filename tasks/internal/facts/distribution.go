@@ -8,13 +8,15 @@ import (
 	"github.com/installer/installer/internal/remote/hostcmd"
 )
 
-const distributionScript = `show /etc/os-release /usr/lib/os-release /etc/debian_version /etc/lsb-release /etc/centos-release`
+const distributionScript = `show /etc/os-release /usr/lib/os-release ` +
+	`/etc/debian_version /etc/lsb-release /etc/centos-release`
 
 // distributions gives Ansible's name and family for an ID of os-release.
 var distributions = map[string]struct{ name, family string }{
 	"debian": {"Debian", "Debian"}, "raspbian": {"Debian", "Debian"}, "ubuntu": {"Ubuntu", "Debian"},
 	"linuxmint": {"Linux Mint", "Debian"}, "pop": {"Pop!_OS", "Debian"}, "kali": {"Kali", "Debian"},
-	"rhel": {"RedHat", "RedHat"}, "rhcos": {"RedHat", "RedHat"}, "centos": {"CentOS", "RedHat"}, "fedora": {"Fedora", "RedHat"},
+	"rhel": {"RedHat", "RedHat"}, "rhcos": {"RedHat", "RedHat"},
+	"centos": {"CentOS", "RedHat"}, "fedora": {"Fedora", "RedHat"},
 	"rocky": {"Rocky", "RedHat"}, "almalinux": {"AlmaLinux", "RedHat"}, "ol": {"OracleLinux", "RedHat"},
 	"amzn": {"Amazon", "RedHat"}, "openeuler": {"openEuler", "RedHat"},
 	"sles": {"SLES", "Suse"}, "suse": {"SuSE", "Suse"}, "opensuse-leap": {"openSUSE Leap", "Suse"},
@@ -62,8 +64,11 @@ func parseDistribution(s hostcmd.Sections, f facts) {
 	lsb := unquotedAssignments(s["/etc/lsb-release"])
 	if len(lsb) > 0 || family == "Debian" {
 		f["lsb"] = facts{
-			"id": cmp.Or(lsb["DISTRIB_ID"], name), "codename": cmp.Or(lsb["DISTRIB_CODENAME"], codename), "major_release": major,
-			"release": cmp.Or(lsb["DISTRIB_RELEASE"], release["VERSION_ID"]), "description": cmp.Or(lsb["DISTRIB_DESCRIPTION"], release["PRETTY_NAME"]),
+			"id":            cmp.Or(lsb["DISTRIB_ID"], name),
+			"codename":      cmp.Or(lsb["DISTRIB_CODENAME"], codename),
+			"major_release": major,
+			"release":       cmp.Or(lsb["DISTRIB_RELEASE"], release["VERSION_ID"]),
+			"description":   cmp.Or(lsb["DISTRIB_DESCRIPTION"], release["PRETTY_NAME"]),
 		}
 	}
 }

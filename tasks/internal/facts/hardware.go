@@ -15,14 +15,19 @@ section uptime; cat /proc/uptime
 section mounts; grep -E '^(/|[^ ]*:/)' /proc/mounts
 section sizes; grep -E '^(/|[^ ]*:/)' /proc/mounts | cut -d' ' -f2 | timeout -s KILL "$timeout" sh -c '
 	while read -r dir; do set -- "$@" "$(printf %b "$dir")"; done; exec stat -f -c "%S %b %a %c %d %n" "$@"' sh
-for name in product_name product_serial product_uuid product_version sys_vendor bios_vendor bios_version; do show /sys/class/dmi/id/$name; done`
+for name in product_name product_serial product_uuid product_version sys_vendor bios_vendor bios_version; do
+	show /sys/class/dmi/id/$name
+done`
 
 func parseHardware(s hostcmd.Sections, f facts) {
 	parseMemory(s["meminfo"], f)
 	parseProcessors(s["cpuinfo"], f)
 	uptime, _, _ := strings.Cut(s["uptime"], ".")
 	f.add(facts{"uptime_seconds": number(uptime), "processor_nproc": number(s["nproc"]), "mounts": parseMounts(s)})
-	for _, name := range []string{"product_name", "product_serial", "product_uuid", "product_version", "sys_vendor", "bios_vendor", "bios_version"} {
+	for _, name := range []string{
+		"product_name", "product_serial", "product_uuid",
+		"product_version", "sys_vendor", "bios_vendor", "bios_version",
+	} {
 		f[strings.Replace(name, "sys_", "system_", 1)] = cmp.Or(s.Line("/sys/class/dmi/id/"+name), "NA")
 	}
 }
@@ -81,7 +86,12 @@ func parseMounts(s hostcmd.Sections) []facts {
 	mounts := []facts{}
 	for _, line := range hostcmd.Lines(s["mounts"]) {
 		dir := mountEscapes.Replace(word(line, 1))
-		mount := facts{"device": mountEscapes.Replace(word(line, 0)), "mount": dir, "fstype": word(line, 2), "options": word(line, 3)}
+		mount := facts{
+			"device":  mountEscapes.Replace(word(line, 0)),
+			"mount":   dir,
+			"fstype":  word(line, 2),
+			"options": word(line, 3),
+		}
 		mount.add(sizes[dir])
 		mounts = append(mounts, mount)
 	}

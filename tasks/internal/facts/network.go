@@ -58,7 +58,8 @@ func parseLink(name, line string) *link {
 	state := strings.Split(strings.Trim(word(line, 2), "<>"), ",")
 	described := facts{
 		"device": name, "mtu": number(after(line, "mtu")), "type": "unknown",
-		"active": slices.Contains(state, "UP") && after(line, "state") != "DOWN", "promisc": slices.Contains(state, "PROMISC"),
+		"active":  slices.Contains(state, "UP") && after(line, "state") != "DOWN",
+		"promisc": slices.Contains(state, "PROMISC"),
 	}
 	if mac := after(line, "link/ether"); mac != "" {
 		described["type"], described["macaddress"] = "ether", mac
@@ -84,7 +85,9 @@ func (l *link) addAddress(line string) net.IP {
 		l.ipv6 = append(l.ipv6, address)
 		return ip
 	}
-	address.add(facts{"netmask": net.IP(network.Mask).String(), "network": network.IP.String(), "broadcast": after(line, "brd")})
+	address.add(facts{
+		"netmask": net.IP(network.Mask).String(), "network": network.IP.String(), "broadcast": after(line, "brd"),
+	})
 	l.ipv4 = append(l.ipv4, address)
 	return ip
 }
@@ -110,7 +113,9 @@ func defaultRoute(route string, links map[string]*link) facts {
 	if link == nil || source == "" {
 		return facts{}
 	}
-	described := facts{"interface": name, "alias": name, "address": source, "mtu": link.facts["mtu"], "type": link.facts["type"]}
+	described := facts{
+		"interface": name, "alias": name, "address": source, "mtu": link.facts["mtu"], "type": link.facts["type"],
+	}
 	if gateway := after(route, "via"); gateway != "" {
 		described["gateway"] = gateway
 	}

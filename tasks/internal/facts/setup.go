@@ -42,22 +42,52 @@ type collector struct {
 }
 
 var collectors = []collector{
-	{[]string{"min", "platform", "architecture", "kernel", "kernel_version", "machine", "machine_id", "system"}, platformScript, parsePlatform},
-	{[]string{"min", "distribution", "distribution_major_version", "distribution_release", "distribution_version", "os_family", "lsb"}, distributionScript, parseDistribution},
+	{
+		[]string{"min", "platform", "architecture", "kernel", "kernel_version", "machine", "machine_id", "system"},
+		platformScript,
+		parsePlatform,
+	},
+	{
+		[]string{
+			"min", "distribution", "distribution_major_version",
+			"distribution_release", "distribution_version", "os_family", "lsb",
+		},
+		distributionScript,
+		parseDistribution,
+	},
 	{[]string{"min", "pkg_mgr", "service_mgr"}, managersScript, parseManagers},
-	{[]string{"min", "user", "user_dir", "user_gecos", "user_gid", "user_id", "user_shell", "user_uid", "real_user_id", "effective_user_id", "env"}, userScript, parseUser},
+	{
+		[]string{
+			"min", "user", "user_dir", "user_gecos", "user_gid", "user_id",
+			"user_shell", "user_uid", "real_user_id", "effective_user_id", "env",
+		},
+		userScript,
+		parseUser,
+	},
 	{[]string{"min", "date_time"}, dateScript, parseDate},
 	{[]string{"min", "dns"}, "show /etc/resolv.conf", parseDNS},
 	{[]string{"min", "selinux", "apparmor", "fips", "cmdline"}, kernelScript, parseKernel},
 	{[]string{"min", "ssh_pub_keys"}, "show /etc/ssh/ssh_host_*_key.pub", parseHostKeys},
 	{[]string{"min", "local"}, localScript, parseLocal},
-	{[]string{"all", "hardware", "mounts", "processor", "processor_cores", "processor_count"}, hardwareScript, parseHardware},
-	{[]string{"all", "network", "interfaces", "all_ipv4_addresses", "all_ipv6_addresses", "default_ipv4", "default_ipv6"}, networkScript, parseNetwork},
+	{
+		[]string{"all", "hardware", "mounts", "processor", "processor_cores", "processor_count"},
+		hardwareScript,
+		parseHardware,
+	},
+	{
+		[]string{
+			"all", "network", "interfaces", "all_ipv4_addresses", "all_ipv6_addresses", "default_ipv4", "default_ipv6",
+		},
+		networkScript,
+		parseNetwork,
+	},
 	{[]string{"all", "virtual", "virtualization_role", "virtualization_type"}, virtualScript, parseVirtual},
 }
 
 // neverGathered are Ansible's other subsets. A playbook may leave them out, but not ask for them.
-var neverGathered = []string{"facter", "ohai", "devices", "python", "caps", "iscsi", "nvme", "fibre_channel_wwn", "loadavg", "chroot", "systemd"}
+var neverGathered = []string{
+	"facter", "ohai", "devices", "python", "caps", "iscsi", "nvme", "fibre_channel_wwn", "loadavg", "chroot", "systemd",
+}
 
 // prelude defines show, which prints files with no process, as there are many small ones.
 const prelude = `mark=$1 fact_path=$2 timeout=$3
@@ -68,7 +98,9 @@ show() {
 	for file; do
 		[ -r "$file" ] || continue
 		section "$file"
-		while IFS= read -r line || { [ -n "$line" ] && printf '%s\n' "$line" && false; }; do printf '%s\n' "$line"; done <"$file"
+		while IFS= read -r line || { [ -n "$line" ] && printf '%s\n' "$line" && false; }; do
+			printf '%s\n' "$line"
+		done <"$file"
 	done
 }
 section env; env -0 || env
@@ -104,7 +136,8 @@ func (t *setupTask) choose() ([]collector, error) {
 	for _, collector := range collectors {
 		known = append(known, collector.names...)
 	}
-	for _, subset := range strings.FieldsFunc(strings.Join(t.GatherSubset, ","), func(r rune) bool { return r == ',' || r == ' ' }) {
+	isSeparator := func(r rune) bool { return r == ',' || r == ' ' }
+	for _, subset := range strings.FieldsFunc(strings.Join(t.GatherSubset, ","), isSeparator) {
 		switch name, exclude := strings.CutPrefix(subset, "!"); {
 		case exclude && (slices.Contains(known, name) || slices.Contains(neverGathered, name)):
 			excluded = append(excluded, name)

@@ -31,8 +31,8 @@ func parsePlatform(s hostcmd.Sections, f facts) {
 	}
 	f.add(facts{
 		"system": word(s["uname"], 0), "kernel": word(s["uname"], 2), "kernel_version": s.Line("version"),
-		"machine": machine, "architecture": x86.ReplaceAllString(machine, "i386"), "userspace_bits": cmp.Or(s.Line("bits"), bits),
-		"nodename": node, "hostname": short, "fqdn": fqdn, "domain": domain,
+		"nodename": node, "hostname": short, "fqdn": fqdn, "domain": domain, "machine": machine,
+		"architecture": x86.ReplaceAllString(machine, "i386"), "userspace_bits": cmp.Or(s.Line("bits"), bits),
 	})
 	if machine == "x86_64" || x86.MatchString(machine) {
 		f["userspace_architecture"] = map[any]string{"64": "x86_64", "32": "i386"}[f["userspace_bits"]]
@@ -47,7 +47,10 @@ if [ -e /run/ostree-booted ]; then echo atomic_container
 elif [ -e /etc/debian_version ] && has apt-get; then echo apt
 else for tool in dnf5 dnf yum zypper apk pacman; do has $tool && echo $tool; done; fi
 section service_mgr
-if [ -d /run/systemd/system ]; then echo systemd; elif has openrc; then echo openrc; elif [ -d /etc/init.d ]; then echo sysvinit; fi`
+if [ -d /run/systemd/system ]; then echo systemd
+elif has openrc; then echo openrc
+elif [ -d /etc/init.d ]; then echo sysvinit
+fi`
 
 func parseManagers(s hostcmd.Sections, f facts) {
 	f["pkg_mgr"] = cmp.Or(word(s["pkg_mgr"], 0), "unknown")
@@ -88,8 +91,9 @@ func parseDate(s hostcmd.Sections, f facts) {
 	f["date_time"] = map[string]string{
 		"year": now.Format("2006"), "month": now.Format("01"), "day": now.Format("02"),
 		"hour": now.Format("15"), "minute": now.Format("04"), "second": now.Format("05"),
-		"weekday": now.Format("Monday"), "weekday_number": strconv.Itoa(int(now.Weekday())), "weeknumber": word(s["date"], 3),
-		"epoch": epoch, "epoch_int": epoch, "date": now.Format(time.DateOnly), "time": now.Format(time.TimeOnly),
+		"weekday": now.Format("Monday"), "weekday_number": strconv.Itoa(int(now.Weekday())),
+		"weeknumber": word(s["date"], 3), "epoch": epoch, "epoch_int": epoch,
+		"date": now.Format(time.DateOnly), "time": now.Format(time.TimeOnly),
 		"iso8601": now.UTC().Format(time.RFC3339), "iso8601_micro": now.UTC().Format("2006-01-02T15:04:05.000000Z"),
 		"iso8601_basic":       strings.Replace(now.Format("20060102T150405.000000"), ".", "", 1),
 		"iso8601_basic_short": now.Format("20060102T150405"), "tz": word(s["date"], 2), "tz_offset": offset,
@@ -142,7 +146,9 @@ func parseKernel(s hostcmd.Sections, f facts) {
 	}
 	if mode, ok := map[string]string{"0": "permissive", "1": "enforcing"}[s.Line("/sys/fs/selinux/enforce")]; ok {
 		config := hostcmd.Assignments(s["/etc/selinux/config"])
-		f["selinux"] = facts{"status": "enabled", "mode": mode, "config_mode": config["SELINUX"], "type": config["SELINUXTYPE"]}
+		f["selinux"] = facts{
+			"status": "enabled", "mode": mode, "config_mode": config["SELINUX"], "type": config["SELINUXTYPE"],
+		}
 	}
 }
 

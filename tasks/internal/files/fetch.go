@@ -53,7 +53,9 @@ func (t *fetchTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, erro
 		}
 		return tasks.Plan{Output: fetchResult{File: t.Src, Msg: err.Error()}}, nil
 	}
-	plan := tasks.Plan{Output: fetchResult{File: t.Src, Dest: dest, Checksum: state.Checksum, RemoteChecksum: state.Checksum}}
+	plan := tasks.Plan{
+		Output: fetchResult{File: t.Src, Dest: dest, Checksum: state.Checksum, RemoteChecksum: state.Checksum},
+	}
 	have, err := localChecksum(dest)
 	if err == nil && have != state.Checksum {
 		apply := func(ctx context.Context, host tasks.Writer) error { return t.download(ctx, host, state, dest) }

@@ -37,7 +37,11 @@ func (t *fileTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error
 	if t.attributes, err = t.Attributes(); err != nil {
 		return tasks.Plan{}, err
 	}
-	if err := errors.Join(t.parseTimes(ctx, host, t.State == "touch"), hostcmd.Paths(ctx, host, &t.Path), hostcmd.Expand(ctx, host, &t.Src)); err != nil {
+	if err := errors.Join(
+		t.parseTimes(ctx, host, t.State == "touch"),
+		hostcmd.Paths(ctx, host, &t.Path),
+		hostcmd.Expand(ctx, host, &t.Src),
+	); err != nil {
 		return tasks.Plan{}, err
 	}
 	t.Path = hostfile.TrimSlash(t.Path)

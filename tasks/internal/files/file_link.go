@@ -25,7 +25,8 @@ func (t *fileTask) link(ctx context.Context, host tasks.Host) (tasks.Plan, error
 	if !hard && !path.IsAbs(pointee) {
 		pointee = hostfile.Join(hostfile.Parent(t.Path), pointee)
 	}
-	states, err := hostfile.Inspect(ctx, host, hostfile.Query{Path: t.Path}, hostfile.Query{Path: pointee, Follow: !hard})
+	states, err := hostfile.Inspect(ctx, host,
+		hostfile.Query{Path: t.Path}, hostfile.Query{Path: pointee, Follow: !hard})
 	if err != nil {
 		return tasks.Plan{}, err
 	}
@@ -49,11 +50,14 @@ func (t *fileTask) link(ctx context.Context, host tasks.Host) (tasks.Plan, error
 	case !t.Follow && inPlace:
 		plan.Changes = t.adjust(link)
 	case !t.Follow:
-		plan.Changes = append(plan.Changes, t.adjust(hostfile.State{Path: t.Path, Stat: hostfile.Stat{Kind: hostfile.Link}})...)
+		plan.Changes = append(plan.Changes,
+			t.adjust(hostfile.State{Path: t.Path, Stat: hostfile.Stat{Kind: hostfile.Link}})...)
 	case target.Exists:
 		plan.Changes = append(plan.Changes, t.adjust(target)...)
 	case t.Mode != nil || t.Owner+t.Group != "":
-		plan.Warnings = []string{t.Src + " does not exist, so it got no attributes; follow=false would give them to the link"}
+		plan.Warnings = []string{
+			t.Src + " does not exist, so it got no attributes; follow=false would give them to the link",
+		}
 	}
 	return plan, nil
 }
@@ -64,7 +68,8 @@ func (t *fileTask) makeLink(link hostfile.State, pointee string) tasks.Change {
 	if t.State == "hard" {
 		option = "-n"
 	} else if !t.Force {
-		script = `[ -e "$4" ] || { printf '%s does not exist; force=true would link to it anyway\n' "$4" >&2; exit 1; }` + "\n" + script
+		script = `[ -e "$4" ] || ` +
+			`{ printf '%s does not exist; force=true would link to it anyway\n' "$4" >&2; exit 1; }` + "\n" + script
 	}
 	change := hostcmd.Change(t.Path+": link to "+t.Src, tasks.Script(script, t.Src, t.Path, option, pointee))
 	before := "absent"

@@ -38,8 +38,18 @@ func (t *timeArgs) parseTimes(ctx context.Context, host tasks.Host, touch bool) 
 		fallback = "now"
 	}
 	for _, stamp := range []stamp{
-		{name: "access_time", option: "-a", written: t.AccessTime, current: func(s hostfile.State) int64 { return s.Atime }},
-		{name: "modification_time", option: "-m", written: t.ModificationTime, current: func(s hostfile.State) int64 { return s.Mtime }},
+		{
+			name:    "access_time",
+			option:  "-a",
+			written: t.AccessTime,
+			current: func(s hostfile.State) int64 { return s.Atime },
+		},
+		{
+			name:    "modification_time",
+			option:  "-m",
+			written: t.ModificationTime,
+			current: func(s hostfile.State) int64 { return s.Mtime },
+		},
 	} {
 		if stamp.written = cmp.Or(stamp.written, fallback); stamp.written == "preserve" {
 			continue
@@ -47,9 +57,11 @@ func (t *timeArgs) parseTimes(ctx context.Context, host tasks.Host, touch bool) 
 		if stamp.written != "now" {
 			when, err := time.Parse(stampLayout, stamp.written)
 			if err != nil {
-				return fmt.Errorf("%s must be now, preserve or a quoted YYYYMMDDHHMM.SS, not %q", stamp.name, stamp.written)
+				return fmt.Errorf("%s must be now, preserve or a quoted YYYYMMDDHHMM.SS, not %q",
+					stamp.name, stamp.written)
 			}
-			output, err := hostcmd.Check(ctx, host.Probe, "reading "+stamp.name, hostcmd.Args("date", "-d", when.Format(time.DateTime), "+%s"))
+			output, err := hostcmd.Check(ctx, host.Probe, "reading "+stamp.name,
+				hostcmd.Args("date", "-d", when.Format(time.DateTime), "+%s"))
 			if err != nil {
 				return err
 			}

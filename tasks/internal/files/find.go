@@ -64,7 +64,8 @@ func (t *findTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error
 			plan.Warnings = append(plan.Warnings, "skipped "+dir+" or a part of it: "+complaint)
 		}
 		result.Examined += len(states)
-		if states, err = t.named(slices.DeleteFunc(states, func(s hostfile.State) bool { return !fits(s) })); err != nil {
+		states, err = t.named(slices.DeleteFunc(states, func(s hostfile.State) bool { return !fits(s) }))
+		if err != nil {
 			return plan, err
 		}
 		if err := t.collect(ctx, host, states, result); err != nil {

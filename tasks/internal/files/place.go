@@ -29,7 +29,8 @@ func (d destinationArgs) placer(ctx context.Context, host tasks.Host, directoryM
 	if p.writer, err = p.Writer(); err != nil {
 		return nil, err
 	}
-	if p.directories, err = (hostfile.AttributeArgs{Mode: directoryMode, Owner: d.Owner, Group: d.Group}).Attributes(); err != nil {
+	p.directories, err = (hostfile.AttributeArgs{Mode: directoryMode, Owner: d.Owner, Group: d.Group}).Attributes()
+	if err != nil {
 		return nil, fmt.Errorf("directory_mode: %w", err)
 	}
 	return p, hostcmd.Paths(ctx, host, &p.Dest)
@@ -55,7 +56,8 @@ func (p *placer) file(ctx context.Context, file source) (tasks.Plan, error) {
 	}
 	state, inside := states[0], states[len(states)-1]
 	var parents []tasks.Change
-	linkToDirectory := state.Kind == hostfile.Link && file.name != "" && (inside.Exists || hostfile.TrimSlash(inside.Nearest) == p.Dest)
+	linkToDirectory := state.Kind == hostfile.Link && file.name != "" &&
+		(inside.Exists || hostfile.TrimSlash(inside.Nearest) == p.Dest)
 	if strings.HasSuffix(p.Dest, "/") || state.Kind == hostfile.Directory || linkToDirectory {
 		if file.name == "" {
 			return tasks.Plan{}, fmt.Errorf("dest %s is a directory; with content it must name the file", p.Dest)

@@ -60,8 +60,9 @@ func describe(path string, s hostfile.Stat) description {
 	has := func(bit hostfile.Perm) bool { return s.Perm&bit != 0 }
 	return description{
 		Path: path, Mode: s.Perm.String(), UID: s.UID, GID: s.GID, Size: s.Size, PwName: s.Owner, GrName: s.Group,
-		IsDir: s.Kind == hostfile.Directory, IsChr: s.Kind == hostfile.CharDevice, IsBlk: s.Kind == hostfile.BlockDevice,
-		IsReg: s.Kind == hostfile.Regular, IsFifo: s.Kind == hostfile.Pipe, IsLnk: s.Kind == hostfile.Link, IsSock: s.Kind == hostfile.Socket,
+		IsDir: s.Kind == hostfile.Directory, IsReg: s.Kind == hostfile.Regular, IsLnk: s.Kind == hostfile.Link,
+		IsChr: s.Kind == hostfile.CharDevice, IsBlk: s.Kind == hostfile.BlockDevice,
+		IsFifo: s.Kind == hostfile.Pipe, IsSock: s.Kind == hostfile.Socket,
 		Inode: s.Inode, Dev: s.Device, Nlink: s.Links, Atime: s.Atime, Mtime: s.Mtime, Ctime: s.Ctime,
 		Rusr: has(0o400), Wusr: has(0o200), Xusr: has(0o100), Rgrp: has(0o40), Wgrp: has(0o20), Xgrp: has(0o10),
 		Roth: has(0o4), Woth: has(0o2), Xoth: has(0o1), IsUID: has(0o4000), IsGID: has(0o2000),
@@ -111,7 +112,8 @@ func (t *statTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error
 	if t.GetChecksum {
 		sum = t.Algorithm + "sum"
 	}
-	command := hostcmd.Script(statScript, t.Path, follow, hostfile.StatFormat, sum, strconv.FormatBool(t.GetMime), strconv.FormatBool(t.GetAttributes))
+	command := hostcmd.Script(statScript, t.Path, follow, hostfile.StatFormat, sum,
+		strconv.FormatBool(t.GetMime), strconv.FormatBool(t.GetAttributes))
 	output, err := hostcmd.Check(ctx, host.Probe, "looking at "+t.Path, command)
 	if err != nil || output == "" {
 		return tasks.Plan{Output: map[string]any{"stat": map[string]bool{"exists": false}}}, err
@@ -122,7 +124,8 @@ func (t *statTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error
 
 var attributeNames = map[rune]string{
 	'A': "noatime", 'a': "append", 'c': "compressed", 'C': "nocow", 'd': "nodump", 'D': "dirsync", 'e': "extents",
-	'E': "encrypted", 'i': "immutable", 'I': "indexed", 'j': "journalled", 'N': "inline", 's': "zero", 'S': "synchronous",
+	'E': "encrypted", 'i': "immutable", 'I': "indexed",
+	'j': "journalled", 'N': "inline", 's': "zero", 'S': "synchronous",
 }
 
 func (t *statTask) parse(parts []string) (statResult, error) {

@@ -33,9 +33,11 @@ func (t *tempfileTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, e
 	result := map[string]string{}
 	apply := func(ctx context.Context, host tasks.Writer) error {
 		name := t.Prefix + strings.ToLower(rand.Text()[:12]) + t.Suffix
-		path, err := hostcmd.Check(ctx, host.Run, "making a temporary "+t.State, tasks.Script(tempfileScript, t.Path, name, t.State))
+		path, err := hostcmd.Check(ctx, host.Run, "making a temporary "+t.State,
+			tasks.Script(tempfileScript, t.Path, name, t.State))
 		result["path"], result["state"] = path, t.State
 		return err
 	}
-	return tasks.Plan{Output: result, Changes: []tasks.Change{{Summary: "make a temporary " + t.State, Opaque: true, Apply: apply}}}, nil
+	change := tasks.Change{Summary: "make a temporary " + t.State, Opaque: true, Apply: apply}
+	return tasks.Plan{Output: result, Changes: []tasks.Change{change}}, nil
 }

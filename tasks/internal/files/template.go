@@ -36,7 +36,8 @@ func (t *templateTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, e
 		return tasks.Plan{}, err
 	}
 	options := jinja.FileOptions{
-		TrimBlocks: t.TrimBlocks, LstripBlocks: t.LstripBlocks, VariableStart: t.VariableStart, VariableEnd: t.VariableEnd,
+		TrimBlocks: t.TrimBlocks, LstripBlocks: t.LstripBlocks,
+		VariableStart: t.VariableStart, VariableEnd: t.VariableEnd,
 		BlockStart: t.BlockStart, BlockEnd: t.BlockEnd, CommentStart: t.CommentStart, CommentEnd: t.CommentEnd,
 	}
 	text, err := host.Controller().(control.Runtime).RenderWith(t.Src, options, t.Dest)

@@ -46,7 +46,8 @@ func (t *tree) addLocal(controller tasks.Controller, found, name string, above [
 		return err
 	}
 	for _, entry := range entries {
-		if err := t.addLocal(controller, filepath.Join(found, entry.Name()), path.Join(name, entry.Name()), append(above, info)); err != nil {
+		source, dest := filepath.Join(found, entry.Name()), path.Join(name, entry.Name())
+		if err := t.addLocal(controller, source, dest, append(above, info)); err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,8 @@ type Attributes struct {
 // Attributes checks the arguments.
 func (a AttributeArgs) Attributes() (Attributes, error) {
 	if strings.Contains(a.Owner+a.Group, ":") {
-		return Attributes{}, fmt.Errorf("owner %q and group %q must each be one name or number, with no colon", a.Owner, a.Group)
+		return Attributes{}, fmt.Errorf("owner %q and group %q must each be one name or number, with no colon",
+			a.Owner, a.Group)
 	}
 	mode, err := parseMode(a.Mode)
 	return Attributes{mode, a.Owner, a.Group}, err
@@ -72,7 +73,8 @@ func (a Attributes) Changes(states ...State) []tasks.Change {
 		}
 		// chown clears setuid and setgid.
 		perm := a.Perm(state, state.Kind)
-		if a.Mode != nil && state.Kind != Link && (!state.Exists || perm != state.Perm || owner != "" && perm&0o6000 != 0) {
+		if a.Mode != nil && state.Kind != Link &&
+			(!state.Exists || perm != state.Perm || owner != "" && perm&0o6000 != 0) {
 			modes[perm.String()] = append(modes[perm.String()], state)
 		}
 	}
@@ -99,7 +101,9 @@ func attributeChanges(name, wanted string, old func(State) string, states []Stat
 		var diff *tasks.Diff
 		if only := states[0]; len(states) == 1 && only.Exists {
 			summary = fmt.Sprintf("%s: %s %s -> %s", only.Path, name, old(only), wanted)
-			diff = &tasks.Diff{Path: only.Path, Before: name + ": " + old(only) + "\n", After: name + ": " + wanted + "\n"}
+			diff = &tasks.Diff{
+				Path: only.Path, Before: name + ": " + old(only) + "\n", After: name + ": " + wanted + "\n",
+			}
 		}
 		change := hostcmd.Change(summary, hostcmd.Args(args...))
 		change.Diff = diff
@@ -125,7 +129,8 @@ func (a Attributes) MakeDirectories(dirs []string, umask Perm) []tasks.Change {
 			made = append(made, State{Path: dir, Stat: Stat{Kind: Directory}, Umask: umask})
 		}
 		last := dirs[len(dirs)-1]
-		change := hostcmd.Change(last+": create directory", hostcmd.Args(append([]string{"mkdir", "-p", "--"}, dirs...)...))
+		change := hostcmd.Change(last+": create directory",
+			hostcmd.Args(append([]string{"mkdir", "-p", "--"}, dirs...)...))
 		change.Diff = KindDiff(last, "absent", string(Directory))
 		changes = append(changes, change)
 	}

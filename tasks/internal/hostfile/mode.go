@@ -45,7 +45,8 @@ func parseMode(v any) (Mode, error) {
 	for clause := range strings.SplitSeq(text, ",") {
 		parts := symbolicClause.FindStringSubmatch(clause)
 		if parts == nil {
-			return nil, fmt.Errorf(`mode %q is neither octal, such as "0644", nor symbolic, such as "u=rw,go=r"`, fmt.Sprint(v))
+			return nil, fmt.Errorf(`mode %q is neither octal, such as "0644", nor symbolic, such as "u=rw,go=r"`,
+				fmt.Sprint(v))
 		}
 		clauses = append(clauses, parts)
 	}

@@ -66,7 +66,9 @@ func nameOr(name string, id int64) string {
 
 // Walk describes what is below a directory, parents first. options go to find(1).
 // What could not be read is in complaint.
-func Walk(ctx context.Context, host tasks.Host, dir string, options ...string) (states []State, complaint string, err error) {
+func Walk(
+	ctx context.Context, host tasks.Host, dir string, options ...string,
+) (states []State, complaint string, err error) {
 	mark := rand.Text()
 	args := slices.Concat([]string{"find", Join(dir, ""), "-mindepth", "1"}, options,
 		[]string{"-exec", "stat", "-c", StatFormat + ":" + mark + "%n" + mark, "{}", "+"})

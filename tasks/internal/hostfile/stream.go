@@ -40,7 +40,8 @@ func (r *reader) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		if output.ExitCode != 0 {
-			return 0, fmt.Errorf("reading %s: %s", r.path, hostcmd.Cause(tasks.Output{Stderr: output.Stderr, ExitCode: output.ExitCode}))
+			return 0, fmt.Errorf("reading %s: %s",
+				r.path, hostcmd.Cause(tasks.Output{Stderr: output.Stderr, ExitCode: output.ExitCode}))
 		}
 		r.chunks, r.ended = r.chunks+1, len(output.Stdout) < chunkSize
 		r.chunk.Reset(output.Stdout)

@@ -128,7 +128,9 @@ func (w Writer) Converge(state State, content Content) ([]tasks.Change, Written,
 
 // Kept is the result for a file whose content stays.
 func (w Writer) Kept(state State) Written {
-	return Written{Result: w.Result(state, state.Kind, state.Size), Dest: state.Path, Path: state.Path, Checksum: state.Checksum}
+	return Written{
+		Result: w.Result(state, state.Kind, state.Size), Dest: state.Path, Path: state.Path, Checksum: state.Checksum,
+	}
 }
 
 // Edit plans to give a file a changed text. Unlike Replace, it reaches all of the file's hard links.
@@ -146,7 +148,9 @@ touch -r "$1" -- "$2" && chmod "$(printf %o $((mode & (0707 | mode << 3))))" -- 
 
 // Replace plans to write a file, whatever it holds now.
 func (w Writer) Replace(state State, content Content) ([]tasks.Change, Written, error) {
-	written := Written{Result: w.Result(state, Regular, content.Size), Dest: state.Path, Path: state.Path, Checksum: content.Checksum}
+	written := Written{
+		Result: w.Result(state, Regular, content.Size), Dest: state.Path, Path: state.Path, Checksum: content.Checksum,
+	}
 	if state.Exists && state.Kind != Regular && state.Kind != Link {
 		return nil, written, fmt.Errorf("%s is a %s, so it can't be replaced by a file", state.Path, state.Kind)
 	}

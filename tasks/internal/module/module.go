@@ -10,7 +10,9 @@ type task[T any] interface {
 
 // Builtin is a module of ansible-core. It also answers to the other names.
 func Builtin[T any, P task[T]](name, summary string, otherNames ...string) tasks.Module {
-	module := tasks.Module{Name: name, Summary: summary, Aliases: otherNames, New: func() tasks.Task { return P(new(T)) }}
+	module := tasks.Module{
+		Name: name, Summary: summary, Aliases: otherNames, New: func() tasks.Task { return P(new(T)) },
+	}
 	for _, name := range append([]string{name}, otherNames...) {
 		module.Aliases = append(module.Aliases, "ansible.builtin."+name, "ansible.legacy."+name)
 	}

@@ -99,7 +99,8 @@ func (b *Bench) Want(t testing.TB, status runner.Status, task string) runner.Tas
 	t.Helper()
 	result := b.Task(t, task, false)
 	if result.Status != status {
-		t.Fatalf("%s: %s, want %s (changes: %q, failure: %v)", task, result.Status, status, result.Changes, result.Failure)
+		t.Fatalf("%s: %s, want %s (changes: %q, failure: %v)",
+			task, result.Status, status, result.Changes, result.Failure)
 	}
 	return result
 }
@@ -113,7 +114,8 @@ func (b *Bench) Converges(t testing.TB, task string) {
 		want  runner.Status
 	}{{true, runner.Changed}, {false, runner.Changed}, {false, runner.OK}, {true, runner.OK}} {
 		if result := b.Task(t, task, run.check); result.Status != run.want {
-			t.Fatalf("%s: run %d was %s, want %s (changes: %q, failure: %v)", task, i+1, result.Status, run.want, result.Changes, result.Failure)
+			t.Fatalf("%s: run %d was %s, want %s (changes: %q, failure: %v)",
+				task, i+1, result.Status, run.want, result.Changes, result.Failure)
 		}
 	}
 }

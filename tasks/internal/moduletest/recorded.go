@@ -31,7 +31,8 @@ type Case struct {
 	BusyBox map[string]string
 }
 
-const listTree = `find . -mindepth 1 -type f -printf '%P %m %s bytes %n name\n' -o -type l -printf '%P -> %l\n' -o -printf '%P/ %m\n' | sort
+const listTree = `find . -mindepth 1 -type f -printf '%P %m %s bytes %n name\n' \
+	-o -type l -printf '%P -> %l\n' -o -printf '%P/ %m\n' | sort
 grep -ra '' . | sort -s -t: -k1,1 | cat -v`
 
 // Recording is a file of cases, with what Ansible did in a file beside it.
@@ -98,7 +99,8 @@ func (b *Bench) runAnsible(t *testing.T, playbook string) {
 		args = append(args, "-e", v)
 	}
 	ansible := exec.CommandContext(t.Context(), *record, args...)
-	ansible.Env = append(os.Environ(), "ANSIBLE_PIPELINING=1", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3", "ANSIBLE_SSH_USETTY=0")
+	ansible.Env = append(os.Environ(),
+		"ANSIBLE_PIPELINING=1", "ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3", "ANSIBLE_SSH_USETTY=0")
 	if output, err := ansible.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output[max(0, len(output)-4000):])
 	}
@@ -119,7 +121,10 @@ func (b *Bench) playbook(t *testing.T, cases []Case, r Recording) string {
 			steps = append(steps, task)
 		}
 		observe := fmt.Sprintf("cd %s; export LC_ALL=C\n(\n%s\n) 2>&1; true", dir, cmp.Or(c.Observe, listTree))
-		add("before", map[string]any{"raw": fmt.Sprintf("(set -e; mkdir -p %[1]s; cd %[1]s\n%[2]s\n) >/dev/null || exit\n%[3]s", dir, c.Given, observe)})
+		add("before", map[string]any{
+			"raw": fmt.Sprintf("(set -e; mkdir -p %[1]s; cd %[1]s\n%[2]s\n) >/dev/null || exit\n%[3]s",
+				dir, c.Given, observe),
+		})
 		add("check", r.task(c, true))
 		add("checked", map[string]any{"raw": observe})
 		add("first", r.task(c, false))
@@ -129,7 +134,11 @@ func (b *Bench) playbook(t *testing.T, cases []Case, r Recording) string {
 		results = append(results, resultExpression(c, i))
 	}
 	content := "{{ [" + strings.Join(results, ", ") + "] | to_json }}"
-	list = append(list, map[string]any{"copy": map[string]string{"dest": b.Path("results.json"), "content": content}, "delegate_to": "localhost", "vars": map[string]bool{"ansible_become": false}})
+	list = append(list, map[string]any{
+		"copy":        map[string]string{"dest": b.Path("results.json"), "content": content},
+		"delegate_to": "localhost",
+		"vars":        map[string]bool{"ansible_become": false},
+	})
 	text, err := yaml.Marshal([]map[string]any{{"hosts": "all", "gather_facts": false, "tasks": list}})
 	if err != nil {
 		t.Fatal(err)
@@ -151,12 +160,16 @@ func (r Recording) task(c Case, check bool) map[string]any {
 func resultExpression(c Case, i int) string {
 	var statuses, shown []string
 	for _, step := range []string{"check", "first", "second"} {
-		statuses = append(statuses, fmt.Sprintf("('failed' if %[1]s is failed else 'skipped' if %[1]s is skipped else 'changed' if %[1]s is changed else 'ok')", fmt.Sprint(step, i)))
+		const status = "('failed' if %[1]s is failed else 'skipped' if %[1]s is skipped " +
+			"else 'changed' if %[1]s is changed else 'ok')"
+		statuses = append(statuses, fmt.Sprintf(status, fmt.Sprint(step, i)))
 	}
 	for _, expression := range c.Show {
-		shown = append(shown, "("+resultName.ReplaceAllString(expression, fmt.Sprint("first", i))+") | default('undefined')")
+		shown = append(shown,
+			"("+resultName.ReplaceAllString(expression, fmt.Sprint("first", i))+") | default('undefined')")
 	}
-	return fmt.Sprintf("{'Statuses': [%s], 'Shown': [%s], 'Before': before%[3]d.stdout, 'Checked': checked%[3]d.stdout, 'After': after%[3]d.stdout}",
+	return fmt.Sprintf("{'Statuses': [%s], 'Shown': [%s], "+
+		"'Before': before%[3]d.stdout, 'Checked': checked%[3]d.stdout, 'After': after%[3]d.stdout}",
 		strings.Join(statuses, ", "), strings.Join(shown, ", "), i)
 }
 
@@ -174,7 +187,8 @@ func (b *Bench) transcripts(t *testing.T, cases []Case, r Recording) []string {
 	}
 	var transcripts []string
 	for i, result := range results {
-		text := fmt.Sprintf("=== %s\ncheck: %s, first: %s, second: %s\n", cases[i].Name, result.Statuses[0], result.Statuses[1], result.Statuses[2])
+		text := fmt.Sprintf("=== %s\ncheck: %s, first: %s, second: %s\n",
+			cases[i].Name, result.Statuses[0], result.Statuses[1], result.Statuses[2])
 		if result.Checked != result.Before && *record == "" {
 			t.Errorf("%s: check mode changed the host:\n%s", cases[i].Name, result.Checked)
 		}

@@ -24,7 +24,8 @@ type Spy struct {
 //	spied: {module: copy, with: {content: a, dest: /b}}
 func (b *Bench) Spy() *Spy {
 	spy, modules := &Spy{}, b.Modules
-	b.Modules = append(slices.Clone(modules), tasks.Module{Name: "spied", New: func() tasks.Task { return &spiedTask{spy: spy, modules: modules} }})
+	b.Modules = append(slices.Clone(modules),
+		tasks.Module{Name: "spied", New: func() tasks.Task { return &spiedTask{spy: spy, modules: modules} }})
 	return spy
 }
 

@@ -18,20 +18,24 @@ import (
 )
 
 var algorithms = map[string]func() hash.Hash{
-	"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
+	"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224,
+	"sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New,
 }
 
 // checksum is what a download must have. With no digest, anything will do.
 type checksum struct{ algorithm, digest string }
 
 // parseChecksum reads ALGORITHM:DIGEST, or ALGORITHM:URL of a list of digests that has the file's.
-func parseChecksum(ctx context.Context, text, file string, read func(context.Context, string) (string, error)) (checksum, error) {
+func parseChecksum(
+	ctx context.Context, text, file string, read func(context.Context, string) (string, error),
+) (checksum, error) {
 	if text == "" {
 		return checksum{algorithm: "sha256"}, nil
 	}
 	algorithm, digest, _ := strings.Cut(strings.TrimSpace(text), ":")
 	if algorithm = strings.ToLower(algorithm); algorithms[algorithm] == nil {
-		return checksum{}, errors.New("checksum must be ALGORITHM:DIGEST or ALGORITHM:URL, with md5, sha1, sha224, sha256, sha384 or sha512")
+		return checksum{}, errors.New(
+			"checksum must be ALGORITHM:DIGEST or ALGORITHM:URL, with md5, sha1, sha224, sha256, sha384 or sha512")
 	}
 	if digest = strings.TrimSpace(digest); strings.Contains(digest, "://") {
 		source := digest
@@ -44,7 +48,8 @@ func parseChecksum(ctx context.Context, text, file string, read func(context.Con
 		}
 	}
 	if raw, err := hex.DecodeString(digest); err != nil || len(raw) != algorithms[algorithm]().Size() {
-		return checksum{}, fmt.Errorf("a %s checksum has %d hexadecimal digits, which %.200q does not", algorithm, 2*algorithms[algorithm]().Size(), digest)
+		return checksum{}, fmt.Errorf("a %s checksum has %d hexadecimal digits, which %.200q does not",
+			algorithm, 2*algorithms[algorithm]().Size(), digest)
 	}
 	return checksum{algorithm, strings.ToLower(digest)}, nil
 }

@@ -151,8 +151,10 @@ func (c *client) build(ctx context.Context, r request, target *url.URL, trusted 
 }
 
 func (r *request) follows(response *http.Response) bool {
-	redirects := slices.Contains([]int{301, 302, 303, 307, 308}, response.StatusCode) && response.Header.Get("Location") != ""
-	return redirects && (r.follow == "all" || r.follow == "safe" && (r.method == http.MethodGet || r.method == http.MethodHead))
+	redirects := slices.Contains([]int{301, 302, 303, 307, 308}, response.StatusCode) &&
+		response.Header.Get("Location") != ""
+	return redirects &&
+		(r.follow == "all" || r.follow == "safe" && (r.method == http.MethodGet || r.method == http.MethodHead))
 }
 
 // redirect turns the request into a GET where a browser would.
@@ -172,7 +174,8 @@ func (r *request) redirect(response *http.Response) (*url.URL, error) {
 func readBody(body io.Reader) ([]byte, error) {
 	content, err := io.ReadAll(io.LimitReader(body, hostfile.MaxText+1))
 	if len(content) > hostfile.MaxText {
-		return nil, fmt.Errorf("the response is larger than the limit of %d MiB; save it with dest", hostfile.MaxText>>20)
+		return nil, fmt.Errorf("the response is larger than the limit of %d MiB; save it with dest",
+			hostfile.MaxText>>20)
 	}
 	return content, err
 }

@@ -101,7 +101,8 @@ func safeName(name string) string {
 
 // responseFileName is the name of a download into a directory.
 func responseFileName(response *http.Response) string {
-	if _, params, err := mime.ParseMediaType(response.Header.Get("Content-Disposition")); err == nil && params["filename"] != "" {
+	_, params, err := mime.ParseMediaType(response.Header.Get("Content-Disposition"))
+	if err == nil && params["filename"] != "" {
 		return safeName(params["filename"])
 	}
 	return urlFileName(response.Request.URL.String())
@@ -111,14 +112,17 @@ func responseFileName(response *http.Response) string {
 func (t *getURLTask) get(ctx context.Context, address string, header http.Header) (response *http.Response, err error) {
 	if name, local := localPath(address); local {
 		source := &http.Request{URL: &url.URL{Path: name}}
-		return &http.Response{StatusCode: http.StatusOK, Request: source, Body: io.NopCloser(hostfile.NewReader(ctx, t.host, name))}, nil
+		return &http.Response{
+			StatusCode: http.StatusOK, Request: source, Body: io.NopCloser(hostfile.NewReader(ctx, t.host, name)),
+		}, nil
 	}
 	if t.web == nil {
 		if t.web, err = t.client(ctx, t.host, t.host.Probe, t.Timeout); err != nil {
 			return nil, err
 		}
 	}
-	if response, err = t.web.do(ctx, request{method: http.MethodGet, url: address, header: header, follow: "all"}); err != nil {
+	response, err = t.web.do(ctx, request{method: http.MethodGet, url: address, header: header, follow: "all"})
+	if err != nil {
 		return nil, err
 	}
 	t.result.StatusCode = response.StatusCode

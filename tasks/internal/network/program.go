@@ -23,8 +23,12 @@ if command -v curl >/dev/null; then
 	printf %s "$curl" | tr '\001' '\n' | curl -q -sS -K - -D - -o response
 elif wget --version 2>/dev/null | grep -q GNU; then
 	printf %s "$wget" | tr '\001' '\n' >options
-	printf '%s\n' "$url" | wget --config=options -nv -S --tries=1 --max-redirect=0 --content-on-error -i - -O response 2>log
-	case $? in 0 | 6 | 8) sed -n 's/^  //p' log ;; *) echo "wget failed with status $?" >&2; grep -v -F -- "$url" log >&2; exit 1 ;; esac
+	printf '%s\n' "$url" |
+		wget --config=options -nv -S --tries=1 --max-redirect=0 --content-on-error -i - -O response 2>log
+	case $? in
+	0 | 6 | 8) sed -n 's/^  //p' log ;;
+	*) echo "wget failed with status $?" >&2; grep -v -F -- "$url" log >&2; exit 1 ;;
+	esac
 else
 	echo "the host's sshd forbids TCP forwarding, and it has neither curl nor GNU wget" >&2; exit 1
 fi`

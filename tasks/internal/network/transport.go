@@ -36,13 +36,17 @@ type transport struct {
 
 const proxyScript = `printf '%s\n' "${http_proxy:-$HTTP_PROXY}" "${https_proxy:-$HTTPS_PROXY}" "${no_proxy:-$NO_PROXY}"`
 
-func newTransport(ctx context.Context, host tasks.Host, run hostcmd.Runner, args httpArgs, timeout time.Duration) (*transport, error) {
+func newTransport(
+	ctx context.Context, host tasks.Host, run hostcmd.Runner, args httpArgs, timeout time.Duration,
+) (*transport, error) {
 	t := &transport{host: host, run: run, args: args, timeout: timeout}
 	config, err := t.tlsConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
-	t.tunnel = &http.Transport{DialContext: t.dial, TLSClientConfig: config, DisableKeepAlives: true, DisableCompression: true}
+	t.tunnel = &http.Transport{
+		DialContext: t.dial, TLSClientConfig: config, DisableKeepAlives: true, DisableCompression: true,
+	}
 	if !args.UseProxy {
 		return t, nil
 	}
@@ -81,7 +85,8 @@ func (t *transport) tlsConfig(ctx context.Context) (*tls.Config, error) {
 }
 
 // bundleScript prints the authorities that the host trusts.
-const bundleScript = `for file in "$SSL_CERT_FILE" /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/ca-bundle.pem /etc/ssl/cert.pem; do
+const bundleScript = `for file in "$SSL_CERT_FILE" /etc/ssl/certs/ca-certificates.crt \
+	/etc/pki/tls/certs/ca-bundle.crt /etc/ssl/ca-bundle.pem /etc/ssl/cert.pem; do
 	[ -f "$file" ] && exec cat -- "$file"
 done; true`
 
@@ -99,7 +104,8 @@ func (t *transport) roundTrip(request *http.Request, body []byte) (*http.Respons
 		t.useProgram = true
 	case config.RootCAs == nil && errors.As(err, new(*tls.CertificateVerificationError)):
 		// The host may trust a private authority. Its bundle is large, so it is read only now.
-		bundle, err := hostcmd.Check(request.Context(), t.host.Probe, "reading the host's CA certificates", hostcmd.Script(bundleScript))
+		bundle, err := hostcmd.Check(request.Context(), t.host.Probe, "reading the host's CA certificates",
+			hostcmd.Script(bundleScript))
 		if err != nil {
 			return nil, err
 		}

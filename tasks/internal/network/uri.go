@@ -54,8 +54,10 @@ func (t *uriTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error)
 		if guard.path == "" {
 			continue
 		}
-		if state, err := hostfile.Look(ctx, host, hostfile.Query{Path: guard.path}); err != nil || state.Exists == guard.exists {
-			return tasks.Plan{Output: map[string]string{"stdout": fmt.Sprintf("skipped, since '%s' %s", guard.path, guard.excuse)}}, err
+		state, err := hostfile.Look(ctx, host, hostfile.Query{Path: guard.path})
+		if err != nil || state.Exists == guard.exists {
+			stdout := fmt.Sprintf("skipped, since '%s' %s", guard.path, guard.excuse)
+			return tasks.Plan{Output: map[string]string{"stdout": stdout}}, err
 		}
 	}
 	result := value.NewMap("changed", false, "status", -1, "url", t.URL, "redirected", false)
@@ -64,7 +66,8 @@ func (t *uriTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error)
 		defer func() { result.Set("elapsed", int(time.Since(start).Seconds())) }()
 		return t.send(ctx, host, r, hostfile.Writer{Attributes: attributes}, result)
 	}
-	return tasks.Plan{Output: result, Changes: []tasks.Change{{Summary: r.method + " " + Display(t.URL), Opaque: true, Apply: apply}}}, nil
+	change := tasks.Change{Summary: r.method + " " + Display(t.URL), Opaque: true, Apply: apply}
+	return tasks.Plan{Output: result, Changes: []tasks.Change{change}}, nil
 }
 
 func (t *uriTask) request() (request, error) {
@@ -77,7 +80,8 @@ func (t *uriTask) request() (request, error) {
 		return r, fmt.Errorf("the method %q is not a single word", t.Method)
 	}
 	if t.BodyFormat != "raw" {
-		r.header.Set("Content-Type", map[string]string{"json": "application/json", "form-urlencoded": "application/x-www-form-urlencoded"}[t.BodyFormat])
+		types := map[string]string{"json": "application/json", "form-urlencoded": "application/x-www-form-urlencoded"}
+		r.header.Set("Content-Type", types[t.BodyFormat])
 	}
 	body, err := t.encodeBody()
 	r.body = []byte(body)
@@ -121,7 +125,9 @@ func (t *uriTask) encodeBody() (string, error) {
 	return strings.Join(encoded, "&"), nil
 }
 
-func (t *uriTask) send(ctx context.Context, host tasks.Writer, r request, writer hostfile.Writer, result *value.Map) error {
+func (t *uriTask) send(
+	ctx context.Context, host tasks.Writer, r request, writer hostfile.Writer, result *value.Map,
+) error {
 	client, err := t.client(ctx, host, host.Run, t.Timeout)
 	if err != nil {
 		return err
@@ -138,7 +144,8 @@ func (t *uriTask) send(ctx context.Context, host tasks.Writer, r request, writer
 	}
 	defer response.Body.Close()
 	describeResponse(response, r.url, result)
-	if t.Dest != "" && slices.Contains(t.StatusCode, response.StatusCode) && response.StatusCode != http.StatusNotModified {
+	if t.Dest != "" && slices.Contains(t.StatusCode, response.StatusCode) &&
+		response.StatusCode != http.StatusNotModified {
 		err = t.save(ctx, host, response, writer, result)
 	} else {
 		err = t.keep(response, result)
@@ -156,11 +163,14 @@ func (t *uriTask) judge(status int, message string, result *value.Map) error {
 		return nil
 	}
 	wanted := strings.ReplaceAll(fmt.Sprint(t.StatusCode), " ", ", ")
-	return fmt.Errorf("Status code was %d and not %s: %s", status, wanted, message) //nolint:staticcheck // playbooks test for Ansible's words
+	//nolint:staticcheck // playbooks test for Ansible's words
+	return fmt.Errorf("Status code was %d and not %s: %s", status, wanted, message)
 }
 
 // reserved are the keys of a result that a server's header must not set.
-var reserved = []string{"changed", "failed", "skipped", "unreachable", "rc", "results", "json", "content", "path", "ansible_facts"}
+var reserved = []string{
+	"changed", "failed", "skipped", "unreachable", "rc", "results", "json", "content", "path", "ansible_facts",
+}
 
 func describeResponse(response *http.Response, asked string, result *value.Map) {
 	for _, name := range slices.Sorted(maps.Keys(response.Header)) {
@@ -174,7 +184,8 @@ func describeResponse(response *http.Response, asked string, result *value.Map) 
 		pairs = append(pairs, cookie.Name+"="+cookie.Value)
 	}
 	final := response.Request.URL.String()
-	result.Update(value.NewMap("status", response.StatusCode, "url", final, "redirected", Display(final) != Display(asked),
+	result.Update(value.NewMap("status", response.StatusCode, "url", final,
+		"redirected", Display(final) != Display(asked),
 		"cookies", cookies, "cookies_string", strings.Join(pairs, "; ")))
 }
 
@@ -197,14 +208,17 @@ func (t *uriTask) keep(response *http.Response, result *value.Map) error {
 	return nil
 }
 
-func (t *uriTask) save(ctx context.Context, host tasks.Writer, response *http.Response, writer hostfile.Writer, result *value.Map) error {
+func (t *uriTask) save(
+	ctx context.Context, host tasks.Writer, response *http.Response, writer hostfile.Writer, result *value.Map,
+) error {
 	hash := sha1.New()
 	spool, size, err := hostfile.Spool(io.TeeReader(response.Body, hash))
 	if err != nil {
 		return err
 	}
 	defer spool.Close()
-	states, err := hostfile.Inspect(ctx, host, hostfile.Query{Path: t.Dest, Follow: true, Checksum: hostfile.AnyChecksum},
+	states, err := hostfile.Inspect(ctx, host,
+		hostfile.Query{Path: t.Dest, Follow: true, Checksum: hostfile.AnyChecksum},
 		hostfile.Query{Path: hostfile.Join(t.Dest, responseFileName(response)), Checksum: hostfile.AnyChecksum})
 	if err != nil {
 		return err
@@ -216,7 +230,8 @@ func (t *uriTask) save(ctx context.Context, host tasks.Writer, response *http.Re
 		file.Content = spool
 		return host.WriteFile(ctx, file)
 	}
-	changes, _, err := writer.Converge(states[0], hostfile.Content{Checksum: hex.EncodeToString(hash.Sum(nil)), Size: size, Put: put})
+	changes, _, err := writer.Converge(states[0],
+		hostfile.Content{Checksum: hex.EncodeToString(hash.Sum(nil)), Size: size, Put: put})
 	if err := cmp.Or(err, hostcmd.Apply(ctx, host, changes)); err != nil {
 		return err
 	}

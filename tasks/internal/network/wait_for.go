@@ -130,7 +130,8 @@ func (t *waitForTask) lookAtPort(ctx context.Context, host tasks.Host) (lack str
 
 // portScript connects to port $2 of $1 within $3 seconds, and if $4 is set prints what it hears.
 const portScript = `if command -v bash >/dev/null; then
-	timeout "$(($3 + 2))" bash -c 'exec 3<>"/dev/tcp/$1/$2" || exit 1; [ -z "$3" ] || timeout 1 cat <&3; exit 0' bash "$1" "$2" "$4"
+	timeout "$(($3 + 2))" bash -c 'exec 3<>"/dev/tcp/$1/$2" || exit 1; [ -z "$3" ] || timeout 1 cat <&3; exit 0' \
+		bash "$1" "$2" "$4"
 elif command -v nc >/dev/null; then
 	nc -w "$3" "$1" "$2" </dev/null
 else
@@ -139,7 +140,8 @@ fi`
 
 func (t *waitForTask) lookFromHost(ctx context.Context, host tasks.Host) (lack string, err error) {
 	seconds, read := strconv.Itoa(int(max(t.ConnectTimeout, 1))), map[bool]string{true: "read"}[t.SearchRegex != ""]
-	output, err := host.Probe(ctx, hostcmd.Script(portScript, strings.Trim(t.Host, "[]"), strconv.Itoa(*t.Port), seconds, read))
+	output, err := host.Probe(ctx,
+		hostcmd.Script(portScript, strings.Trim(t.Host, "[]"), strconv.Itoa(*t.Port), seconds, read))
 	if output.ExitCode == 127 {
 		return "", errors.New("the host's sshd forbids TCP forwarding, and it has neither bash nor nc")
 	}

@@ -85,7 +85,8 @@ func (t *aptTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error)
 		if trial.ExitCode != 0 && !updating {
 			return plan, fmt.Errorf("apt-get %s: %s", strings.Join(action, " "), hostcmd.Cause(trial))
 		}
-		plan.Changes = append(plan.Changes, out.transaction("apt-get "+strings.Join(action, " "), dpkgList, t.aptGet(action...), !needed))
+		plan.Changes = append(plan.Changes,
+			out.transaction("apt-get "+strings.Join(action, " "), dpkgList, t.aptGet(action...), !needed))
 	}
 	return plan, err
 }
@@ -93,7 +94,8 @@ func (t *aptTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error)
 var (
 	aptStep = regexp.MustCompile(`(?m)^(?:Inst|Remv|Purg|Conf) `)
 	// aptName excludes a final dash, with which "apt-get install" would remove the package.
-	aptName = regexp.MustCompile(`^[a-z0-9*](?:[a-z0-9+.*-]*[a-z0-9+.*])?(?::[a-z0-9]+)?(?:=[\w.+~:*-]*[\w.+~*]|/[\w.-]*\w)?$`)
+	aptName = regexp.MustCompile(
+		`^[a-z0-9*](?:[a-z0-9+.*-]*[a-z0-9+.*])?(?::[a-z0-9]+)?(?:=[\w.+~:*-]*[\w.+~*]|/[\w.-]*\w)?$`)
 )
 
 func (t *aptTask) check() (err error) {
@@ -105,7 +107,8 @@ func (t *aptTask) check() (err error) {
 			return fmt.Errorf("%q is not NAME, NAME=VERSION or NAME/RELEASE; for a file, use deb", name)
 		}
 	}
-	switch given := options(map[string]bool{"name": len(t.Name) > 0, "deb": t.Deb != "", "upgrade": t.Upgrade != "no"}); {
+	given := options(map[string]bool{"name": len(t.Name) > 0, "deb": t.Deb != "", "upgrade": t.Upgrade != "no"})
+	switch {
 	case len(given) > 1:
 		return fmt.Errorf("%s can't be used together", strings.Join(given, " and "))
 	case strings.Contains(t.Deb, "://"):
@@ -128,7 +131,8 @@ func readAptState(ctx context.Context, host tasks.Host) (age int, known []debPac
 	automatic := strings.Fields(second)
 	for _, line := range hostcmd.Lines(list) {
 		if fields := strings.Fields(line); len(fields) == 4 {
-			known = append(known, debPackage{fields[0], fields[1], fields[2], fields[3], slices.Contains(automatic, fields[0])})
+			known = append(known,
+				debPackage{fields[0], fields[1], fields[2], fields[3], slices.Contains(automatic, fields[0])})
 		}
 	}
 	age, err = strconv.Atoi(first)
@@ -165,7 +169,8 @@ func (t *aptTask) markWanted(known []debPackage) []tasks.Change {
 	if len(names) == 0 || t.State == "absent" || t.OnlyUpgrade {
 		return nil
 	}
-	change := hostcmd.Change("apt-mark manual "+strings.Join(names, " "), hostcmd.Admin(append([]string{"apt-mark", "manual"}, names...)...))
+	change := hostcmd.Change("apt-mark manual "+strings.Join(names, " "),
+		hostcmd.Admin(append([]string{"apt-mark", "manual"}, names...)...))
 	change.Opaque = true
 	return []tasks.Change{change}
 }
@@ -221,8 +226,10 @@ func (t *aptTask) debAction(ctx context.Context, host tasks.Host, known []debPac
 	if !path.IsAbs(t.Deb) {
 		t.Deb = "./" + t.Deb
 	}
-	spec, err := hostcmd.Check(ctx, host.Probe, "reading "+t.Deb, hostcmd.Admin("dpkg-deb", "--showformat=${Package}:${Architecture}=${Version}", "--show", t.Deb))
-	if err != nil || slices.ContainsFunc(matching(known, spec, false), func(p debPackage) bool { return p.status == "installed" }) {
+	spec, err := hostcmd.Check(ctx, host.Probe, "reading "+t.Deb,
+		hostcmd.Admin("dpkg-deb", "--showformat=${Package}:${Architecture}=${Version}", "--show", t.Deb))
+	installed := func(p debPackage) bool { return p.status == "installed" }
+	if err != nil || slices.ContainsFunc(matching(known, spec, false), installed) {
 		return nil, err
 	}
 	return []string{"install", t.Deb}, nil
@@ -230,7 +237,8 @@ func (t *aptTask) debAction(ctx context.Context, host tasks.Host, known []debPac
 
 func (t *aptTask) aptGet(action ...string) tasks.Command {
 	args := options(map[string]bool{
-		"--purge": t.Purge, "--auto-remove": t.Autoremove, "--only-upgrade": t.OnlyUpgrade, "--no-remove": t.FailOnAutoremove,
+		"--purge": t.Purge, "--auto-remove": t.Autoremove,
+		"--only-upgrade": t.OnlyUpgrade, "--no-remove": t.FailOnAutoremove,
 		"--allow-downgrades": t.AllowDowngrade || t.Force, "--allow-change-held-packages": t.AllowHeld || t.Force,
 		"--allow-unauthenticated":              t.AllowUnauthenticated || t.Force,
 		"--install-recommends":                 t.InstallRecommends != nil && *t.InstallRecommends,
@@ -241,8 +249,10 @@ func (t *aptTask) aptGet(action ...string) tasks.Command {
 		args = append(args, "-o", "Dpkg::Options::=--"+strings.TrimSpace(option))
 	}
 	// Without Pattern-Only, an unknown name with a dot in it would be a regular expression.
-	args = append(args, "-y", "-q", "-o", "APT::Cmd::Pattern-Only=true", "-o", "DPkg::Lock::Timeout="+strconv.Itoa(t.LockTimeout))
-	return hostcmd.AdminScript(`DEBIAN_FRONTEND=noninteractive DEBIAN_PRIORITY=critical exec apt-get "$@"`, append(args, action...)...)
+	args = append(args, "-y", "-q", "-o", "APT::Cmd::Pattern-Only=true",
+		"-o", "DPkg::Lock::Timeout="+strconv.Itoa(t.LockTimeout))
+	return hostcmd.AdminScript(`DEBIAN_FRONTEND=noninteractive DEBIAN_PRIORITY=critical exec apt-get "$@"`,
+		append(args, action...)...)
 }
 
 // updateScript prints "changed" if a list did. It touches the directory, whose age cache_valid_time reads.
@@ -255,7 +265,7 @@ touch /var/lib/apt/lists
 // update counts as a change only in a task that does nothing else, as in Ansible.
 func (t *aptTask) update(out *result) tasks.Change {
 	alone := len(t.Name) == 0 && t.Deb == "" && t.Upgrade == "no" && !t.Autoremove
-	return tasks.Change{Summary: "apt-get update", Opaque: true, Apply: func(ctx context.Context, host tasks.Writer) error {
+	apply := func(ctx context.Context, host tasks.Writer) error {
 		for try, pause := 1, time.Second; ; try, pause = try+1, min(2*pause, time.Hour) {
 			output, err := host.Run(ctx, hostcmd.AdminScript(updateScript))
 			switch {
@@ -272,5 +282,6 @@ func (t *aptTask) update(out *result) tasks.Change {
 				return err
 			}
 		}
-	}}
+	}
+	return tasks.Change{Summary: "apt-get update", Opaque: true, Apply: apply}
 }

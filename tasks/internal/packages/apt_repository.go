@@ -121,8 +121,9 @@ func (t *repositoryTask) write(edit sourceEdit) ([]tasks.Change, error) {
 // update undoes the edits if it fails. A bad source would break every later use of apt, and the
 // next run would find nothing to do.
 func (t *repositoryTask) update(edits []sourceEdit) tasks.Change {
-	update := (&aptTask{UpdateCacheRetries: t.UpdateCacheRetries, UpdateCacheMaxDelay: t.UpdateCacheMaxDelay}).update(newResult())
-	return tasks.Change{Summary: update.Summary, Opaque: true, Apply: func(ctx context.Context, host tasks.Writer) error {
+	apt := &aptTask{UpdateCacheRetries: t.UpdateCacheRetries, UpdateCacheMaxDelay: t.UpdateCacheMaxDelay}
+	update := apt.update(newResult())
+	apply := func(ctx context.Context, host tasks.Writer) error {
 		err := update.Apply(ctx, host)
 		if err == nil {
 			return nil
@@ -133,7 +134,8 @@ func (t *repositoryTask) update(edits []sourceEdit) tasks.Change {
 			err = errors.Join(err, restore(ctx, host, edit.file))
 		}
 		return err
-	}}
+	}
+	return tasks.Change{Summary: update.Summary, Opaque: true, Apply: apply}
 }
 
 func restore(ctx context.Context, host tasks.Writer, file hostfile.State) error {

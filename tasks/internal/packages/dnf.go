@@ -57,7 +57,8 @@ func (t *dnfTask) Plan(ctx context.Context, host tasks.Host) (plan tasks.Plan, e
 	add := func(verb string, names []string, certain bool) {
 		if len(names) > 0 {
 			action := append([]string{verb}, names...)
-			plan.Changes = append(plan.Changes, out.transaction("dnf "+strings.Join(action, " "), "rpm -qa", t.dnf(action...), !certain))
+			plan.Changes = append(plan.Changes,
+				out.transaction("dnf "+strings.Join(action, " "), "rpm -qa", t.dnf(action...), !certain))
 		}
 	}
 	if t.UpdateCache {
@@ -94,7 +95,8 @@ func rpmKnows(name string) bool {
 }
 
 func (t *dnfTask) sort(ctx context.Context, host tasks.Host) (installed, missing []string, err error) {
-	output, err := hostcmd.Check(ctx, host.Probe, "listing packages", hostcmd.AdminScript(rpmScript, append([]string{t.State}, t.Name...)...))
+	output, err := hostcmd.Check(ctx, host.Probe, "listing packages",
+		hostcmd.AdminScript(rpmScript, append([]string{t.State}, t.Name...)...))
 	if err != nil {
 		return nil, nil, err
 	}

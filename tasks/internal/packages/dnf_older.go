@@ -65,7 +65,8 @@ func (t *dnfTask) resolve(ctx context.Context, host tasks.Host, spec string) (st
 	case !rpmKnows(spec) || strings.ContainsAny(spec, "*?[") || !strings.Contains(spec, "-"):
 		return "", nil
 	}
-	// The old yum never installs by a downgrade. dnf is slow, so it is asked only if the start of the spec is installed.
+	// The old yum never installs by a downgrade. dnf is slow, so it is asked only if a package
+	// whose name starts the spec is installed.
 	const script = `command -v dnf >/dev/null || exit 0; name=$1
 while [ "$name" != "${name%-*}" ]; do name=${name%-*}; ! rpm -q "$name" >/dev/null || echo "$name"; done`
 	names, err := hostcmd.Check(ctx, host.Probe, "listing packages", hostcmd.AdminScript(script, spec))

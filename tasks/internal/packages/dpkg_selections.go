@@ -21,7 +21,8 @@ func (t *selectionTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, 
 	if !dpkgName.MatchString(t.Name) {
 		return tasks.Plan{}, fmt.Errorf("%q can't be the name of a package", t.Name)
 	}
-	output, err := hostcmd.Check(ctx, host.Probe, "reading the selection", hostcmd.Admin("dpkg", "--get-selections", t.Name))
+	output, err := hostcmd.Check(ctx, host.Probe, "reading the selection",
+		hostcmd.Admin("dpkg", "--get-selections", t.Name))
 	if err != nil {
 		return tasks.Plan{}, err
 	}
@@ -37,7 +38,8 @@ func (t *selectionTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, 
 	// check mode pass when an earlier task would have installed it.
 	const script = `echo "$1 $2" | dpkg --set-selections || exit
 dpkg --get-selections "$1" 2>/dev/null | grep -q "$2\$" || { echo 'dpkg does not know that package' >&2; exit 1; }`
-	change := hostcmd.Change(fmt.Sprintf("%s: %s -> %s", t.Name, before, t.Selection), hostcmd.AdminScript(script, t.Name, t.Selection))
+	change := hostcmd.Change(fmt.Sprintf("%s: %s -> %s", t.Name, before, t.Selection),
+		hostcmd.AdminScript(script, t.Name, t.Selection))
 	change.Diff = &tasks.Diff{Path: t.Name, Before: before + "\n", After: t.Selection + "\n"}
 	plan.Changes = []tasks.Change{change}
 	return plan, nil

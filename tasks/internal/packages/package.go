@@ -41,7 +41,8 @@ else echo 'the host has none of apt-get, dnf and yum' >&2; exit 1; fi`
 
 func (t *packageTask) Plan(ctx context.Context, host tasks.Host) (plan tasks.Plan, err error) {
 	if t.Use == "auto" {
-		if t.Use, err = hostcmd.Check(ctx, host.Probe, "finding the package manager", hostcmd.AdminScript(managerScript)); err != nil {
+		t.Use, err = hostcmd.Check(ctx, host.Probe, "finding the package manager", hostcmd.AdminScript(managerScript))
+		if err != nil {
 			return tasks.Plan{}, err
 		}
 	}

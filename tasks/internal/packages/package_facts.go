@@ -25,7 +25,8 @@ type database struct {
 
 var databases = map[string]database{
 	"apt": {
-		`! command -v dpkg-query >/dev/null || dpkg-query -W -f '${Package}\t${Version}\t${Architecture}\t${Section}\t${db:Status-Status}\n'`,
+		`! command -v dpkg-query >/dev/null || dpkg-query -W -f ` +
+			`'${Package}\t${Version}\t${Architecture}\t${Section}\t${db:Status-Status}\n'`,
 		func(f []string) map[string]any {
 			if f[4] == "not-installed" || f[4] == "config-files" {
 				return nil
@@ -36,7 +37,9 @@ var databases = map[string]database{
 	"rpm": {
 		`! command -v rpm >/dev/null || rpm -qa --qf '%{NAME}\t%{VERSION}\t%{ARCH}\t%{RELEASE}\t%{EPOCH}\n'`,
 		func(f []string) map[string]any {
-			fact := map[string]any{"name": f[0], "version": f[1], "arch": f[2], "release": f[3], "epoch": nil, "source": "rpm"}
+			fact := map[string]any{
+				"name": f[0], "version": f[1], "arch": f[2], "release": f[3], "epoch": nil, "source": "rpm",
+			}
 			if epoch, err := strconv.Atoi(f[4]); err == nil {
 				fact["epoch"] = epoch
 			}

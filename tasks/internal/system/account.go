@@ -50,7 +50,8 @@ func readAccount(ctx context.Context, host tasks.Host, name, home string, groups
 		return account{}, errors.New("looking up the user " + name + ": the host's answer is incomplete")
 	}
 	a := account{hasHome: entries[2][0] == "yes", groups: map[string]groupEntry{}}
-	if passwd := entries[0]; len(passwd) == 7 && passwd[0] == name && parseID(passwd[2]) != nil && parseID(passwd[3]) != nil {
+	passwd := entries[0]
+	if len(passwd) == 7 && passwd[0] == name && parseID(passwd[2]) != nil && parseID(passwd[3]) != nil {
 		a.exists, a.uid, a.gid = true, *parseID(passwd[2]), *parseID(passwd[3])
 		a.comment, a.home, a.shell = passwd[4], passwd[5], passwd[6]
 	}

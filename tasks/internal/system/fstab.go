@@ -41,7 +41,10 @@ func parseFstabLine(line string) (fstabEntry, bool) {
 }
 
 func (e fstabEntry) line() string {
-	return strings.Join([]string{escapeField(e.src), escapeField(e.path), escapeField(e.fstype), escapeField(e.opts), e.dump, e.passno}, " ") + "\n"
+	fields := []string{
+		escapeField(e.src), escapeField(e.path), escapeField(e.fstype), escapeField(e.opts), e.dump, e.passno,
+	}
+	return strings.Join(fields, " ") + "\n"
 }
 
 // names reports whether e stands for the same mount as a line's entry. Swap areas share the path

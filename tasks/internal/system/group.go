@@ -65,7 +65,8 @@ func (t *groupTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, erro
 }
 
 func (r *groupResult) read(ctx context.Context, host tasks.Host) error {
-	output, err := hostcmd.Check(ctx, host.Probe, "looking up the group "+r.Name, hostcmd.AdminScript(entryFunction+`entry group "$1"`, r.Name))
+	output, err := hostcmd.Check(ctx, host.Probe, "looking up the group "+r.Name,
+		hostcmd.AdminScript(entryFunction+`entry group "$1"`, r.Name))
 	r.GID = nil
 	if fields := strings.Split(output, ":"); len(fields) > 2 && fields[0] == r.Name {
 		r.GID = parseID(fields[2])

@@ -43,7 +43,8 @@ func (t *modprobeTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, e
 	}
 	plan := tasks.Plan{Output: map[string]string{"name": t.Name, "state": t.State, "params": t.Params}}
 	if t.State == "present" && loaded == "" {
-		plan.Changes = append(plan.Changes, hostcmd.Change("load "+t.Name, hostcmd.Admin(append([]string{"modprobe", "--", t.Name}, params...)...)))
+		plan.Changes = append(plan.Changes,
+			hostcmd.Change("load "+t.Name, hostcmd.Admin(append([]string{"modprobe", "--", t.Name}, params...)...)))
 	} else if t.State == "absent" && loaded != "" {
 		plan.Changes = append(plan.Changes, hostcmd.Change("unload "+t.Name, hostcmd.Admin("modprobe", "-r", t.Name)))
 	}
@@ -70,7 +71,9 @@ func (t *modprobeTask) pattern() string {
 
 // persist makes the wanted lines the only ones in a directory that match the pattern. It comments
 // out others, and adds the wanted ones to the module's own file.
-func (t *modprobeTask) persist(ctx context.Context, host tasks.Host, dir, pattern string, wanted []string) ([]tasks.Change, error) {
+func (t *modprobeTask) persist(
+	ctx context.Context, host tasks.Host, dir, pattern string, wanted []string,
+) ([]tasks.Change, error) {
 	if t.Persistent == "absent" {
 		wanted = nil
 	}
@@ -113,7 +116,8 @@ func (t *modprobeTask) persist(ctx context.Context, host tasks.Host, dir, patter
 // configFiles reads a directory's *.conf files. own comes last, whether it exists or not.
 func configFiles(ctx context.Context, host tasks.Host, dir, own string) ([]hostfile.State, error) {
 	own = hostfile.Join(dir, own)
-	list := hostcmd.Script(`for file in "$1"/*.conf; do [ ! -f "$file" ] || [ "$file" = "$2" ] || printf '%s\0' "$file"; done`, dir, own)
+	list := hostcmd.Script(
+		`for file in "$1"/*.conf; do [ ! -f "$file" ] || [ "$file" = "$2" ] || printf '%s\0' "$file"; done`, dir, own)
 	names, err := hostcmd.Check(ctx, host.Probe, "listing "+dir, list)
 	if err != nil {
 		return nil, err

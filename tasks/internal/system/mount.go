@@ -83,7 +83,9 @@ func (t *mountTask) entry() fstabEntry {
 	return fstabEntry{t.Src, t.Path, t.FSType, t.Opts, strconv.Itoa(t.Dump), strconv.Itoa(t.Passno)}
 }
 
-func (t *mountTask) planFstab(ctx context.Context, host tasks.Host) (changes []tasks.Change, old fstabEntry, err error) {
+func (t *mountTask) planFstab(
+	ctx context.Context, host tasks.Host,
+) (changes []tasks.Change, old fstabEntry, err error) {
 	if t.State == "unmounted" {
 		return nil, old, nil
 	}

@@ -29,7 +29,8 @@ func (p patience) await(ctx context.Context, host tasks.Host, what string, try f
 			return err
 		}
 		if time.Now().After(deadline) {
-			return failure.New(failure.Timeout, fmt.Sprintf("waited %g s for %s: %v", p.total, what, err), "Look at the host's console, or raise "+p.argument+".")
+			return failure.New(failure.Timeout, fmt.Sprintf("waited %g s for %s: %v", p.total, what, err),
+				"Look at the host's console, or raise "+p.argument+".")
 		}
 		if failure.From(err, "").Code == failure.SSHAuth {
 			pause = max(pause, 10*time.Second) // sshd penalises quick failures

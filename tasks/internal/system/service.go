@@ -20,6 +20,13 @@ func (t *serviceTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, er
 	if t.State == "" && t.Enabled == nil && t.Masked == nil && !t.DaemonReload {
 		return tasks.Plan{}, errors.New("one of state or enabled is required")
 	}
-	unit := systemdTask{Name: t.Name, State: t.State, Enabled: t.Enabled, Masked: t.Masked, DaemonReload: t.DaemonReload, Scope: "system"}
+	unit := systemdTask{
+		Name:         t.Name,
+		State:        t.State,
+		Enabled:      t.Enabled,
+		Masked:       t.Masked,
+		DaemonReload: t.DaemonReload,
+		Scope:        "system",
+	}
 	return unit.Plan(ctx, host)
 }

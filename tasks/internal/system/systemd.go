@@ -33,7 +33,8 @@ type unitResult struct {
 }
 
 // systemctlPrelude lets systemctl --user find its manager after sudo.
-const systemctlPrelude = `command -v systemctl >/dev/null || { echo 'the host has no systemctl, and only systemd is supported' >&2; exit 1; }
+const systemctlPrelude = `command -v systemctl >/dev/null ||
+	{ echo 'the host has no systemctl, and only systemd is supported' >&2; exit 1; }
 [ "$1" != --user ] || export XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-/run/user/$(id -u)}"
 `
 
@@ -63,7 +64,8 @@ func (t *systemdTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, er
 	if t.Name == "" {
 		return plan, nil
 	}
-	output, err := hostcmd.Check(ctx, host.Probe, "looking at the unit "+t.Name, hostcmd.AdminScript(unitScript, "--"+t.Scope, t.Name))
+	output, err := hostcmd.Check(ctx, host.Probe, "looking at the unit "+t.Name,
+		hostcmd.AdminScript(unitScript, "--"+t.Scope, t.Name))
 	if err != nil {
 		return tasks.Plan{}, err
 	}
@@ -101,7 +103,8 @@ func (t *systemdTask) verbs(status map[string]string, reloading bool) ([]string,
 	missing := status["LoadState"] == "not-found" && (enablement == "" || enablement == "not-found") && !running
 	if missing && (t.State != "" || t.Enabled != nil) && !slices.Contains(verbs, "mask") {
 		if !reloading || t.State == "stopped" || t.State == "" && !*t.Enabled {
-			return nil, fmt.Errorf("Could not find the requested service %s: host", t.Name) //nolint:staticcheck // playbooks test for Ansible's words
+			//nolint:staticcheck // playbooks test for Ansible's words
+			return nil, fmt.Errorf("Could not find the requested service %s: host", t.Name)
 		}
 	}
 	// Units such as static ones can be neither enabled nor disabled.

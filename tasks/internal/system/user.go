@@ -68,7 +68,9 @@ func (t *userTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error
 	if err != nil {
 		return tasks.Plan{}, err
 	}
-	result := &userResult{Name: t.Name, State: t.State, System: t.System, CreateHome: t.CreateHome, Groups: strings.Join(t.Groups, ",")}
+	result := &userResult{
+		Name: t.Name, State: t.State, System: t.System, CreateHome: t.CreateHome, Groups: strings.Join(t.Groups, ","),
+	}
 	result.describe(have)
 	plan := tasks.Plan{Output: result}
 	switch {
@@ -93,7 +95,9 @@ func (t *userTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error
 			return err
 		})
 	}
-	if hash := t.Password; hash != nil && len(*hash) != 13 && strings.Trim(*hash, "!*") != "" && !strings.HasPrefix(strings.TrimLeft(*hash, "!"), "$") {
+	hash := t.Password
+	if hash != nil && len(*hash) != 13 && strings.Trim(*hash, "!*") != "" &&
+		!strings.HasPrefix(strings.TrimLeft(*hash, "!"), "$") {
 		plan.Warnings = []string{"the password does not look like a hash, so nobody can log in with it"}
 	}
 	return plan, nil
@@ -189,7 +193,8 @@ func (t *userTask) modify(have account) []tasks.Change {
 		changes = append(changes, t.change("set "+strings.Join(changed, ", "), line))
 	}
 	if home := cmp.Or(t.Home, have.home); t.CreateHome && !have.hasHome && home != "" && home != "/dev/null" {
-		command := hostcmd.AdminScript(`[ ! -e "$2" ] || exit 0; `+homeScript, t.Name, home, cmp.Or(t.Skeleton, "/etc/skel"))
+		command := hostcmd.AdminScript(`[ ! -e "$2" ] || exit 0; `+homeScript,
+			t.Name, home, cmp.Or(t.Skeleton, "/etc/skel"))
 		changes = append(changes, hostcmd.Change(fmt.Sprintf("user %s: create %s", t.Name, home), command))
 	}
 	return changes

@@ -36,5 +36,6 @@ func (t *connectionTask) Plan(context.Context, tasks.Host) (tasks.Plan, error) {
 			return err
 		})
 	}
-	return tasks.Plan{Output: result, Changes: []tasks.Change{{Summary: "wait for a connection", Opaque: true, Apply: wait}}}, nil
+	change := tasks.Change{Summary: "wait for a connection", Opaque: true, Apply: wait}
+	return tasks.Plan{Output: result, Changes: []tasks.Change{change}}, nil
 }

@@ -32,8 +32,10 @@ func (t *blockTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, erro
 	switch {
 	case t.InsertAfter != "" && t.InsertBefore != "":
 		return tasks.Plan{}, errors.New("give insertafter or insertbefore, not both")
-	case t.marker(t.MarkerBegin) == t.marker(t.MarkerEnd) || strings.Count(t.marker(t.MarkerBegin)+t.marker(t.MarkerEnd), "\n") > 2:
-		return tasks.Plan{}, errors.New("the markers must be two different single lines, or the block could not be found again; put {mark} in marker")
+	case t.marker(t.MarkerBegin) == t.marker(t.MarkerEnd) ||
+		strings.Count(t.marker(t.MarkerBegin)+t.marker(t.MarkerEnd), "\n") > 2:
+		return tasks.Plan{}, errors.New("the markers must be two different single lines, " +
+			"or the block could not be found again; put {mark} in marker")
 	}
 	missing := missingPolicy(t.State, t.Create)
 	if !t.Create {

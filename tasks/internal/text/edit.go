@@ -42,7 +42,9 @@ type result struct {
 }
 
 // planEdit reads a file, through any link, in one round trip, and plans to write it in another.
-func planEdit(ctx context.Context, host tasks.Host, path string, args hostfile.WriteArgs, missing whenMissing, edit editor) (tasks.Plan, *result, error) {
+func planEdit(
+	ctx context.Context, host tasks.Host, path string, args hostfile.WriteArgs, missing whenMissing, edit editor,
+) (tasks.Plan, *result, error) {
 	out := &result{}
 	writer, err := args.Writer()
 	if err == nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/installer/installer/internal/ansible/value"
 )
 
-// What Ansible passes over in an inventory directory, besides hidden files.
+// What Ansible ignores in an inventory directory, besides hidden files.
 var (
 	skippedNames    = []string{"group_vars", "host_vars", "vars_plugins"}
 	skippedSuffixes = []string{
@@ -38,7 +38,7 @@ func (l *loader) skipInInventory(name string, _ bool) bool {
 		slices.ContainsFunc(l.settings.IgnorePatterns, func(p *regexp.Regexp) bool { return p.MatchString(name) })
 }
 
-// enabled refuses a source that Ansible is set not to read. Standard input is not Ansible's to read.
+// enabled refuses a source that Ansible is set not to read. Ansible has no such setting for standard input.
 func (l *loader) enabled(plugin, source string) bool {
 	if l.settings.Plugins == nil || slices.Contains(l.settings.Plugins, plugin) || source == stdinName {
 		return true
@@ -51,8 +51,9 @@ func (l *loader) enabled(plugin, source string) bool {
 // MergesMappings reports whether hash_behaviour is merge, so that a mapping adds to a weaker one.
 func (inv *Inventory) MergesMappings() bool { return inv.merge }
 
-// over returns what a variable becomes when it is set over a weaker one, which may be unset.
-func (inv *Inventory) over(weaker, v variable) variable {
+// override applies hash_behaviour: v replaces the value of lower precedence, which may be unset, or is
+// merged with it.
+func (inv *Inventory) override(weaker, v variable) variable {
 	_, wasMapping := weaker.value.(*value.Map)
 	if _, isMapping := v.value.(*value.Map); inv.merge && wasMapping && isMapping {
 		v.mergedFrom = slices.Concat(weaker.parts(), v.parts())

@@ -91,7 +91,7 @@ func (l *loader) group(name string) *group {
 	return g
 }
 
-// define is group for a place that defines it, which settles earlier references to it.
+// define returns the group and marks it as defined, so that earlier references to it are no error.
 func (l *loader) define(name string) *group {
 	g := l.group(name)
 	for _, ref := range l.undefined[name] {
@@ -144,7 +144,7 @@ func (l *loader) arrangeGroups() {
 		}
 	}
 	for _, g := range l.inv.groupOrder {
-		if !l.measure(g, nil) {
+		if !l.setDepth(g, nil) {
 			break
 		}
 	}
@@ -163,8 +163,8 @@ func (l *loader) arrangeGroups() {
 	})
 }
 
-// measure sets a group's depth, or reports why it has none. below is the way up to it so far.
-func (l *loader) measure(g *group, below []*group) bool {
+// setDepth sets a group's depth, or reports why it has none. below has the groups that led to it, to find a cycle.
+func (l *loader) setDepth(g *group, below []*group) bool {
 	if g.depth > 0 {
 		return true
 	}
@@ -178,7 +178,7 @@ func (l *loader) measure(g *group, below []*group) bool {
 			l.problemf(at, "groups contain each other: %s; remove one of these children", strings.Join(cycle, " > "))
 			return false
 		}
-		if len(below) <= maxGroupDepth && !l.measure(parent, below) {
+		if len(below) <= maxGroupDepth && !l.setDepth(parent, below) {
 			return false
 		}
 		if depth = max(depth, parent.depth+1); max(depth, len(below)) > maxGroupDepth {

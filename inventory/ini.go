@@ -134,7 +134,7 @@ func (r *iniReader) readVarLine(line string, at place) {
 	text = strings.TrimSpace(text)
 	v := iniValue(text)
 	if v == text && trailingComment.MatchString(text) {
-		r.slipf(at, "the comment after %s is part of its value, as in Ansible; "+
+		r.strictWarnf(at, "the comment after %s is part of its value, as in Ansible; "+
 			"move it to its own line, or quote the value", name)
 	}
 	r.setGroupVar(r.section, name, variable{place: at, value: v})

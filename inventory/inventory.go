@@ -153,7 +153,7 @@ func (h *Host) lookup(name string) (winner variable, found bool) {
 	h.once.Do(h.resolve)
 	for _, layer := range h.layers {
 		if v, ok := layer[name]; ok {
-			winner, found = h.inv.over(winner, v), true
+			winner, found = h.inv.override(winner, v), true
 		}
 	}
 	return winner, found

@@ -36,7 +36,7 @@ type Options struct {
 	// AnsibleConfig has ansible.cfg and the ANSIBLE_* variables obeyed where they concern the reading
 	// of an inventory. A setting that can't be is an error.
 	AnsibleConfig bool
-	// Strict makes errors of the warnings about slips that drop or alter a host's variables.
+	// Strict makes errors of the warnings about mistakes that drop or alter a host's variables.
 	Strict bool
 }
 
@@ -128,8 +128,9 @@ func (l *loader) warnf(at place, format string, args ...any) {
 	l.warnings.Addf(at.file, at.line, format, args...)
 }
 
-// slipf records something that Ansible reads, but not as it was surely meant.
-func (l *loader) slipf(at place, format string, args ...any) {
+// strictWarnf warns of something that Ansible accepts but reads differently from what was meant. With
+// Options.Strict it is an error.
+func (l *loader) strictWarnf(at place, format string, args ...any) {
 	if l.strict {
 		l.problemf(at, format, args...)
 	} else {
@@ -211,7 +212,7 @@ func (l *loader) addHost(g *group, name string, port int, vars variables, at pla
 			h.own = append(h.own, variables{"ansible_port": {place: at, value: port}})
 		}
 	case port != 0 && port != h.port:
-		l.slipf(at, "port %d is ignored, because %q is already listed; "+
+		l.strictWarnf(at, "port %d is ignored, because %q is already listed; "+
 			"give each machine its own name, with ansible_host and ansible_port", port, name)
 	}
 	if len(vars) > 0 {
@@ -230,7 +231,7 @@ func (l *loader) addMember(g *group, h *Host) {
 
 func (l *loader) setGroupVar(g *group, name string, v variable) {
 	if name != "ansible_group_priority" {
-		g.vars[name] = l.inv.over(g.vars[name], v)
+		g.vars[name] = l.inv.override(g.vars[name], v)
 		return
 	}
 	priority, err := strconv.Atoi(fmt.Sprint(v.value))

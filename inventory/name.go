@@ -35,8 +35,8 @@ func checkPrintable(kind, name string) error {
 	return nil
 }
 
-// checkName also refuses what is only ever a slip of the hand. Until a name has passed, it may
-// hold a variable's value, and must not be shown.
+// checkName also refuses names that can only be typing mistakes. Its errors do not quote the name, which
+// may be a variable's secret value on the wrong line.
 func checkName(kind, name string) error {
 	switch {
 	case strings.Contains(name, "="):

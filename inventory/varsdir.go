@@ -48,8 +48,9 @@ func (l *loader) readVarsDirs(dirs []string) {
 	}
 }
 
-// warnOfUnreadVars points out variables in the working directory, which Ansible's commands without
-// a playbook would read. Here, where a run as root happens to start must not decide what it does.
+// warnOfUnreadVars points out variables in the working directory, which Ansible's commands without a
+// playbook would read. We don't read them: a run as root must not depend on the directory that it starts
+// in.
 func (l *loader) warnOfUnreadVars() {
 	for _, name := range []string{"group_vars", "host_vars"} {
 		unread, err := os.Stat(name)
@@ -94,7 +95,7 @@ func (l *loader) readVarsOf(owners []string, files dirNames) map[string]variable
 			if path := filepath.Join(files.dir, name); first == "" {
 				first, found[owner] = name, l.readVarsAt(path)
 			} else {
-				l.slipf(place{file: path}, "this is ignored, because %q is beside it; merge the two", first)
+				l.strictWarnf(place{file: path}, "this is ignored, because %q is beside it; merge the two", first)
 			}
 		}
 	}
@@ -111,7 +112,7 @@ func (l *loader) readVarsAt(path string) variables {
 			return
 		}
 		for name, v := range l.readVariables(l.parseYAML(file, raw)) {
-			vars[name] = l.inv.over(vars[name], v)
+			vars[name] = l.inv.override(vars[name], v)
 		}
 	})
 	return vars
@@ -131,8 +132,9 @@ func (l *loader) warnOfMisspeltGroups(files dirNames, groups []string, found map
 			continue
 		}
 		if advice := base.DidYouMean(owner, lacking); advice != "" {
-			l.slipf(place{file: filepath.Join(files.dir, name)}, "this is ignored, because there is no group %q%s "+
-				"If not, list %[1]q as a group with no hosts", owner, advice)
+			l.strictWarnf(place{file: filepath.Join(files.dir, name)},
+				"this is ignored, because there is no group %q%s "+
+					"If not, list %[1]q as a group with no hosts", owner, advice)
 		}
 	}
 }

@@ -170,7 +170,7 @@ func (l *loader) readHost(g *group, key, body *yamlfile.Node) {
 		l.problemf(at, `%q is indented as if it were a host; line it up with "hosts:"`, name+":")
 	case isEmpty(body) || body.Kind == yamlfile.Mapping:
 		if misplaced := body.Get("vars"); misplaced != nil && misplaced.Kind == yamlfile.Mapping {
-			l.slipf(at,
+			l.strictWarnf(at,
 				`what is under the "vars:" of %q does not become its variables; put them directly under the host`, name)
 		}
 		l.addHosts(g, name, l.readVariables(body), at)

@@ -53,7 +53,7 @@ func (j *job) newCall(scope *hostvars.Scope, noLog bool) (*call, error) {
 	if c.arguments, err = c.evaluateArguments(); err != nil {
 		return nil, err
 	}
-	// A bad argument is no result for failed_when or until to judge.
+	// With a bad argument the module never ran, so failed_when and until do not apply.
 	if err := args.Decode(task.Module.New(), c.arguments); err != nil {
 		return nil, fmt.Errorf("%s: %w", task.Action, err)
 	}
@@ -137,7 +137,7 @@ func (c *call) attempt() *outcome {
 	if outputErr := c.readOutput(plan, o); err == nil {
 		err = outputErr
 	}
-	c.withhold(o, view.given())
+	c.markOutputSecret(o, view.given())
 	switch {
 	case c.task.Async && o.skip == "":
 		o.data.Update(value.NewMap("started", true, "finished", !expired))
@@ -145,7 +145,7 @@ func (c *call) attempt() *outcome {
 		o.data.Set("timedout", value.NewMap("period", c.timeout))
 	}
 	if err != nil {
-		// Whatever failed, it was not a command that exited with 0: `failed_when: r.rc != 0` must hold.
+		// A failed task must not register rc 0, or `failed_when: r.rc != 0` would make it a success.
 		if rc, _ := o.data.Get("rc"); rc == 0 {
 			o.data.Set("rc", nil)
 		}
@@ -247,7 +247,8 @@ func (c *call) commit(o *outcome) {
 	}
 	if c.delegateFacts && c.delegate != "" {
 		if o.defined, owner = nil, c.vars.Host(c.delegate); owner == nil {
-			o.overrule(c.failure(c.frame.ctx, fmt.Errorf("delegate_facts: %s is not in the inventory", c.delegate)))
+			err := fmt.Errorf("delegate_facts: %s is not in the inventory", c.delegate)
+			o.overrideFailure(c.failure(c.frame.ctx, err))
 			return
 		}
 	}

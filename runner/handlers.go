@@ -10,7 +10,8 @@ import (
 	"github.com/installer/installer/internal/base"
 )
 
-// notify notes topics for the next flush. Who answers is settled then, as includes add handlers.
+// notify notes handler names and listen topics. They are looked up only at the next flush, because an
+// include may add handlers before then.
 func (j *job) notify(topics []string) error {
 	for _, topic := range topics {
 		if slices.Contains(j.topics, topic) {
@@ -24,8 +25,8 @@ func (j *job) notify(topics []string) error {
 	return nil
 }
 
-// handlersOf returns who answers a topic, and the names of all handlers. Where several have one
-// name, Ansible takes the first in the last list that has any.
+// handlersOf returns the handlers that have a name or listen to it, and the names of all handlers. Where
+// several have one name, Ansible takes the first in the last list that has any.
 func (w *worker) handlersOf(topic string, f frame) (handlers []*playbook.Task, known []string) {
 	var candidates []*playbook.Task
 	for _, exports := range slices.Backward(w.exports) {
@@ -54,8 +55,8 @@ func (w *worker) handlersOf(topic string, f frame) (handlers []*playbook.Task, k
 	return handlers, known
 }
 
-// due reports whether a handler has been notified since it last ran, and forgets that.
-func (w *worker) due(handler *playbook.Task, f frame) bool {
+// takeNotified reports whether a handler has been notified since it last ran, and clears the notification.
+func (w *worker) takeNotified(handler *playbook.Task, f frame) bool {
 	for _, topic := range w.topics {
 		handlers, _ := w.handlersOf(topic, f)
 		w.notified = append(w.notified, handlers...)
@@ -73,7 +74,7 @@ func (w *worker) flushHandlers(f frame) flow {
 	for _, exports := range w.exports {
 		for _, list := range exports.Handlers {
 			for _, handler := range list {
-				if !w.due(handler, f) {
+				if !w.takeNotified(handler, f) {
 					continue
 				}
 				order := handler.ID

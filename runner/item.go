@@ -61,10 +61,10 @@ func conditionFalse(condition any) *outcome {
 	return o
 }
 
-// withPolicy adds the keywords that say how an outcome is treated.
+// withPolicy evaluates the keywords that say how an outcome is treated, such as no_log.
 func (j *job) withPolicy(o *outcome, scope *hostvars.Scope) *outcome {
 	k := keywords{scope: scope}
-	// A no_log that can't be evaluated hides too.
+	// If no_log can't be evaluated, hide the output to be safe.
 	o.noLog = k.flag("no_log", j.task.NoLog, false) || k.err != nil
 	switch {
 	case o.skip != "":
@@ -77,7 +77,7 @@ func (j *job) withPolicy(o *outcome, scope *hostvars.Scope) *outcome {
 		o.notify = flatTexts(k.value("notify", j.task.Notify))
 	}
 	if k.err != nil && o.failure == nil {
-		o.overrule(j.failure(j.frame.ctx, k.err))
+		o.overrideFailure(j.failure(j.frame.ctx, k.err))
 	}
 	return o
 }
@@ -116,17 +116,17 @@ func (j *job) attempts(c *call) *outcome {
 		if o.skip != "" || o.halt || o.failure != nil && (o.noResult || neverRan(o.failure)) {
 			return o
 		}
-		untrue, err := j.judge(o, c.scope, retries > 0)
+		untrue, err := j.applyConditions(o, c.scope, retries > 0)
 		switch {
 		case err != nil && o.failure != nil:
-			// The condition may have tripped over the failure, so both are shown.
+			// The task's failure may be why the condition can't be evaluated, so show both.
 			both := *o.failure
 			both.Message = fmt.Sprintf("%s; and %v", both.Message, err)
 			o.failure = &both
 			o.data.Set("msg", both.Message)
 			return o
 		case err != nil:
-			o.overrule(j.failure(ctx, err))
+			o.overrideFailure(j.failure(ctx, err))
 			return o
 		case retries == 0 || untrue == nil && (len(task.Until) > 0 || o.failure == nil):
 			c.commit(o)
@@ -148,7 +148,8 @@ func (j *job) attempts(c *call) *outcome {
 	}
 }
 
-// neverRan reports whether a failure is of the way to the host, and so no result to judge or retry.
+// neverRan reports whether the host was unreachable or become failed. The module has not run then,
+// so failed_when and until do not apply.
 func neverRan(f *tasks.Failure) bool {
 	return failureStatus(f) == Unreachable || f.Code == failure.BecomeFailed
 }
@@ -164,8 +165,8 @@ func lastCause(o *outcome, untrue any) error {
 	return o.failure
 }
 
-// judge applies changed_when and failed_when, and returns the first of until that is false.
-func (j *job) judge(o *outcome, scope *hostvars.Scope, retrying bool) (untrue any, err error) {
+// applyConditions applies changed_when and failed_when, and returns the first until condition that is false.
+func (j *job) applyConditions(o *outcome, scope *hostvars.Scope, retrying bool) (untrue any, err error) {
 	task := j.task
 	if task.Register != "" {
 		scope = scope.With(value.NewMap(task.Register, o.data))

@@ -24,7 +24,7 @@ func (j *job) loop() *outcome {
 	extended := k.flag("extended", loop.Extended, false)
 	allItems := k.flag("extended_allitems", loop.ExtendedAllItems, true)
 	if k.err != nil {
-		// A condition may be there to guard the loop's variable.
+		// Check when first: it may be there to skip a loop over an undefined variable.
 		if untrue, err := scope.FirstFalse(j.task.When); err == nil && untrue != nil {
 			return conditionFalse(untrue)
 		}
@@ -76,7 +76,7 @@ func (j *job) loopItem(locals *value.Map) (o *outcome, last bool) {
 	}
 	if k.err != nil && o.failure == nil {
 		o.includes = nil
-		o.overrule(j.failure(j.frame.ctx, k.err))
+		o.overrideFailure(j.failure(j.frame.ctx, k.err))
 		j.withPolicy(o, scope)
 	}
 	event := j.event(ItemFinished)

@@ -8,11 +8,11 @@ import (
 	"github.com/installer/installer/internal/ansible/value"
 )
 
-// meta steers the run. As in Ansible, it is not counted as a task unless it fails.
+// meta runs a meta task. As in Ansible, it is not counted as a task unless it fails.
 func (j *job) meta(first *firstRun) flow {
 	j.emit(j.event(TaskStarted))
 	action, err := j.metaAction()
-	if (action == "end_play" || action == "end_batch") && j.cohort != nil && first == nil {
+	if (action == "end_play" || action == "end_batch") && j.stepGroup != nil && first == nil {
 		// The first host decides for all, and its decision reaches the others at their next task.
 		return proceed
 	}
@@ -20,7 +20,7 @@ func (j *job) meta(first *firstRun) flow {
 		err = j.checkMeta(action)
 	}
 	if err != nil {
-		return j.settle(j.withPolicy(j.failure(j.frame.ctx, err), j.scope()), false)
+		return j.recordOutcome(j.withPolicy(j.failure(j.frame.ctx, err), j.scope()), false)
 	}
 	switch action {
 	case "flush_handlers":

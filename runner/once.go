@@ -22,7 +22,7 @@ type sharedOutcome struct {
 	secrets *redact.Set
 }
 
-// publish hands an outcome to those who wait. Only the first call counts, and none on a nil run.
+// publish hands an outcome to the hosts that wait for it. Only the first call counts. On a nil run it does nothing.
 func (r *firstRun) publish(outcome *sharedOutcome) {
 	if r != nil {
 		r.once.Do(func() {
@@ -32,27 +32,27 @@ func (r *firstRun) publish(outcome *sharedOutcome) {
 	}
 }
 
-// leadsCohort returns the run to publish, if the host is the first of those in step.
-func (j *job) leadsCohort() *firstRun {
-	if j.cohort == nil || j.cohort.leader != j.host.turn {
+// leadsStepGroup returns the run to publish if the host is the first of its stepGroup, else nil.
+func (j *job) leadsStepGroup() *firstRun {
+	if j.stepGroup == nil || j.stepGroup.leader != j.host.turn {
 		return nil
 	}
-	return &j.cohort.firstRun
+	return &j.stepGroup.firstRun
 }
 
 // shareRun returns either the run that this host has to publish, or the one that it has to follow.
 func (j *job) shareRun(leads *firstRun) (publish, follow *firstRun) {
 	// In a looped include, hosts that are in step may have different items, and each item has its run.
 	switch looped := len(j.frame.locals) > 0; {
-	case j.cohort == nil:
+	case j.stepGroup == nil:
 	case !looped && leads != nil:
 		return leads, nil
 	case !looped:
-		return nil, &j.cohort.firstRun
+		return nil, &j.stepGroup.firstRun
 	case leads != nil:
 		defer leads.publish(nil) // the first host has had the first pick
 	default:
-		j.await(&j.cohort.firstRun)
+		j.await(&j.stepGroup.firstRun)
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -16,7 +16,7 @@ import (
 
 const hidden = "the output is hidden, as the task has no_log"
 
-// outcome is what came of a task or of one item. Only its diffs are safe to show.
+// outcome is the result of a task or of one loop item. Secrets are not masked in it yet, except in its diffs.
 type outcome struct {
 	// data is what register stores.
 	data    *value.Map
@@ -25,7 +25,7 @@ type outcome struct {
 	failure *tasks.Failure
 	// halt marks a failure that can't be ignored or rescued: a timeout of the host, or an interrupt.
 	halt, ignore bool
-	// noResult marks a task that could not start or was cut short, which leaves nothing to judge.
+	// noResult marks a task that could not start or was cut short, so failed_when does not apply.
 	noResult bool
 	// badNoLog marks a failure of no_log itself, whose cause is shown though all else is hidden.
 	badNoLog bool
@@ -71,8 +71,9 @@ func (o *outcome) fail(with *outcome) {
 	}
 }
 
-// overrule fails a task for a cause outside its module, which the module's own msg would hide.
-func (o *outcome) overrule(with *outcome) {
+// overrideFailure fails a task for a cause outside its module, such as a bad failed_when. It replaces the
+// module's msg, which would hide that cause.
+func (o *outcome) overrideFailure(with *outcome) {
 	o.data.Delete("msg")
 	o.verbatim, o.loop = false, false
 	o.fail(with)
@@ -86,7 +87,7 @@ func (r *run) stopCause(ctx context.Context, err error) *tasks.Failure {
 	return timedOut(ctx, err, "if the host is only slow, raise --timeout")
 }
 
-// timedOut lets a module's own diagnosis stand.
+// timedOut returns the failure of a timeout. If the module has said what it was waiting for, that is kept.
 func timedOut(ctx context.Context, err error, hint string) *tasks.Failure {
 	var diagnosed *tasks.Failure
 	if errors.As(err, &diagnosed) {
@@ -163,8 +164,8 @@ func (j *job) masked(f *tasks.Failure, noLog bool) *tasks.Failure {
 
 func (j *job) event(kind EventKind) Event {
 	event := Event{Kind: kind, Play: j.name, Host: j.host.listed.Name(), Task: j.title, Handler: j.frame.handler}
-	if j.cohort != nil {
-		event.Step = j.cohort.step
+	if j.stepGroup != nil {
+		event.Step = j.stepGroup.step
 	}
 	return event
 }

@@ -34,7 +34,7 @@ type batch struct {
 	*play
 	members []*host
 	// lockstep is nil under the free strategy.
-	lockstep *forks.Lockstep[*cohort]
+	lockstep *forks.Lockstep[*stepGroup]
 
 	mu        sync.Mutex
 	stop      stop
@@ -52,11 +52,11 @@ type stop struct {
 	aborted *tasks.Failure
 }
 
-// cohort is the hosts that start a task together.
-type cohort struct {
+// stepGroup is the hosts that start a task together under the linear strategy.
+type stepGroup struct {
 	step   int
 	leader *forks.Turn
-	// stop is as it was at the start, so that a failure stops none of them or all.
+	// stop is the batch's when the task started, so that a failure meanwhile can't stop only some of these hosts.
 	stop     stop
 	firstRun firstRun
 	// fatal is a failure under any_errors_fatal.
@@ -97,7 +97,7 @@ func (b *batch) runHosts() {
 		h.turn.Reserve()
 	}
 	if !b.Free {
-		b.lockstep = forks.NewLockstep(turns, b.newCohort)
+		b.lockstep = forks.NewLockstep(turns, b.newStepGroup)
 	}
 	var workers sync.WaitGroup
 	for _, h := range b.members {
@@ -116,8 +116,8 @@ func (b *batch) runHosts() {
 	workers.Wait()
 }
 
-func (b *batch) newCohort(leader *forks.Turn) *cohort {
-	return &cohort{
+func (b *batch) newStepGroup(leader *forks.Turn) *stepGroup {
+	return &stepGroup{
 		step: int(b.steps.Add(1)), leader: leader, stop: b.stopped(), firstRun: firstRun{done: make(chan struct{})},
 	}
 }
@@ -144,7 +144,7 @@ func (b *batch) leave(h *host) {
 	b.left[h], b.lists = true, nil
 }
 
-// failHost records a host's failure, and aborts the batch if it was one too many.
+// failHost records a host's failure, and aborts the batch if that exceeds max_fail_percentage.
 func (b *batch) failHost(h *host, task string, cause *tasks.Failure, fatal bool) {
 	if !b.fail(h, task, cause) {
 		return

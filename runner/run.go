@@ -50,7 +50,7 @@ type host struct {
 	failed      atomic.Bool
 	finished    bool
 	gathered    bool // it has its facts
-	// lostBy is the failure to reach lost that made the host unreachable.
+	// lostBy is the failure that made the host unreachable, on the connection to lost.
 	lost   remote.Target
 	lostBy *tasks.Failure
 }
@@ -73,10 +73,10 @@ func Run(ctx context.Context, book *Playbook, options Options) (*Result, error) 
 	}
 	for _, p := range plays {
 		if !p.runBatches() {
-			return r.conclude(true), nil
+			return r.finalResult(true), nil
 		}
 	}
-	return r.conclude(false), nil
+	return r.finalResult(false), nil
 }
 
 // Validate returns the error that Run would, and dials nothing.
@@ -167,8 +167,8 @@ func (r *run) magic() *value.Map {
 	)
 }
 
-// conclude finishes the hosts that the playbook stopped short of, and gathers the results.
-func (r *run) conclude(cutShort bool) *Result {
+// finalResult finishes the hosts that still had plays ahead, and gathers the results.
+func (r *run) finalResult(cutShort bool) *Result {
 	result, seen := &Result{}, map[*host]bool{}
 	inv := r.options.Inventory
 	for _, listed := range append(slices.Clip(inv.Hosts()), inv.Localhost()) {

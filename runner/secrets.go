@@ -23,9 +23,9 @@ func (c *call) showable(diff tasks.Diff) tasks.Diff {
 	return diff
 }
 
-// withhold counts as secret what a module may have made from one, out of our sight. That leaves out
-// stderr, which says why a command failed.
-func (c *call) withhold(o *outcome, given []any) {
+// markOutputSecret masks the output of a module that was given a secret, as a command may print it in a
+// form that we can't recognize. stderr stays visible, because it says why a command failed.
+func (c *call) markOutputSecret(o *outcome, given []any) {
 	secrets := c.frame.secrets
 	field := func(name string) any { v, _ := o.data.Get(name); return v }
 	data := []any{field("stdout"), field("content"), field("json")}

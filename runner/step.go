@@ -15,10 +15,10 @@ import (
 // job is one task on one host.
 type job struct {
 	*worker
-	task   *playbook.Task
-	frame  frame
-	title  string
-	cohort *cohort // nil unless the host is in step with others
+	task      *playbook.Task
+	frame     frame
+	title     string
+	stepGroup *stepGroup // nil unless the host is in step with others
 }
 
 // step runs one task that is not a block, and whatever it includes.
@@ -26,7 +26,7 @@ func (w *worker) step(task *playbook.Task, f frame) flow {
 	f.secrets = f.secrets.Inner()
 	j := &job{worker: w, task: task, frame: f}
 	stop := j.awaitTurn()
-	first := j.leadsCohort()
+	first := j.leadsStepGroup()
 	defer func() { first.publish(nil) }()
 
 	varsErr := w.readVarsFiles(f)
@@ -46,7 +46,7 @@ func (w *worker) step(task *playbook.Task, f frame) flow {
 	}
 
 	once := k.flag("run_once", task.RunOnce, false) ||
-		j.cohort != nil && task.Module != nil && task.Module.Name == "pause"
+		j.stepGroup != nil && task.Module != nil && task.Module.Name == "pause"
 	fatal := k.flag("any_errors_fatal", task.AnyErrorsFatal, false)
 	if once {
 		var shared *firstRun
@@ -56,7 +56,7 @@ func (w *worker) step(task *playbook.Task, f frame) flow {
 	}
 	k.check("vars_files", varsErr)
 	o := j.execute(k.err)
-	next := j.settle(o, fatal)
+	next := j.recordOutcome(o, fatal)
 	first.publish(&sharedOutcome{w.host, o, next, f.secrets})
 	if next = j.shareFailure(next, fatal); next != proceed {
 		return next
@@ -69,10 +69,10 @@ func (j *job) scope() *hostvars.Scope { return j.worker.scope(j.task, j.frame) }
 // awaitTurn waits until the other hosts have caught up, under the linear strategy.
 func (j *job) awaitTurn() stop {
 	if j.lockstep != nil {
-		j.cohort, _ = j.lockstep.Reach(j.host.turn, j.frame.place)
+		j.stepGroup, _ = j.lockstep.Reach(j.host.turn, j.frame.place)
 	}
-	if j.cohort != nil {
-		return j.cohort.stop
+	if j.stepGroup != nil {
+		return j.stepGroup.stop
 	}
 	return j.stopped()
 }
@@ -122,11 +122,11 @@ func (j *job) awaitThrottle() (release func(), err error) {
 	})
 }
 
-// settle records a task's outcome, and decides what the host does next.
-func (j *job) settle(o *outcome, fatal bool) flow {
+// recordOutcome records a task's outcome, and decides what the host does next.
+func (j *job) recordOutcome(o *outcome, fatal bool) flow {
 	if o.failure == nil && o.changed {
 		if err := j.notify(o.notify); err != nil {
-			o.overrule(j.failure(j.frame.ctx, err))
+			o.overrideFailure(j.failure(j.frame.ctx, err))
 		}
 	}
 	if o.skip == "" {
@@ -158,8 +158,8 @@ func (j *job) settle(o *outcome, fatal bool) flow {
 	} else if next != proceed {
 		j.failHost(j.host, j.title, result.Failure, fatal)
 	}
-	if next != proceed && fatal && j.cohort != nil {
-		j.cohort.fatal.CompareAndSwap(nil, stoppedBy(j.host, j.title, "any_errors_fatal is set"))
+	if next != proceed && fatal && j.stepGroup != nil {
+		j.stepGroup.fatal.CompareAndSwap(nil, stoppedBy(j.host, j.title, "any_errors_fatal is set"))
 	}
 	return next
 }
@@ -170,7 +170,7 @@ func (j *job) register(o *outcome) {
 	}
 }
 
-// describeFailure gives a rescue section its two variables.
+// describeFailure sets ansible_failed_task and ansible_failed_result for a rescue section.
 func (j *job) describeFailure(o *outcome) {
 	task := value.NewMap("name", (&keywords{scope: j.scope()}).label(j.task.Name), "action", j.task.Action)
 	j.set(value.NewMap("ansible_failed_task", task, "ansible_failed_result", o.data))
@@ -182,11 +182,11 @@ func (j *job) set(vars *value.Map) {
 
 // shareFailure makes one host's failure under any_errors_fatal that of all who ran the task.
 func (j *job) shareFailure(next flow, fatal bool) flow {
-	if !fatal || j.cohort == nil {
+	if !fatal || j.stepGroup == nil {
 		return next
 	}
 	j.lockstep.Reach(j.host.turn, j.frame.place.Then(-1, ""))
-	cause := j.cohort.fatal.Load()
+	cause := j.stepGroup.fatal.Load()
 	if cause == nil || next != proceed || j.frame.cleanup {
 		return next
 	}

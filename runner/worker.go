@@ -24,7 +24,7 @@ type worker struct {
 	tasksRun  int
 }
 
-// frame is what a worker knows from the way that it came to a task.
+// frame is what a task gets from the blocks, roles and includes around it.
 type frame struct {
 	ctx   context.Context
 	place forks.Place

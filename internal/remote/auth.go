@@ -204,7 +204,7 @@ func (l *login) unoffered() (signers []ssh.Signer) {
 func (l *login) next(verifier *hostkeys.Verifier, transport *watchedConn) ssh.ClientAuthCallback {
 	order := l.route.host.Methods
 	if l.route.password != "" && len(l.route.host.IdentityFiles) == 0 && len(order) > 0 && order[0] == "publickey" {
-		// Keys that nobody asked for must not use up the tries before the password has had one.
+		// The agent's and the default keys must not use up sshd's MaxAuthTries before the password is tried.
 		order = append(slices.Clone(order[1:]), order[0])
 	}
 	return func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {

@@ -26,8 +26,8 @@ type bastionAttempt struct {
 	err    error
 }
 
-// spent reports whether a new attempt is called for. After a refused login or key there is none.
-func (a *bastionAttempt) spent() bool {
+// needsRetry reports whether to connect again. A refused login or host key is final.
+func (a *bastionAttempt) needsRetry() bool {
 	select {
 	case <-a.done:
 		return a.err == nil && !a.client.alive() || a.err != nil && !isFinal(a.err)
@@ -42,7 +42,7 @@ func (b *bastion) connection(ctx context.Context) (*client, error) {
 		b.mu.Unlock()
 		return nil, errClosed
 	}
-	if b.latest == nil || b.latest.spent() {
+	if b.latest == nil || b.latest.needsRetry() {
 		b.latest = b.start()
 	}
 	attempt := b.latest
@@ -51,7 +51,7 @@ func (b *bastion) connection(ctx context.Context) (*client, error) {
 	case <-attempt.done:
 		return attempt.client, attempt.err
 	case <-ctx.Done():
-		return nil, b.blame(errNoAnswer)
+		return nil, b.asJumpHostError(errNoAnswer)
 	}
 }
 
@@ -64,19 +64,19 @@ func (b *bastion) start() *bastionAttempt {
 		defer cancel()
 		log := func(message string) { b.dialer.options.Log(b.route.host.Alias, message) }
 		if attempt.client, attempt.err = b.dialer.connect(ctx, b.route, log); attempt.err != nil {
-			attempt.err = b.blame(attempt.err)
+			attempt.err = b.asJumpHostError(attempt.err)
 		}
 	}()
 	return attempt
 }
 
-// blame makes clear that the fault is not with the host behind.
-func (b *bastion) blame(err error) error {
+// asJumpHostError names the jump host in an error, so that the user does not look for the fault on the target.
+func (b *bastion) asJumpHostError(err error) error {
 	var known *tasks.Failure
 	if errors.As(err, &known) {
-		blamed := *known
-		blamed.Message = "jump host " + b.route.host.Alias + ": " + known.Message
-		return &blamed
+		named := *known
+		named.Message = "jump host " + b.route.host.Alias + ": " + known.Message
+		return &named
 	}
 	return fmt.Errorf("jump host %s: %w", b.route.host.Alias, err)
 }

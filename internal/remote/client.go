@@ -30,7 +30,7 @@ const (
 	gateWidth = 8
 	gateTime  = 3 * time.Second
 
-	// maxKeyRounds bounds the connections made to offer more keys than a server hears on one.
+	// maxKeyRounds bounds the connections made to offer more keys than MaxAuthTries allows on one.
 	maxKeyRounds = 4
 )
 
@@ -93,7 +93,7 @@ func (c *client) keepAlive(interval time.Duration, count int) {
 	}
 }
 
-// connect makes one attempt to log in. An error that is a *tasks.Failure is final; any other may pass.
+// connect makes one attempt to log in. An error that is a *tasks.Failure is final; any other is worth a retry.
 func (d *Dialer) connect(ctx context.Context, r *route, log func(string)) (*client, error) {
 	var via *client
 	if r.via != nil {
@@ -120,7 +120,7 @@ func (d *Dialer) connect(ctx context.Context, r *route, log func(string)) (*clie
 	return c, err
 }
 
-// logIn connects again for as long as the server has only tired of the keys offered.
+// logIn connects again to offer more keys, for as long as the server hangs up only because of MaxAuthTries.
 func (d *Dialer) logIn(ctx context.Context, via *client, r *route, log func(string)) (*client, error) {
 	l := newLogin(&d.keys, r)
 	for round := 1; ; round++ {

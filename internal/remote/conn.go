@@ -107,7 +107,7 @@ func (c *Conn) Reset() {
 	}
 }
 
-// Connected starts the one log message that is not about trouble.
+// Connected starts the log message of a successful login. Every other message is about trouble.
 const Connected = "connected to "
 
 func (c *Conn) log(message string) { c.dialer.options.Log(c.target.Name, message) }

@@ -162,7 +162,7 @@ type configFile struct {
 
 func (f configFile) load() (*sshconfig.Config, error) {
 	config, err := sshconfig.Load(f.path)
-	// The user's own file is obeyed whole without -F, so it is with it.
+	// ~/.ssh/config is trusted when it is read by default, so trust it too when -F names it.
 	if err != nil || !f.guarded || sshconfig.ExpandHome(f.path) == sshconfig.ExpandHome("~/.ssh/config") {
 		return config, err
 	}

@@ -48,7 +48,7 @@ func (c *Conn) holdLock(ctx context.Context) (waited bool, err error) {
 func (s *Shell) takeLock(ctx context.Context) (waited bool, err error) {
 	dir := ""
 	if s.conn.target.Local && s.become.User == "" {
-		// $HOME may be another's here, as under sudo -E, and runs over SSH must meet the same lock.
+		// Under sudo -E, $HOME is another user's. Lock the account's own home, as a run over SSH would.
 		dir = sshconfig.LocalUser().HomeDir
 	}
 	err = s.repeat(ctx, func() error {

@@ -42,8 +42,8 @@ func (s *Shell) forget() {
 	s.conn.failed = nil
 }
 
-// persist calls attempt until it succeeds, fails for good, or the time to connect is used up.
-func (c *Conn) persist(ctx context.Context, attempt func(context.Context) error) error {
+// retry calls attempt until it succeeds, fails for good, or the time to connect is used up.
+func (c *Conn) retry(ctx context.Context, attempt func(context.Context) error) error {
 	if err := c.failedForGood(); err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (c *Conn) persist(ctx context.Context, attempt func(context.Context) error)
 		if err == nil || isFinal(err) {
 			return c.remember(err, 0)
 		}
-		// An attempt that was cut short says less than the one before it.
+		// Keep the previous attempt's error: one that the deadline cut short says only that.
 		if last == nil || !expired(budget) {
 			last = err
 		}
@@ -97,8 +97,8 @@ func expired(ctx context.Context) bool {
 	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
 }
 
-// remember makes later calls fail at once: for good, or for a while if the host was ever reached.
-// A user who can't be become does not spoil the connection for others.
+// remember makes later calls fail at once: for good, or for a while if the host was ever reached. A failed
+// become concerns one user, so the connection stays usable for the others.
 func (c *Conn) remember(err error, while time.Duration) error {
 	if err == nil || failure.From(err, "").Code == failure.BecomeFailed {
 		return err

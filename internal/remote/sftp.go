@@ -26,7 +26,7 @@ const (
 // upload fills a file by SFTP. If that fails the shell is left to try: it can do without SFTP, and
 // it gives a better reason for a fault such as a full disk.
 func (s *Shell) upload(ctx context.Context, path string, content io.Reader) error {
-	// A password would have to be sent a second time, into a stream that is not ours to frame.
+	// With a sudo password, skip SFTP: the password would have to be sent again, inside SFTP's own stream.
 	if s.conn.target.Local || s.noSFTP || s.become.Password != "" {
 		return errors.ErrUnsupported
 	}

@@ -25,8 +25,7 @@ type Shell struct {
 	turn gate
 	// client carries the session.
 	client *client
-	// refused is sudo's refusal, which is not put to the test again, unless for a user that a later
-	// task may create.
+	// refused is sudo's refusal. sudo is not tried again, unless the user was unknown: a later task may create it.
 	refused error
 	noSFTP  bool
 }
@@ -82,7 +81,7 @@ func (s *Shell) Dial(ctx context.Context, address string) (net.Conn, error) {
 	}
 	for losses := 1; ; losses++ {
 		var via *client
-		err := s.conn.persist(ctx, func(ctx context.Context) (err error) {
+		err := s.conn.retry(ctx, func(ctx context.Context) (err error) {
 			via, err = s.conn.client(ctx, nil)
 			return err
 		})
@@ -151,7 +150,7 @@ func (s *Shell) withSession(ctx context.Context, use func(*hostshell.Session) er
 	if err := CheckBecome(s.become); err != nil {
 		return err
 	}
-	err := s.conn.persist(ctx, func(ctx context.Context) (err error) {
+	err := s.conn.retry(ctx, func(ctx context.Context) (err error) {
 		session, err = s.start(ctx)
 		return err
 	})

@@ -37,8 +37,8 @@ type Printer struct {
 
 	heading  heading
 	lastStep int
-	// told has the hosts whose failure has been printed.
-	told map[string]bool
+	// failureShown has the hosts whose failure has been printed.
+	failureShown map[string]bool
 	// included waits for the end of its task, to name all of an include's hosts on one line.
 	included []inclusion
 }
@@ -76,7 +76,7 @@ func (p *Printer) Observe(e runner.Event) {
 		p.head(e)
 		p.result(e)
 	case runner.HostFinished:
-		if f := e.HostResult.Failure; f != nil && !p.told[e.Host] {
+		if f := e.HostResult.Failure; f != nil && !p.failureShown[e.Host] {
 			p.line(red, fmt.Sprintf("stopped: [%s]: %s", e.Host, strings.TrimPrefix(f.Message, "stopped: ")))
 		}
 	}
@@ -169,10 +169,10 @@ func (p *Printer) failure(e runner.Event) {
 	case result.Ignored:
 		p.line(cyan, "...ignoring")
 	case !result.Rescued:
-		if p.told == nil {
-			p.told = map[string]bool{}
+		if p.failureShown == nil {
+			p.failureShown = map[string]bool{}
 		}
-		p.told[e.Host] = true
+		p.failureShown[e.Host] = true
 		p.line(red, fmt.Sprintf("  [%s] %s", result.Failure.Code, result.Failure.Hint))
 	}
 }

@@ -25,7 +25,7 @@ const fileName = "ansible.cfg"
 
 // Config is the environment, and the one file that Ansible would read.
 type Config struct {
-	// Warnings tell of a file that was passed over.
+	// Warnings tell of a file that was ignored.
 	Warnings []string
 
 	path    string

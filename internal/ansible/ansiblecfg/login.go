@@ -17,7 +17,7 @@ type Login struct {
 	SSHArgs, SSHCommonArgs, SSHExtraArgs string
 }
 
-// Flags says which flags were given, of those that make a setting moot.
+// Flags says which flags were given, of those that override a setting.
 type Flags struct{ Connection, SSHConfig bool }
 
 // Login returns the settings, or every reason to refuse them.
@@ -32,7 +32,7 @@ func (c *Config) Login(given Flags) (Login, error) {
 		SSHCommonArgs:  r.get("ANSIBLE_SSH_COMMON_ARGS", "ssh_connection.ssh_common_args").sshArgs(given),
 		SSHExtraArgs:   r.get("ANSIBLE_SSH_EXTRA_ARGS", "ssh_connection.ssh_extra_args").sshArgs(given),
 	}
-	// A stray "local" would do to this machine what was meant for every host, so it takes the flag.
+	// A forgotten "local" would run every host's tasks on this machine, so only the flag may choose it.
 	if s := r.get("ANSIBLE_TRANSPORT", "defaults.transport"); s.text == "local" && !given.Connection {
 		s.refuse("ssh", "give -c local, or ")
 	} else if !given.Connection {

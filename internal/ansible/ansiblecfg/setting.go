@@ -110,7 +110,7 @@ func (s setting) number(least, most int) int {
 	return n
 }
 
-// list refuses what was meant as a comment: as part of an item, it would keep that from ever matching.
+// list refuses a # comment after the items: Ansible reads it as part of the last one, which then never matches.
 func (s setting) list() []string {
 	if s.line > 0 && hashComment.MatchString(s.text) {
 		s.errorf("has a # that Ansible takes for part of the value; start the comment with ; or on its own line")

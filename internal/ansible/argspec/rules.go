@@ -12,7 +12,8 @@ import (
 type rule struct {
 	kind  string
 	names []string
-	// key is what makes names required, under required_by and, if it equals is, required_if.
+	// key makes names required: under required_by if it is given, and under required_if if its value
+	// equals the field "is".
 	key   string
 	is    any
 	anyOf bool

@@ -55,7 +55,7 @@ func parseOption(name string, body any) (option, error) {
 	return o, nil
 }
 
-// set passes over the keys that only document an option, as Ansible does.
+// set ignores the keys that only document an option, as Ansible does.
 func (o *option) set(key string, v any) (err error) {
 	switch key {
 	case "type":

@@ -27,7 +27,7 @@ func (p Place) compare(other Place) int {
 // Lockstep is the linear strategy: once every host is waiting, those at the earliest place go on.
 // They share a value of type T.
 type Lockstep[T any] struct {
-	newCohort func(leader *Turn) T
+	newGroup func(leader *Turn) T
 
 	mu      sync.Mutex
 	members []*member[T]
@@ -41,9 +41,9 @@ type member[T any] struct {
 	released chan T
 }
 
-// NewLockstep holds turns in step. newCohort is called, while all wait, for each group that goes on.
-func NewLockstep[T any](turns []*Turn, newCohort func(leader *Turn) T) *Lockstep[T] {
-	l := &Lockstep[T]{newCohort: newCohort, byTurn: map[*Turn]*member[T]{}, busy: len(turns)}
+// NewLockstep holds turns in step. newGroup is called, while all wait, for each group that goes on.
+func NewLockstep[T any](turns []*Turn, newGroup func(leader *Turn) T) *Lockstep[T] {
+	l := &Lockstep[T]{newGroup: newGroup, byTurn: map[*Turn]*member[T]{}, busy: len(turns)}
 	for _, turn := range turns {
 		l.byTurn[turn] = &member[T]{turn: turn, released: make(chan T, 1)}
 		l.members = append(l.members, l.byTurn[turn])
@@ -53,14 +53,14 @@ func NewLockstep[T any](turns []*Turn, newCohort func(leader *Turn) T) *Lockstep
 
 // Reach waits, with no fork and the clock stopped, until it is this place's turn. A host whose
 // context has ended leaves instead, and gets false.
-func (l *Lockstep[T]) Reach(turn *Turn, place Place) (cohort T, inStep bool) {
+func (l *Lockstep[T]) Reach(turn *Turn, place Place) (group T, inStep bool) {
 	turn.End()
 	defer turn.Begin()
 	l.mu.Lock()
 	m := l.byTurn[turn]
 	if m == nil {
 		l.mu.Unlock()
-		return cohort, false
+		return group, false
 	}
 	m.place = place
 	l.busy--
@@ -68,16 +68,16 @@ func (l *Lockstep[T]) Reach(turn *Turn, place Place) (cohort T, inStep bool) {
 	l.mu.Unlock()
 
 	select {
-	case cohort = <-m.released:
-		return cohort, true
+	case group = <-m.released:
+		return group, true
 	case <-turn.ctx.Done():
 	}
 	l.Leave(turn)
 	select {
-	case cohort = <-m.released: // the others count on it, if it is the leader
-		return cohort, true
+	case group = <-m.released: // the others count on it, if it is the leader
+		return group, true
 	default:
-		return cohort, false
+		return group, false
 	}
 }
 
@@ -111,13 +111,13 @@ func (l *Lockstep[T]) advance() {
 	if first == nil {
 		return
 	}
-	place, cohort := first.place, l.newCohort(first.turn)
+	place, group := first.place, l.newGroup(first.turn)
 	for _, m := range l.members {
 		if m.place != nil && m.place.compare(place) == 0 {
 			m.place = nil
 			l.busy++
 			m.turn.Reserve()
-			m.released <- cohort
+			m.released <- group
 		}
 	}
 }

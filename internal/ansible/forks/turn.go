@@ -109,8 +109,8 @@ func (t *Turn) takeBack() {
 	t.resume()
 }
 
-// awaitFork lets a host that has to stop go on without a fork: it has only cleaning up left.
-// The mutex is kept, as whoever else wants it has to wait for the fork too.
+// awaitFork lets a host that has to stop go on without a fork: it has only cleaning up left. Keep the
+// mutex while waiting: any other goroutine of this host needs the fork too.
 func (t *Turn) awaitFork() {
 	select {
 	case <-t.ticket.granted:

@@ -17,7 +17,8 @@ var passwords = map[string]bool{
 // Secrets returns what to mask in anything that comes of this scope.
 func (s *Scope) Secrets() *redact.Set { return s.layers.Secrets }
 
-// Apart returns the scope for conditions and logins, whose secrets go into nothing that the task makes.
+// Apart returns the scope for conditions and connection variables. A secret used there is in none of the
+// task's output, so it does not count as the task's.
 func (s *Scope) Apart() *Scope { return s.On(s.host) }
 
 // Masked returns an error whose text has none of the scope's secrets.

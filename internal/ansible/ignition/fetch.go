@@ -29,15 +29,15 @@ const MediaType = "application/vnd.coreos.ignition+json"
 const (
 	// maxBytes bounds all that one config leads to, as it is held in memory.
 	maxBytes = 512 << 20
-	// defaultPatience is how long a server may say "not yet", unless timeouts.httpTotal says otherwise.
-	defaultPatience = time.Minute
+	// defaultTimeout is how long a server may say "not yet", unless timeouts.httpTotal says otherwise.
+	defaultTimeout = time.Minute
 )
 
 // fetcher gets the resources of one config, and of those that it leads to.
 type fetcher struct {
-	roots    *x509.CertPool // nil for the system's
-	client   *http.Client
-	patience time.Duration
+	roots   *x509.CertPool // nil for the system's
+	client  *http.Client
+	timeout time.Duration
 
 	configs, bytes int
 	warnings       []string
@@ -50,7 +50,7 @@ func (f *fetcher) adopt(ctx context.Context, settings types.Ignition) error {
 			"take it out, and set HTTPS_PROXY here")
 	}
 	if seconds := deref(settings.Timeouts.HTTPTotal); seconds > 0 {
-		f.patience = time.Duration(seconds) * time.Second
+		f.timeout = time.Duration(seconds) * time.Second
 	}
 	for _, authority := range settings.Security.TLS.CertificateAuthorities {
 		bundle, err := f.fetch(ctx, authority)
@@ -115,9 +115,9 @@ func (f *fetcher) get(ctx context.Context, resource types.Resource) ([]byte, err
 	}
 }
 
-// download rides out what a server that is starting may outgrow.
+// download retries the errors that a server gives while it starts.
 func (f *fetcher) download(ctx context.Context, source string, headers types.HTTPHeaders) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(f.patience, defaultPatience))
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(f.timeout, defaultTimeout))
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source, nil)
 	if err != nil {

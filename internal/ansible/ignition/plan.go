@@ -171,7 +171,7 @@ func (p *Plan) create(node Node, found state, verb string) {
 		return
 	case Directory:
 		mode := fmt.Sprintf("%04o", base.ModeBits(*cmp.Or(node.Mode, new(fs.FileMode(0o755)))))
-		// The test is for a repeat after a lost connection.
+		// The script tests first, as it may be sent again after a lost connection.
 		p.script(node.Path+": "+verb+" directory",
 			`[ -d "$1" ] && [ ! -L "$1" ] || { `+parents+`mkdir -m "$3" -- "$1"; }`, node.Path, parent, mode)
 	case Symlink:
@@ -214,7 +214,8 @@ func (p *Plan) appendTo(node Node, found state) {
 	}
 }
 
-// startsALine tells a fragment from the same text within a line, such as a comment.
+// startsALine reports whether content has the fragment at the start of a line, and not only within one, as
+// in a comment.
 func startsALine(content, fragment []byte) bool {
 	return bytes.HasPrefix(content, fragment) ||
 		bytes.HasPrefix(fragment, []byte("\n")) && bytes.Contains(content, fragment) ||

@@ -213,10 +213,10 @@ func (e *pluginExpr) givesHTML() bool {
 	return escapesHTML[e.plugin.name] || e.plugin.name == "safe" || e.plugin.name == "tojson"
 }
 
-// spareExpr is an argument of default or ternary. It may fail, as long as it is not the one chosen.
-type spareExpr struct{ expr }
+// fallibleExpr is an argument of default or ternary. It may fail, as long as it is not the one chosen.
+type fallibleExpr struct{ expr }
 
-func (e spareExpr) eval(f *frame) (result any) {
+func (e fallibleExpr) eval(f *frame) (result any) {
 	at, line := f.at, f.line
 	err := try(func() { result = e.expr.eval(f) })
 	switch {

@@ -259,7 +259,7 @@ func (p *parser) filter(input expr) expr {
 	switch e.plugin.name {
 	case "default", "d", "ternary":
 		for i := range e.args {
-			e.args[i].value = spareExpr{e.args[i].value}
+			e.args[i].value = fallibleExpr{e.args[i].value}
 		}
 	case "map":
 		p.checkNamedPlugin(filters, e.args, 0)

@@ -162,7 +162,7 @@ func (r *reader) target() remote.Target {
 	return target
 }
 
-// refuse reports variables that Ansible would obey and we can't. One that names the usual program passes.
+// refuse reports variables that Ansible would obey and we can't, unless they only name the default program.
 func (r *reader) refuse(usual, advice string, variables ...string) {
 	for _, name := range variables {
 		if text := r.text(nil, name); text != "" && (usual == "" || text != usual && text != "/usr/bin/"+usual) {

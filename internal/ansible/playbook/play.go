@@ -137,7 +137,7 @@ func (p *parser) addHandlers(node *yamlfile.Node, in Inherited) {
 	p.handlers = append(p.handlers, handlers...)
 }
 
-// checkNotified finds the notifications that no handler could answer.
+// checkNotified reports each notify that matches no handler's name or listen topic.
 func (p *parser) checkNotified() {
 	var names []string
 	for _, handler := range p.handlers {

@@ -10,8 +10,8 @@ import (
 // syntax is the words that formats and filters add of their own.
 const syntax = "true false null True False None key value"
 
-// Derive is told what an operation was given and what it made. If it was given a secret, what it
-// made is one too, apart from the lines that only rearrange known secrets and its other inputs.
+// Derive is told the inputs and the result of a template operation. If an input is a secret, so is the
+// result, apart from the lines that only rearrange known secrets and its other inputs.
 func (s *Set) Derive(result, inputs any) {
 	if !s.In(inputs) {
 		return
@@ -19,7 +19,7 @@ func (s *Set) Derive(result, inputs any) {
 	if lines := s.Unexplained(result, inputs); len(lines) > 0 {
 		s.add(lines, minDerived)
 	}
-	// The keys of a parsed secret are mostly words like "password", which other tasks need.
+	// Don't mask the keys of a parsed secret in other tasks: they are mostly words like "password".
 	if keys := s.Unexplained(keysIn(result), inputs); len(keys) > 0 {
 		s.Keep(keys)
 	}

@@ -56,7 +56,7 @@ func isEdge(text string, i int) bool {
 
 const base64Letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
-// findEncoded finds base64 that holds a secret. Hosts and modules such as slurp make it out of our sight.
+// findEncoded finds base64 that holds a secret. Commands and slurp make it on the host, where Derive can't follow.
 func (s *Set) findEncoded(text string) (found []span) {
 	for start := 0; start < len(text); start++ {
 		end := start

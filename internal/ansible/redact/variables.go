@@ -52,8 +52,8 @@ func (t keyTree) pick(name string, v any) (parts []any) {
 	return parts
 }
 
-// AddVariables records the variables of a vault. Their names tell of values too short to be masked
-// everywhere, and of those that are templates.
+// AddVariables records the variables of a vault. By its name we can mask a value that is too short to mask
+// everywhere, or that is a template.
 func (s *Set) AddVariables(vars *value.Map) {
 	s = s.run()
 	s.Add(vars)

@@ -143,7 +143,7 @@ func (s *Session) handshake(ctx context.Context) error {
 	}
 	opening := fmt.Sprintf("_key=%s _tick=%g _patience=%d _terminal=%s; eval %s\n_k=%s _id=%s; _mark E 0 2>&4\n",
 		s.key, s.options.Tick.Seconds(), patienceTicks, terminal, serverScript(), s.key, id)
-	// The server can go ahead unasked, unless sudo may read it as a password or flush it.
+	// Send server.sh without waiting for the greeting, unless sudo may read it as a password or discard it.
 	open := sync.OnceFunc(func() { go s.write([]byte(opening)) })
 	if s.options.Password == "" && !s.channel.Terminal {
 		open()

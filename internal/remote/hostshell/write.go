@@ -80,7 +80,7 @@ func (s *Session) newWrite(file tasks.File) (*write, error) {
 	if file.MakeParents {
 		parents = "1"
 	}
-	// The temporary file is private, unless all may read the result: then it is spared a chmod.
+	// The temporary file is private, unless everyone may read the result, which saves a chmod.
 	umask := "077"
 	if file.Mode != nil && *file.Mode == 0o644 {
 		umask = "022"
@@ -159,7 +159,7 @@ func octal(mode *fs.FileMode) string {
 	return strconv.FormatInt(int64(base.ModeBits(*mode)), 8)
 }
 
-// numericRoot lets the host see that a file is root's already, and spare itself a chown.
+// numericRoot writes root as 0, so that the host can see that a file is root's already and skip the chown.
 func numericRoot(name string) string {
 	if name == "root" {
 		return "0"

@@ -140,8 +140,8 @@ var setters = map[string]setter{
 	"sendenv": (*builder).addSendEnv,
 }
 
-// refuseForward lets a file's forwards pass, as they are there for a person's own logins. One among the
-// arguments was meant for the playbook, which would then reach something else at that port.
+// refuseForward ignores port forwards in a config file, which are for interactive logins. It refuses one
+// in the SSH arguments: the playbook relies on it, and would reach something else at that port.
 func refuseForward(b *builder, o Option) error {
 	if o.Source != argsSource || yesNo[strings.ToLower(b.chosen.first("clearallforwardings"))] {
 		return nil

@@ -16,8 +16,8 @@ var _ args.Checked = tarOptions{}
 
 var (
 	withValue = []string{"--strip-components", "--strip", "--exclude"}
-	// needless options ask for what is done anyway, or only for more talk.
-	needless = []string{
+	// ignoredOptions ask for what is done anyway, or only for verbose output.
+	ignoredOptions = []string{
 		"-z", "--gzip", "--gunzip", "--bzip2", "-J", "--xz", "--zstd",
 		"--overwrite", "--wildcards", "-v", "--verbose", "--show-stored-names",
 	}
@@ -42,7 +42,7 @@ func (o tarOptions) all() iter.Seq2[string, string] {
 func (o tarOptions) Check() error {
 	for option := range o.all() {
 		if strings.HasPrefix(option, "-") && option != "--no-same-owner" &&
-			!slices.Contains(slices.Concat(withValue, needless), option) {
+			!slices.Contains(slices.Concat(withValue, ignoredOptions), option) {
 			return unsupported(option)
 		}
 	}

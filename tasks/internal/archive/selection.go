@@ -36,7 +36,7 @@ func newSelection(include, exclude []string, options tarOptions) (s selection, e
 		case "--no-same-owner":
 			s.noOwners = true
 		default:
-			if !slices.Contains(needless, option) {
+			if !slices.Contains(ignoredOptions, option) {
 				return s, fmt.Errorf("extra_opts %w", unsupported(option))
 			}
 		}

@@ -50,8 +50,8 @@ matches "$2" && echo creates=yes
 matches "$3" && echo removes=yes
 true`
 
-// excuse says why the command need not run, or returns "".
-func (g *guardArgs) excuse(ctx context.Context, host tasks.Host) (string, error) {
+// skipReason says why the command need not run, or returns "".
+func (g *guardArgs) skipReason(ctx context.Context, host tasks.Host) (string, error) {
 	if err := hostcmd.Paths(ctx, host, &g.Chdir, &g.Creates, &g.Removes); err != nil || !g.guarded() {
 		return "", err
 	}
@@ -70,18 +70,18 @@ func (g *guardArgs) excuse(ctx context.Context, host tasks.Host) (string, error)
 
 func (g *guardArgs) guarded() bool { return g.Creates != "" || g.Removes != "" }
 
-// plan runs a command unless a guard excuses it. cmd is what the result shows.
+// plan runs a command, unless creates or removes says to skip it. cmd is what the result shows.
 func (g *guardArgs) plan(
 	ctx context.Context, host tasks.Host, command tasks.Command, cmd any, strip bool,
 ) (tasks.Plan, error) {
-	excuse, err := g.excuse(ctx, host)
+	reason, err := g.skipReason(ctx, host)
 	if err != nil {
 		return tasks.Plan{}, err
 	}
 	out := &result{Cmd: cmd, Streams: hostcmd.NewStreams(tasks.Output{})}
-	if excuse != "" {
-		out.Streams = hostcmd.NewStreams(tasks.Output{Stdout: []byte("skipped, since " + excuse)})
-		out.Msg = "Did not run command since " + excuse
+	if reason != "" {
+		out.Streams = hostcmd.NewStreams(tasks.Output{Stdout: []byte("skipped, since " + reason)})
+		out.Msg = "Did not run command since " + reason
 		return tasks.Plan{Output: out}, nil
 	}
 	command.Dir = g.Chdir

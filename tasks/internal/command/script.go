@@ -32,9 +32,9 @@ func (t *scriptTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, err
 	if err != nil {
 		return tasks.Plan{}, err
 	}
-	excuse, err := t.excuse(ctx, host)
-	if err != nil || excuse != "" {
-		return tasks.Plan{Skip: excuse}, err
+	reason, err := t.skipReason(ctx, host)
+	if err != nil || reason != "" {
+		return tasks.Plan{Skip: reason}, err
 	}
 	out := &result{Streams: hostcmd.NewStreams(tasks.Output{})}
 	apply := func(ctx context.Context, host tasks.Writer) error { return t.run(ctx, host, source, words[1:], out) }

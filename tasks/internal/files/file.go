@@ -111,12 +111,12 @@ func (t *fileTask) directory(ctx context.Context, host tasks.Host, state hostfil
 	}
 	states := []hostfile.State{state}
 	if t.Recurse {
-		below, complaint, err := hostfile.Walk(ctx, host, state.Path)
+		below, unreadable, err := hostfile.Walk(ctx, host, state.Path)
 		if err != nil {
 			return tasks.Plan{}, err
 		}
-		if complaint != "" {
-			return tasks.Plan{}, fmt.Errorf("listing %s: %s", t.Path, complaint)
+		if unreadable != "" {
+			return tasks.Plan{}, fmt.Errorf("listing %s: %s", t.Path, unreadable)
 		}
 		for _, entry := range below {
 			entry.Umask = state.Umask

@@ -62,7 +62,8 @@ func (t *fileTask) link(ctx context.Context, host tasks.Host) (tasks.Plan, error
 	return plan, nil
 }
 
-// makeLink looks for the target only when it is applied: in check mode, the task that makes it has not.
+// makeLink looks for the target only when it is applied: in check mode, an earlier task that would create
+// the target has not run.
 func (t *fileTask) makeLink(link hostfile.State, pointee string) tasks.Change {
 	option, script := "-s", linkScript
 	if t.State == "hard" {

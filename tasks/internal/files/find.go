@@ -55,13 +55,13 @@ func (t *findTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error
 		if dir == "" {
 			return plan, errors.New("one of the paths is empty")
 		}
-		states, complaint, err := hostfile.Walk(ctx, host, dir, t.walkOptions()...)
+		states, unreadable, err := hostfile.Walk(ctx, host, dir, t.walkOptions()...)
 		if err != nil {
 			return plan, err
 		}
-		if complaint != "" {
-			result.SkippedPaths[dir] = complaint
-			plan.Warnings = append(plan.Warnings, "skipped "+dir+" or a part of it: "+complaint)
+		if unreadable != "" {
+			result.SkippedPaths[dir] = unreadable
+			plan.Warnings = append(plan.Warnings, "skipped "+dir+" or a part of it: "+unreadable)
 		}
 		result.Examined += len(states)
 		states, err = t.named(slices.DeleteFunc(states, func(s hostfile.State) bool { return !fits(s) }))

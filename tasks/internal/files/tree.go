@@ -55,12 +55,12 @@ func (t *tree) addLocal(controller tasks.Controller, found, name string, above [
 }
 
 func (t *tree) addRemote(ctx context.Context, host tasks.Host, dir, top string) error {
-	entries, complaint, err := hostfile.Walk(ctx, host, dir, "-follow")
+	entries, unreadable, err := hostfile.Walk(ctx, host, dir, "-follow")
 	if err != nil {
 		return err
 	}
-	if complaint != "" {
-		return fmt.Errorf("listing %s: %s", dir, complaint)
+	if unreadable != "" {
+		return fmt.Errorf("listing %s: %s", dir, unreadable)
 	}
 	var queries []hostfile.Query
 	for _, entry := range entries {

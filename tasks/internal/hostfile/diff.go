@@ -34,8 +34,9 @@ func (s State) Below(dirs Attributes) State {
 	return s
 }
 
-// allSearchable takes the modes of directories in octal, the deepest first. It passes over one right
-// below a shared directory such as /tmp: mktemp closes those whatever they are for, so that says nothing of a file.
+// allSearchable takes the modes of directories in octal, the deepest first. It ignores one right below a
+// shared directory such as /tmp: mktemp gives those mode 0700 whatever they hold, so that is no sign of a
+// secret.
 func allSearchable(modes []string) bool {
 	for i, mode := range modes {
 		temporary := i+1 < len(modes) && modes[i+1] == "1777"

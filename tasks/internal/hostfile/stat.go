@@ -65,10 +65,10 @@ func nameOr(name string, id int64) string {
 }
 
 // Walk describes what is below a directory, parents first. options go to find(1).
-// What could not be read is in complaint.
+// What could not be read is in unreadable.
 func Walk(
 	ctx context.Context, host tasks.Host, dir string, options ...string,
-) (states []State, complaint string, err error) {
+) (states []State, unreadable string, err error) {
 	mark := rand.Text()
 	args := slices.Concat([]string{"find", Join(dir, ""), "-mindepth", "1"}, options,
 		[]string{"-exec", "stat", "-c", StatFormat + ":" + mark + "%n" + mark, "{}", "+"})
@@ -77,7 +77,7 @@ func Walk(
 		return nil, "", err
 	}
 	if output.ExitCode != 0 {
-		complaint = hostcmd.Cause(tasks.Output{Stderr: output.Stderr, ExitCode: output.ExitCode})
+		unreadable = hostcmd.Cause(tasks.Output{Stderr: output.Stderr, ExitCode: output.ExitCode})
 	}
 	fields := strings.Split(string(output.Stdout), mark)
 	for ; len(fields) > 2; fields = fields[2:] {
@@ -88,7 +88,7 @@ func Walk(
 		states = append(states, State{Stat: stat, Path: fields[1], Exists: true})
 	}
 	slices.SortFunc(states, func(a, b State) int { return strings.Compare(a.Path, b.Path) })
-	return states, complaint, nil
+	return states, unreadable, nil
 }
 
 // Digests returns each file's checksum. algorithm is md5, sha1, sha256 or the like.

@@ -188,8 +188,8 @@ func (w Writer) Replace(state State, content Content) ([]tasks.Change, Written, 
 	return []tasks.Change{{Summary: summary, Diff: diff, Apply: apply}}, written, nil
 }
 
-// explainMissingParent is not a check in the plan, because in check mode an earlier task that
-// would have made the directory has not.
+// explainMissingParent is not a check in the plan, because in check mode an earlier task that would have
+// made the directory has not run.
 func explainMissingParent(err error, state State, made bool) error {
 	if parent := Parent(state.Path); err != nil && !made && len(state.Missing(parent)) > 0 {
 		return fmt.Errorf("the directory %s does not exist: %w", parent, err)

@@ -26,7 +26,7 @@ type Bench struct {
 func Local(t testing.TB, modules []tasks.Module) *Bench {
 	t.Helper()
 	b := &Bench{Dir: t.TempDir(), Modules: modules, Inventory: filepath.Join(t.TempDir(), "hosts.ini")}
-	// A file in a closed directory would have no diff.
+	// A file in a directory of mode 0700 would have its diff hidden.
 	if err := os.Chmod(filepath.Dir(b.Dir), 0o755); err != nil {
 		t.Fatal(err)
 	}

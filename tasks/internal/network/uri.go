@@ -48,7 +48,7 @@ func (t *uriTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error)
 		return tasks.Plan{}, err
 	}
 	for _, guard := range []struct {
-		path, excuse string
+		path, reason string
 		exists       bool
 	}{{t.Creates, "exists", true}, {t.Removes, "does not exist", false}} {
 		if guard.path == "" {
@@ -56,7 +56,7 @@ func (t *uriTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error)
 		}
 		state, err := hostfile.Look(ctx, host, hostfile.Query{Path: guard.path})
 		if err != nil || state.Exists == guard.exists {
-			stdout := fmt.Sprintf("skipped, since '%s' %s", guard.path, guard.excuse)
+			stdout := fmt.Sprintf("skipped, since '%s' %s", guard.path, guard.reason)
 			return tasks.Plan{Output: map[string]string{"stdout": stdout}}, err
 		}
 	}
@@ -140,7 +140,7 @@ func (t *uriTask) send(
 		if ctx.Err() != nil || errors.As(err, new(*tasks.Failure)) {
 			return err
 		}
-		return t.judge(-1, "Request failed: "+err.Error(), result)
+		return t.checkStatus(-1, "Request failed: "+err.Error(), result)
 	}
 	defer response.Body.Close()
 	describeResponse(response, r.url, result)
@@ -154,10 +154,10 @@ func (t *uriTask) send(
 	if response.StatusCode >= http.StatusMultipleChoices {
 		message = fmt.Sprintf("HTTP Error %d: %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
-	return cmp.Or(err, t.judge(response.StatusCode, message, result))
+	return cmp.Or(err, t.checkStatus(response.StatusCode, message, result))
 }
 
-func (t *uriTask) judge(status int, message string, result *value.Map) error {
+func (t *uriTask) checkStatus(status int, message string, result *value.Map) error {
 	if slices.Contains(t.StatusCode, status) {
 		result.Set("msg", message)
 		return nil

@@ -51,7 +51,7 @@ func (t *waitForTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, er
 		return tasks.Plan{}, err
 	}
 	result := &waitResult{State: t.State, Port: t.Port, Path: t.Path}
-	// Waiting is a step so that check mode, in which the awaited thing was never started, skips it.
+	// Waiting is a Change so that check mode skips it: there, what it waits for was never started.
 	apply := func(ctx context.Context, host tasks.Writer) error {
 		start := time.Now()
 		defer func() { result.Elapsed = int(time.Since(start).Seconds()) }()

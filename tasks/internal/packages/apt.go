@@ -79,7 +79,7 @@ func (t *aptTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error)
 	if len(action) == 0 {
 		return plan, nil
 	}
-	// The simulation may fail only because the lists are old. If not, the real command says why.
+	// apt-get --simulate may fail only because the package lists are old. If not, the real command says why.
 	trial, err := host.Probe(ctx, t.aptGet(append([]string{"--simulate"}, action...)...))
 	if needed := trial.ExitCode != 0 || aptStep.Match(trial.Stdout); err == nil && (needed || updating) {
 		if trial.ExitCode != 0 && !updating {

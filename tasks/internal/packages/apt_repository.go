@@ -101,7 +101,7 @@ func (t *repositoryTask) edits(files []hostfile.State) []sourceEdit {
 
 func (t *repositoryTask) write(edit sourceEdit) ([]tasks.Change, error) {
 	file, mode := edit.file, t.Mode
-	// Only a file of sources.list.d goes: not sources.list, nor what a link leads to.
+	// Delete an emptied file only in sources.list.d: never sources.list, nor the target of a link.
 	if edit.text == "" && hostfile.Parent(file.Path) == mainSources+".d" {
 		remove := hostcmd.Change("remove "+file.Path, hostcmd.Args("rm", "-f", "--", file.Path))
 		remove.Diff = file.Diff(hostfile.Text(""), file.Perm)

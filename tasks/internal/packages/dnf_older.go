@@ -59,7 +59,7 @@ func (t *dnfTask) resolve(ctx context.Context, host tasks.Host, spec string) (st
 	doing := "finding the version of a package (allow_downgrade=true would not ask)"
 	switch {
 	case strings.Contains(spec, "://") || strings.HasSuffix(spec, ".rpm"):
-		// In check mode, the task that brings a file has not.
+		// In check mode, an earlier task that would copy the file has not run.
 		const script = `case $2 in *://*) ;; *) [ -e "$2" ] || exit 0 ;; esac; rpm -qp --nosignature --qf "$1" "$2"`
 		return hostcmd.Check(ctx, host.Probe, doing, hostcmd.AdminScript(script, rpmFormat, spec))
 	case !rpmKnows(spec) || strings.ContainsAny(spec, "*?[") || !strings.Contains(spec, "-"):

@@ -105,7 +105,7 @@ func (t *mountTask) planFstab(
 	return changes, old, err
 }
 
-// isMounted is false for the states that don't care.
+// isMounted is false, without looking, for the states that only edit fstab.
 func (t *mountTask) isMounted(ctx context.Context, host tasks.Host) (bool, error) {
 	if t.State == "present" || t.State == "absent_from_fstab" || !path.IsAbs(t.Path) {
 		return false, nil

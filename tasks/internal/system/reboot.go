@@ -38,7 +38,7 @@ type rebootResult struct {
 }
 
 func (t *rebootTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-	if err := spareController(ctx, host); err != nil {
+	if err := refuseController(ctx, host); err != nil {
 		return tasks.Plan{}, err
 	}
 	result := &rebootResult{}
@@ -50,9 +50,9 @@ func (t *rebootTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, err
 	return tasks.Plan{Output: result, Changes: []tasks.Change{{Summary: "reboot", Apply: apply}}}, nil
 }
 
-// spareController refuses a host that sees a file just made on the controller. That catches the
-// local connection, and SSH to the same machine too.
-func spareController(ctx context.Context, host tasks.Host) error {
+// refuseController keeps us from rebooting the controller: it refuses a host that sees a file just made
+// here. That catches the local connection, and SSH to the same machine too.
+func refuseController(ctx context.Context, host tasks.Host) error {
 	marker, err := os.CreateTemp("", "installer-reboot-"+rand.Text())
 	if err != nil {
 		return fmt.Errorf("making sure that the host is not the controller: %w", err)
@@ -81,8 +81,8 @@ func (t *rebootTask) reboot(ctx context.Context, host tasks.Writer, result *rebo
 	if err := base.Sleep(ctx, host.Wait, base.Seconds(t.PostRebootDelay)); err != nil {
 		return err
 	}
-	patience := patience{total: t.RebootTimeout, attempt: t.ConnectTimeout, pause: 0.5, argument: "reboot_timeout"}
-	err = patience.await(ctx, host, "the host to come back", func(ctx context.Context) error {
+	retry := retryPolicy{total: t.RebootTimeout, attempt: t.ConnectTimeout, pause: 0.5, argument: "reboot_timeout"}
+	err = retry.await(ctx, host, "the host to come back", func(ctx context.Context) error {
 		now, err := hostcmd.Check(ctx, host.Probe, "identifying the boot", identify)
 		if err == nil && (now == before || strings.TrimSpace(now) == "") {
 			return errors.New("it has not gone down")
@@ -93,7 +93,7 @@ func (t *rebootTask) reboot(ctx context.Context, host tasks.Writer, result *rebo
 		return err
 	}
 	result.Rebooted = true
-	return patience.await(ctx, host, "test_command", func(ctx context.Context) error {
+	return retry.await(ctx, host, "test_command", func(ctx context.Context) error {
 		_, err := hostcmd.Check(ctx, host.Probe, "test_command", hostcmd.Script(t.TestCommand))
 		return err
 	})

@@ -40,7 +40,7 @@ func (*serviceFactsTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan,
 	return tasks.Plan{Facts: map[string]any{"services": parseServices(units, files)}}, nil
 }
 
-// parseServices gives a service the status of its unit file, unless systemd knows worse of it.
+// parseServices gives a service the status of its unit file, unless systemd lists the unit as failed or the like.
 func parseServices(units, files string) map[string]serviceFact {
 	services := map[string]serviceFact{}
 	for _, line := range hostcmd.Lines(files) {

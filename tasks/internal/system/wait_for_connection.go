@@ -30,8 +30,8 @@ func (t *connectionTask) Plan(context.Context, tasks.Host) (tasks.Plan, error) {
 		if err := base.Sleep(ctx, host.Wait, base.Seconds(t.Delay)); err != nil {
 			return err
 		}
-		patience := patience{total: t.Timeout, attempt: t.ConnectTimeout, pause: max(t.Sleep, 0.1), argument: "timeout"}
-		return patience.await(ctx, host, "a connection", func(ctx context.Context) error {
+		retry := retryPolicy{total: t.Timeout, attempt: t.ConnectTimeout, pause: max(t.Sleep, 0.1), argument: "timeout"}
+		return retry.await(ctx, host, "a connection", func(ctx context.Context) error {
 			_, err := hostcmd.Check(ctx, host.Probe, "running a command", hostcmd.Script(":"))
 			return err
 		})

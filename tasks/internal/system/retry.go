@@ -11,15 +11,15 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-// patience is how many seconds to keep trying a host that may be down.
-type patience struct {
+// retryPolicy says how long to keep trying a host that may be down. Its times are in seconds.
+type retryPolicy struct {
 	total, attempt, pause float64
-	// argument is the one that sets total.
+	// argument names the module argument that sets total, for the hint.
 	argument string
 }
 
 // await retries even a refused login, as a host that is booting turns users away.
-func (p patience) await(ctx context.Context, host tasks.Host, what string, try func(context.Context) error) error {
+func (p retryPolicy) await(ctx context.Context, host tasks.Host, what string, try func(context.Context) error) error {
 	deadline, pause := time.Now().Add(base.Seconds(p.total)), base.Seconds(p.pause)
 	for {
 		attempt, cancel := context.WithTimeout(remote.Afresh(ctx), base.Seconds(max(p.attempt, 1)))

@@ -2,6 +2,10 @@ package jinja
 
 import (
 	"crypto"
+	_ "crypto/md5" // these register the hashes named below
+	_ "crypto/sha1"
+	_ "crypto/sha256"
+	_ "crypto/sha3"
 	_ "crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"

@@ -91,7 +91,7 @@ func (l *loader) group(name string) *group {
 	return g
 }
 
-// define is group for a place that defines it, which settles earlier references to it.
+// define returns the group and marks it as defined, so that earlier references to it are no error.
 func (l *loader) define(name string) *group {
 	g := l.group(name)
 	for _, ref := range l.undefined[name] {
@@ -120,7 +120,9 @@ func (l *loader) reportUndefinedGroups() {
 	for _, named := range l.undefined {
 		refs = append(refs, named...)
 	}
-	slices.SortFunc(refs, func(a, b reference) int { return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.line, b.line)) })
+	slices.SortFunc(refs, func(a, b reference) int {
+		return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.line, b.line))
+	})
 	defined := slices.DeleteFunc(l.inv.Groups(), func(name string) bool { return l.undefined[name] != nil })
 	for _, ref := range refs {
 		advice := "; add a [" + ref.name + "] section, which may be empty"
@@ -142,7 +144,7 @@ func (l *loader) arrangeGroups() {
 		}
 	}
 	for _, g := range l.inv.groupOrder {
-		if !l.measure(g, nil) {
+		if !l.setDepth(g, nil) {
 			break
 		}
 	}
@@ -156,11 +158,13 @@ func (l *loader) arrangeGroups() {
 			l.warnf(h.listed, "%q is both a host and a group, and a pattern will select the host; rename one", h.name)
 		}
 	}
-	ungrouped.hosts = slices.DeleteFunc(ungrouped.hosts, func(h *Host) bool { return !slices.Contains(h.direct, ungrouped) })
+	ungrouped.hosts = slices.DeleteFunc(ungrouped.hosts, func(h *Host) bool {
+		return !slices.Contains(h.direct, ungrouped)
+	})
 }
 
-// measure sets a group's depth, or reports why it has none. below is the way up to it so far.
-func (l *loader) measure(g *group, below []*group) bool {
+// setDepth sets a group's depth, or reports why it has none. below has the groups that led to it, to find a cycle.
+func (l *loader) setDepth(g *group, below []*group) bool {
 	if g.depth > 0 {
 		return true
 	}
@@ -174,7 +178,7 @@ func (l *loader) measure(g *group, below []*group) bool {
 			l.problemf(at, "groups contain each other: %s; remove one of these children", strings.Join(cycle, " > "))
 			return false
 		}
-		if len(below) <= maxGroupDepth && !l.measure(parent, below) {
+		if len(below) <= maxGroupDepth && !l.setDepth(parent, below) {
 			return false
 		}
 		if depth = max(depth, parent.depth+1); max(depth, len(below)) > maxGroupDepth {

@@ -30,7 +30,7 @@ const (
 	gateWidth = 8
 	gateTime  = 3 * time.Second
 
-	// maxKeyRounds bounds the connections made to offer more keys than a server hears on one.
+	// maxKeyRounds bounds the connections made to offer more keys than MaxAuthTries allows on one.
 	maxKeyRounds = 4
 )
 
@@ -93,7 +93,7 @@ func (c *client) keepAlive(interval time.Duration, count int) {
 	}
 }
 
-// connect makes one attempt to log in. An error that is a *tasks.Failure is final; any other may pass.
+// connect makes one attempt to log in. An error that is a *tasks.Failure is final; any other is worth a retry.
 func (d *Dialer) connect(ctx context.Context, r *route, log func(string)) (*client, error) {
 	var via *client
 	if r.via != nil {
@@ -120,7 +120,7 @@ func (d *Dialer) connect(ctx context.Context, r *route, log func(string)) (*clie
 	return c, err
 }
 
-// logIn connects again for as long as the server has only tired of the keys offered.
+// logIn connects again to offer more keys, for as long as the server hangs up only because of MaxAuthTries.
 func (d *Dialer) logIn(ctx context.Context, via *client, r *route, log func(string)) (*client, error) {
 	l := newLogin(&d.keys, r)
 	for round := 1; ; round++ {
@@ -161,7 +161,9 @@ func (d *Dialer) attempt(ctx context.Context, via *client, l *login, log func(st
 		if err != nil {
 			return nil, explainHandshake(err, banner, l, raw)
 		}
-		return &client{Client: ssh.NewClient(conn, channels, requests), transport: transport, dead: make(chan struct{})}, nil
+		return &client{
+			Client: ssh.NewClient(conn, channels, requests), transport: transport, dead: make(chan struct{}),
+		}, nil
 	}, func(c *client) { c.Close() })
 	if err != nil {
 		transport.Close()
@@ -190,7 +192,8 @@ func explainHandshake(err error, banner string, l *login, transport net.Conn) er
 		return known
 	case errors.As(err, &mismatch):
 		return failure.Wrap(failure.SSHUnreachable, "cannot agree with "+l.route.host.Address(), mismatch,
-			"Allow one of the server's algorithms with Ciphers, KexAlgorithms, MACs or HostKeyAlgorithms, as in -o HostKeyAlgorithms=+ssh-rsa.")
+			"Allow one of the server's algorithms with Ciphers, KexAlgorithms, MACs or HostKeyAlgorithms, "+
+				"as in -o HostKeyAlgorithms=+ssh-rsa.")
 	case notYet.MatchString(banner):
 		return fmt.Errorf("logins are not allowed yet: %s", strings.TrimSpace(notYet.FindString(banner)))
 	case errors.Is(err, errNoMethodLeft):

@@ -48,7 +48,7 @@ func (c *Conn) holdLock(ctx context.Context) (waited bool, err error) {
 func (s *Shell) takeLock(ctx context.Context) (waited bool, err error) {
 	dir := ""
 	if s.conn.target.Local && s.become.User == "" {
-		// $HOME may be another's here, as under sudo -E, and runs over SSH must meet the same lock.
+		// Under sudo -E, $HOME is another user's. Lock the account's own home, as a run over SSH would.
 		dir = sshconfig.LocalUser().HomeDir
 	}
 	err = s.repeat(ctx, func() error {
@@ -66,7 +66,8 @@ func (s *Shell) takeLock(ctx context.Context) (waited bool, err error) {
 	})
 	if waited && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		locked := failure.New(failure.Locked, "another run, or a command that one left behind, still holds the host",
-			"Run again when it has finished, or raise --timeout. To see who it is, run `sudo fuser -v ~root` on the host.")
+			"Run again when it has finished, or raise --timeout. "+
+				"To see who it is, run `sudo fuser -v ~root` on the host.")
 		locked.Err = err
 		return true, locked
 	}

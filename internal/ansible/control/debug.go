@@ -13,6 +13,7 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
+//nolint:lll // a struct tag can't be broken
 type debug struct {
 	Msg       *any   `arg:"msg,ordered" help:"What to print."`
 	Var       string `arg:"var,expression" help:"An expression whose value to print. It holds no template, unless it is one whole template that gives a variable's name."`
@@ -42,7 +43,8 @@ func (d *debug) Plan(_ context.Context, host tasks.Host) (tasks.Plan, error) {
 		}
 		// The name may have come from a host, so it must not be able to call anything.
 		if expression = jinja.Str(name); !variablePath.MatchString(expression) {
-			return tasks.Plan{}, fmt.Errorf("var: %s does not give a variable's name; drop the braces, or use msg", d.Var)
+			return tasks.Plan{}, fmt.Errorf("var: %s does not give a variable's name; drop the braces, or use msg",
+				d.Var)
 		}
 	}
 	v, err := runtime.Scope().Env().Eval(expression)

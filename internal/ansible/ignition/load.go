@@ -18,12 +18,12 @@ import (
 // maxConfigs bounds the configs that one leads to, and so ends a loop.
 const maxConfigs = 50
 
-// IsURL tells a source that is a URL from one that is a path.
-func IsURL(source string) bool { return strings.Contains(source, "://") }
+// isURL tells a source that is a URL from one that is a path.
+func isURL(source string) bool { return strings.Contains(source, "://") }
 
 // Load reads the config in a file or at a URL.
 func Load(ctx context.Context, source string) (*Config, error) {
-	if IsURL(source) {
+	if isURL(source) {
 		pointer := types.Config{}
 		pointer.Ignition.Config.Replace.Source = &source
 		return (&fetcher{}).resolve(ctx, pointer)
@@ -76,7 +76,8 @@ func (f *fetcher) follow(ctx context.Context, config types.Config) (types.Config
 func (f *fetcher) child(ctx context.Context, reference types.Resource) (types.Config, error) {
 	name := describe(deref(reference.Source))
 	if f.configs++; f.configs > maxConfigs {
-		return types.Config{}, fmt.Errorf("%s: the configs refer to more than %d others, or to each other in a loop", name, maxConfigs)
+		return types.Config{}, fmt.Errorf("%s: the configs refer to more than %d others, or to each other in a loop",
+			name, maxConfigs)
 	}
 	text, err := f.fetch(ctx, reference)
 	if err != nil {
@@ -90,7 +91,10 @@ func (f *fetcher) child(ctx context.Context, reference types.Resource) (types.Co
 }
 
 func (f *fetcher) parse(name string, raw []byte) (types.Config, error) {
-	text, err := textfile.Unmark(name, raw)
+	if err := textfile.CheckSize(name, raw); err != nil {
+		return types.Config{}, err
+	}
+	text, err := textfile.Text(name, raw)
 	if err != nil {
 		return types.Config{}, err
 	}

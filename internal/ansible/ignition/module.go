@@ -10,12 +10,14 @@ import (
 // Module returns the module "ignition".
 func Module() tasks.Module {
 	return tasks.Module{
-		Name:    "ignition",
-		Summary: "Applies the files, directories, links and units of an Ignition config; see docs/provisioning.md. Ansible has no such module.",
-		New:     func() tasks.Task { return &task{} },
+		Name: "ignition",
+		Summary: "Applies the files, directories, links and units of an Ignition config; see docs/provisioning.md. " +
+			"Ansible has no such module.",
+		New: func() tasks.Task { return &task{} },
 	}
 }
 
+//nolint:lll // a struct tag can't be broken
 type task struct {
 	Source string `arg:"src,required" help:"A config of spec 3.0.0 to 3.5.0: a file on the controller, or a URL that the controller fetches."`
 }
@@ -33,7 +35,7 @@ func (t *task) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 }
 
 func (t *task) load(ctx context.Context, controller tasks.Controller) (*Config, error) {
-	if IsURL(t.Source) {
+	if isURL(t.Source) {
 		return Load(ctx, t.Source)
 	}
 	path, err := controller.Find("files", t.Source)

@@ -2,6 +2,10 @@ package jinja
 
 import (
 	"crypto"
+	_ "crypto/md5" // these register the hashes named below
+	_ "crypto/sha1"
+	_ "crypto/sha256"
+	_ "crypto/sha3"
 	_ "crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
@@ -10,6 +14,8 @@ import (
 	"regexp"
 	"strings"
 )
+
+var htmlEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "'", "&#39;", `"`, "&#34;")
 
 func init() {
 	filters.add(map[string]pluginFunc{
@@ -24,7 +30,7 @@ func init() {
 		"urlencode": plain(urlEncode),
 		"urldecode": onString(urlDecode),
 		"urlsplit":  urlSplit,
-		"escape e":  onText(strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "'", "&#39;", `"`, "&#34;").Replace),
+		"escape e":  onText(htmlEscaper.Replace),
 		"safe":      plain(str),
 	})
 }
@@ -98,12 +104,14 @@ func urlDecode(s string) string {
 
 // Python splits a URL without decoding or judging it, which net/url cannot do.
 var (
-	urlPattern       = regexp.MustCompile(`(?s)^(?:([A-Za-z][A-Za-z0-9+.-]*):)?(?://([^/?#]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?$`)
+	urlPattern = regexp.MustCompile(
+		`(?s)^(?:([A-Za-z][A-Za-z0-9+.-]*):)?(?://([^/?#]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?$`)
 	authorityPattern = regexp.MustCompile(`^(([^:]*)(:.*)?@)?(?:\[([^\]]*)\]|([^:\[\]]*))(?::(\d*))?$`)
 )
 
 func urlSplit(v any, c *call) any {
-	m := urlPattern.FindStringSubmatch(strings.NewReplacer("\n", "", "\r", "", "\t", "").Replace(strings.TrimLeft(asString(v), " ")))
+	cleaned := strings.NewReplacer("\n", "", "\r", "", "\t", "").Replace(strings.TrimLeft(asString(v), " "))
+	m := urlPattern.FindStringSubmatch(cleaned)
 	authority := authorityPattern.FindStringSubmatch(m[2])
 	if authority == nil {
 		fail("the URL's host or port is not valid")

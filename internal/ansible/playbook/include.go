@@ -14,6 +14,8 @@ import (
 )
 
 // MetaArgs are the arguments of meta.
+//
+//nolint:lll // a struct tag can't be broken
 type MetaArgs struct {
 	Action string `arg:"action,freeform,required" choices:"flush_handlers,end_host,end_play,end_batch,end_role,clear_facts,reset_connection,noop"`
 }
@@ -162,7 +164,7 @@ func (p *parser) includeStatement(task *Task, c call, outer Inherited) {
 			}
 		}
 	}
-	task.ForIncluded = &outer
+	task.forIncluded = &outer
 	p.book.DefinesVariables = true
 	if IsTemplated(task.Args) {
 		p.unknownRole = true
@@ -221,7 +223,7 @@ func (p *parser) include(task *Task, given *value.Map) *Included {
 	p.exports = &included.Exports
 
 	at := &yamlfile.Node{File: task.File, Line: task.Line}
-	in := *task.ForIncluded
+	in := *task.forIncluded
 	if in.depth++; in.depth > maxDepth {
 		p.errorf(at, "includes are nested more than %d deep", maxDepth)
 		return included

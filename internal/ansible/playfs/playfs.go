@@ -122,8 +122,8 @@ func (f *Files) Find(dirs []string, folder, name string) (string, error) {
 	return "", &NotFoundError{name, places}
 }
 
-// Read returns the bytes of a file of limited size, decrypted.
-func (f *Files) Read(path string) (content []byte, wasVault bool, err error) {
+// read returns the bytes of a file of limited size, decrypted.
+func (f *Files) read(path string) (content []byte, wasVault bool, err error) {
 	if f.onDisk(path) {
 		content, err = textfile.ReadRaw(path)
 	} else if content, err = fs.ReadFile(f.FS, filepath.Clean(path)); err != nil {
@@ -149,9 +149,9 @@ func (f *Files) Read(path string) (content []byte, wasVault bool, err error) {
 
 // ReadText returns a file's text with no byte-order mark. Its line ends are kept.
 func (f *Files) ReadText(path string) (text string, wasVault bool, err error) {
-	content, wasVault, err := f.Read(path)
+	content, wasVault, err := f.read(path)
 	if err == nil {
-		content, err = textfile.Unmark(path, content)
+		content, err = textfile.Text(path, content)
 	}
 	return string(content), wasVault, err
 }
@@ -159,9 +159,14 @@ func (f *Files) ReadText(path string) (text string, wasVault bool, err error) {
 // headSize holds a vault's first word in any encoding.
 const headSize = 128
 
+// startsLikeVault skips NULs and byte-order marks. So a vault in an encoding that we don't read is
+// refused, and not copied to a host still encrypted.
 func startsLikeVault(content []byte) bool {
-	head, err := textfile.Unmark("", content[:min(len(content), headSize)])
-	return err == nil && vault.IsEncrypted(head)
+	head := bytes.ReplaceAll(content[:min(len(content), headSize)], []byte{0}, nil)
+	for _, mark := range []string{"\xff\xfe", "\xfe\xff"} {
+		head = bytes.TrimPrefix(head, []byte(mark))
+	}
+	return vault.IsEncrypted(bytes.TrimLeft(head, "\ufeff"))
 }
 
 // IsVault reports whether a file on the disk is encrypted as a whole.
@@ -191,7 +196,7 @@ func (f *Files) Open(path string) (content io.ReadSeekCloser, wasVault bool, err
 		}
 		return file, false, nil
 	}
-	plain, wasVault, err := f.Read(path)
+	plain, wasVault, err := f.read(path)
 	if err != nil {
 		return nil, wasVault, err
 	}
@@ -200,7 +205,7 @@ func (f *Files) Open(path string) (content io.ReadSeekCloser, wasVault bool, err
 
 // YAML parses a file.
 func (f *Files) YAML(path string) (node *yamlfile.Node, wasVault bool, err error) {
-	content, wasVault, err := f.Read(path)
+	content, wasVault, err := f.read(path)
 	if err != nil {
 		return nil, wasVault, err
 	}
@@ -223,7 +228,7 @@ type cachedVars struct {
 
 // Vars reads a file of variables. The result is shared, and must not be changed.
 func (f *Files) Vars(path string) (*value.Map, error) {
-	content, wasVault, err := f.Read(path)
+	content, wasVault, err := f.read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -237,7 +242,11 @@ func (f *Files) Vars(path string) (*value.Map, error) {
 	}
 	vars, ok := node.Value().(*value.Map)
 	if !ok && !node.IsNull() {
-		return nil, problem.Problem{File: path, Line: node.Line, Message: "variables must be a mapping of names to values, not " + node.Describe()}
+		return nil, problem.Problem{
+			File:    path,
+			Line:    node.Line,
+			Message: "variables must be a mapping of names to values, not " + node.Describe(),
+		}
 	}
 	if wasVault {
 		f.Secrets.AddVariables(vars)

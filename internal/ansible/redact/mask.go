@@ -56,7 +56,7 @@ func isEdge(text string, i int) bool {
 
 const base64Letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
-// findEncoded finds base64 that holds a secret. Hosts and modules such as slurp make it out of our sight.
+// findEncoded finds base64 that holds a secret. Commands and slurp make it on the host, where Derive can't follow.
 func (s *Set) findEncoded(text string) (found []span) {
 	for start := 0; start < len(text); start++ {
 		end := start
@@ -84,7 +84,7 @@ func (s *Set) Text(text string) string {
 	done := 0
 	for i, at := range found {
 		if i == 0 || at.start > done {
-			masked.WriteString(text[done:at.start] + Mask)
+			masked.WriteString(text[done:at.start] + mask)
 		}
 		done = max(done, at.end)
 	}
@@ -127,10 +127,10 @@ func (s *Set) Value(v any) any {
 	case value.Unsafe:
 		return s.Text(string(v))
 	case value.Sealed:
-		return Mask
+		return mask
 	case int, float64:
 		if s.In(v) {
-			return Mask
+			return mask
 		}
 	case []any:
 		masked := make([]any, len(v))

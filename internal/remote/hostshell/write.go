@@ -80,7 +80,7 @@ func (s *Session) newWrite(file tasks.File) (*write, error) {
 	if file.MakeParents {
 		parents = "1"
 	}
-	// The temporary file is private, unless all may read the result: then it is spared a chmod.
+	// The temporary file is private, unless everyone may read the result, which saves a chmod.
 	umask := "077"
 	if file.Mode != nil && *file.Mode == 0o644 {
 		umask = "022"
@@ -89,7 +89,8 @@ func (s *Session) newWrite(file tasks.File) (*write, error) {
 		session: s, file: file, size: size,
 		nameTemp:   fmt.Sprintf("_temp=%s.$$.%s; ", quote(prefix), rand.Text()[:10]),
 		createArgs: quoteAll(target, dir, prefix, parents, umask),
-		commitArgs: quoteAll(target, strconv.FormatInt(size, 10), octal(file.Mode), numericRoot(file.Owner), numericRoot(file.Group)),
+		commitArgs: quoteAll(target, strconv.FormatInt(size, 10), octal(file.Mode),
+			numericRoot(file.Owner), numericRoot(file.Group)),
 	}, nil
 }
 
@@ -107,7 +108,8 @@ func (w *write) step(ctx context.Context, req request) (*reply, error) {
 func (w *write) stream(ctx context.Context, upload Uploader) error {
 	s := w.session
 	create := func() (*reply, error) {
-		return w.step(ctx, request{script: w.nameTemp + `_discard; printf %s "$_temp"; ` + s.job(ctx, "_create "+w.createArgs)})
+		script := w.nameTemp + `_discard; printf %s "$_temp"; ` + s.job(ctx, "_create "+w.createArgs)
+		return w.step(ctx, request{script: script})
 	}
 	created, err := create()
 	if err != nil {
@@ -157,7 +159,7 @@ func octal(mode *fs.FileMode) string {
 	return strconv.FormatInt(int64(base.ModeBits(*mode)), 8)
 }
 
-// numericRoot lets the host see that a file is root's already, and spare itself a chown.
+// numericRoot writes root as 0, so that the host can see that a file is root's already and skip the chown.
 func numericRoot(name string) string {
 	if name == "root" {
 		return "0"

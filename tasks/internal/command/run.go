@@ -11,21 +11,21 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-// Guards say where a command runs, and when it need not.
-type Guards struct {
+// guardArgs say where a command runs, and when it need not.
+type guardArgs struct {
 	Chdir   string `arg:"chdir" help:"The directory to run in."`
 	Creates string `arg:"creates" help:"Do nothing if a path matches this glob."`
 	Removes string `arg:"removes" help:"Do nothing unless a path matches this glob."`
 }
 
-// Streams are the arguments about a command's input and output.
-type Streams struct {
+// streamArgs are the arguments about a command's input and output.
+type streamArgs struct {
 	Stdin           string `arg:"stdin,json" help:"The command's standard input."`
 	StdinAddNewline bool   `arg:"stdin_add_newline" default:"true" help:"End stdin with a newline."`
 	StripEmptyEnds  bool   `arg:"strip_empty_ends" default:"true" help:"Remove final newlines from stdout and stderr."`
 }
 
-func (s Streams) input() []byte {
+func (s streamArgs) input() []byte {
 	if s.Stdin != "" && s.StdinAddNewline {
 		return []byte(s.Stdin + "\n")
 	}
@@ -50,8 +50,8 @@ matches "$2" && echo creates=yes
 matches "$3" && echo removes=yes
 true`
 
-// excuse says why the command need not run, or returns "".
-func (g *Guards) excuse(ctx context.Context, host tasks.Host) (string, error) {
+// skipReason says why the command need not run, or returns "".
+func (g *guardArgs) skipReason(ctx context.Context, host tasks.Host) (string, error) {
 	if err := hostcmd.Paths(ctx, host, &g.Chdir, &g.Creates, &g.Removes); err != nil || !g.guarded() {
 		return "", err
 	}
@@ -68,23 +68,26 @@ func (g *Guards) excuse(ctx context.Context, host tasks.Host) (string, error) {
 	return "", nil
 }
 
-func (g *Guards) guarded() bool { return g.Creates != "" || g.Removes != "" }
+func (g *guardArgs) guarded() bool { return g.Creates != "" || g.Removes != "" }
 
-// plan runs a command unless a guard excuses it. cmd is what the result shows.
-func (g *Guards) plan(ctx context.Context, host tasks.Host, command tasks.Command, cmd any, strip bool) (tasks.Plan, error) {
-	excuse, err := g.excuse(ctx, host)
+// plan runs a command, unless creates or removes says to skip it. cmd is what the result shows.
+func (g *guardArgs) plan(
+	ctx context.Context, host tasks.Host, command tasks.Command, cmd any, strip bool,
+) (tasks.Plan, error) {
+	reason, err := g.skipReason(ctx, host)
 	if err != nil {
 		return tasks.Plan{}, err
 	}
 	out := &result{Cmd: cmd, Streams: hostcmd.NewStreams(tasks.Output{})}
-	if excuse != "" {
-		out.Streams = hostcmd.NewStreams(tasks.Output{Stdout: []byte("skipped, since " + excuse)})
-		out.Msg = "Did not run command since " + excuse
+	if reason != "" {
+		out.Streams = hostcmd.NewStreams(tasks.Output{Stdout: []byte("skipped, since " + reason)})
+		out.Msg = "Did not run command since " + reason
 		return tasks.Plan{Output: out}, nil
 	}
 	command.Dir = g.Chdir
 	apply := func(ctx context.Context, host tasks.Writer) error { return out.run(ctx, host, command, strip) }
-	return tasks.Plan{Output: out, Changes: []tasks.Change{{Summary: "run the command", Opaque: !g.guarded(), Apply: apply}}}, nil
+	change := tasks.Change{Summary: "run the command", Opaque: !g.guarded(), Apply: apply}
+	return tasks.Plan{Output: out, Changes: []tasks.Change{change}}, nil
 }
 
 func (r *result) run(ctx context.Context, host tasks.Writer, command tasks.Command, strip bool) error {

@@ -17,7 +17,7 @@ import (
 type scriptTask struct {
 	Cmd        string `arg:"cmd,required,freeform" help:"The script, sought in files/, and its arguments."`
 	Executable string `arg:"executable" help:"The interpreter, in place of the script's #! line."`
-	Guards
+	guardArgs
 }
 
 func (t *scriptTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
@@ -32,13 +32,14 @@ func (t *scriptTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, err
 	if err != nil {
 		return tasks.Plan{}, err
 	}
-	excuse, err := t.excuse(ctx, host)
-	if err != nil || excuse != "" {
-		return tasks.Plan{Skip: excuse}, err
+	reason, err := t.skipReason(ctx, host)
+	if err != nil || reason != "" {
+		return tasks.Plan{Skip: reason}, err
 	}
 	out := &result{Streams: hostcmd.NewStreams(tasks.Output{})}
 	apply := func(ctx context.Context, host tasks.Writer) error { return t.run(ctx, host, source, words[1:], out) }
-	return tasks.Plan{Output: out, Changes: []tasks.Change{{Summary: "run " + words[0], Opaque: !t.guarded(), Apply: apply}}}, nil
+	change := tasks.Change{Summary: "run " + words[0], Opaque: !t.guarded(), Apply: apply}
+	return tasks.Plan{Output: out, Changes: []tasks.Change{change}}, nil
 }
 
 func (t *scriptTask) run(ctx context.Context, host tasks.Writer, source string, args []string, out *result) error {
@@ -64,7 +65,8 @@ func (t *scriptTask) run(ctx context.Context, host tasks.Writer, source string, 
 	}
 	defer remove()
 	script := path.Join(dir, path.Base(source))
-	if err := host.WriteFile(ctx, tasks.File{Path: script, Content: content, Mode: new(fs.FileMode(0o700))}); err != nil {
+	file := tasks.File{Path: script, Content: content, Mode: new(fs.FileMode(0o700))}
+	if err := host.WriteFile(ctx, file); err != nil {
 		return err
 	}
 	return out.run(ctx, host, tasks.Command{Args: append(append(interpreter, script), args...), Dir: t.Chdir}, false)

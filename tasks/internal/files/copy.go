@@ -13,21 +13,24 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-// Destination holds the arguments that copy and template share.
-type Destination struct {
+// destinationArgs holds the arguments that copy and template share.
+//
+//nolint:lll // a struct tag can't be broken
+type destinationArgs struct {
 	Dest   string `arg:"dest,required" help:"The path on the host. A final slash makes it a directory, created if missing."`
 	Force  bool   `arg:"force" default:"true" help:"Replace a file that differs. If false, one that exists is left alone."`
 	Follow bool   `arg:"follow" help:"Write through a link at dest, and don't replace it."`
 	hostfile.WriteArgs
 }
 
+//nolint:lll // a struct tag can't be broken
 type copyTask struct {
 	Src           string  `arg:"src" help:"A file or directory, sought in files/. With a final slash, only the directory's contents."`
 	Content       *string `arg:"content,json" help:"The file's text, in place of src."`
 	RemoteSrc     bool    `arg:"remote_src" help:"src is on the host."`
 	DirectoryMode any     `arg:"directory_mode" help:"The mode of the directories that are created."`
 	Checksum      string  `arg:"checksum" help:"The SHA-1 that the source file must have."`
-	Destination
+	destinationArgs
 }
 
 // source is one file to copy.

@@ -19,6 +19,7 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
+//nolint:lll // a struct tag can't be broken
 type fetchTask struct {
 	Src              string `arg:"src,required" help:"The file on the host."`
 	Dest             string `arg:"dest,required" help:"A directory on the controller, relative to the playbook. The file goes to DEST/HOST/SRC."`
@@ -53,7 +54,9 @@ func (t *fetchTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, erro
 		}
 		return tasks.Plan{Output: fetchResult{File: t.Src, Msg: err.Error()}}, nil
 	}
-	plan := tasks.Plan{Output: fetchResult{File: t.Src, Dest: dest, Checksum: state.Checksum, RemoteChecksum: state.Checksum}}
+	plan := tasks.Plan{
+		Output: fetchResult{File: t.Src, Dest: dest, Checksum: state.Checksum, RemoteChecksum: state.Checksum},
+	}
 	have, err := localChecksum(dest)
 	if err == nil && have != state.Checksum {
 		apply := func(ctx context.Context, host tasks.Writer) error { return t.download(ctx, host, state, dest) }
@@ -107,6 +110,7 @@ func (t *fetchTask) download(ctx context.Context, host tasks.Host, state hostfil
 	if err := os.MkdirAll(filepath.Dir(dest), 0o777); err != nil {
 		return err
 	}
+	// Not renameio: it adds up to 20 bytes to dest's name, and a pod's log may have none to spare.
 	temp, err := os.CreateTemp(filepath.Dir(dest), ".installer.*")
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
+//nolint:lll // a struct tag can't be broken
 type fileTask struct {
 	Path    string `arg:"path,required" alias:"dest,name" help:"The path."`
 	State   string `arg:"state" choices:"absent,directory,file,hard,link,touch" help:"What must be there. By default, what is there already; file never creates one."`
@@ -20,7 +21,7 @@ type fileTask struct {
 	Follow  bool   `arg:"follow" default:"true" help:"Give the attributes to what a link points to."`
 	Recurse bool   `arg:"recurse" help:"Give the attributes to everything in the directory. Links in it are not followed."`
 	hostfile.AttributeArgs
-	Times
+	timeArgs
 
 	attributes hostfile.Attributes
 }
@@ -37,7 +38,11 @@ func (t *fileTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error
 	if t.attributes, err = t.Attributes(); err != nil {
 		return tasks.Plan{}, err
 	}
-	if err := errors.Join(t.parseTimes(ctx, host, t.State == "touch"), hostcmd.Paths(ctx, host, &t.Path), hostcmd.Expand(ctx, host, &t.Src)); err != nil {
+	if err := errors.Join(
+		t.parseTimes(ctx, host, t.State == "touch"),
+		hostcmd.Paths(ctx, host, &t.Path),
+		hostcmd.Expand(ctx, host, &t.Src),
+	); err != nil {
 		return tasks.Plan{}, err
 	}
 	t.Path = hostfile.TrimSlash(t.Path)
@@ -107,12 +112,12 @@ func (t *fileTask) directory(ctx context.Context, host tasks.Host, state hostfil
 	}
 	states := []hostfile.State{state}
 	if t.Recurse {
-		below, complaint, err := hostfile.Walk(ctx, host, state.Path)
+		below, unreadable, err := hostfile.Walk(ctx, host, state.Path)
 		if err != nil {
 			return tasks.Plan{}, err
 		}
-		if complaint != "" {
-			return tasks.Plan{}, fmt.Errorf("listing %s: %s", t.Path, complaint)
+		if unreadable != "" {
+			return tasks.Plan{}, fmt.Errorf("listing %s: %s", t.Path, unreadable)
 		}
 		for _, entry := range below {
 			entry.Umask = state.Umask

@@ -12,8 +12,10 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-// Times are the file module's arguments about time stamps.
-type Times struct {
+// timeArgs are the file module's arguments about time stamps.
+//
+//nolint:lll // a struct tag can't be broken
+type timeArgs struct {
 	AccessTime       string `arg:"access_time" help:"now, preserve, or YYYYMMDDHHMM.SS in the host's time zone. The default is now for touch, else preserve."`
 	ModificationTime string `arg:"modification_time" help:"As access_time."`
 
@@ -32,14 +34,24 @@ type stamp struct {
 const stampLayout = "200601021504.05"
 
 // parseTimes checks the arguments, and asks the host what a given time means there.
-func (t *Times) parseTimes(ctx context.Context, host tasks.Host, touch bool) error {
+func (t *timeArgs) parseTimes(ctx context.Context, host tasks.Host, touch bool) error {
 	fallback := "preserve"
 	if touch {
 		fallback = "now"
 	}
 	for _, stamp := range []stamp{
-		{name: "access_time", option: "-a", written: t.AccessTime, current: func(s hostfile.State) int64 { return s.Atime }},
-		{name: "modification_time", option: "-m", written: t.ModificationTime, current: func(s hostfile.State) int64 { return s.Mtime }},
+		{
+			name:    "access_time",
+			option:  "-a",
+			written: t.AccessTime,
+			current: func(s hostfile.State) int64 { return s.Atime },
+		},
+		{
+			name:    "modification_time",
+			option:  "-m",
+			written: t.ModificationTime,
+			current: func(s hostfile.State) int64 { return s.Mtime },
+		},
 	} {
 		if stamp.written = cmp.Or(stamp.written, fallback); stamp.written == "preserve" {
 			continue
@@ -47,9 +59,11 @@ func (t *Times) parseTimes(ctx context.Context, host tasks.Host, touch bool) err
 		if stamp.written != "now" {
 			when, err := time.Parse(stampLayout, stamp.written)
 			if err != nil {
-				return fmt.Errorf("%s must be now, preserve or a quoted YYYYMMDDHHMM.SS, not %q", stamp.name, stamp.written)
+				return fmt.Errorf("%s must be now, preserve or a quoted YYYYMMDDHHMM.SS, not %q",
+					stamp.name, stamp.written)
 			}
-			output, err := hostcmd.Check(ctx, host.Probe, "reading "+stamp.name, hostcmd.Args("date", "-d", when.Format(time.DateTime), "+%s"))
+			output, err := hostcmd.Check(ctx, host.Probe, "reading "+stamp.name,
+				hostcmd.Args("date", "-d", when.Format(time.DateTime), "+%s"))
 			if err != nil {
 				return err
 			}
@@ -62,7 +76,7 @@ func (t *Times) parseTimes(ctx context.Context, host tasks.Host, touch bool) err
 	return nil
 }
 
-func (t *Times) timeChanges(states []hostfile.State) []tasks.Change {
+func (t *timeArgs) timeChanges(states []hostfile.State) []tasks.Change {
 	var changes []tasks.Change
 	for _, stamp := range t.stamps {
 		stale := slices.DeleteFunc(slices.Clone(states), func(s hostfile.State) bool {

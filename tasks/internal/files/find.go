@@ -16,6 +16,7 @@ import (
 	"github.com/installer/installer/tasks/internal/pyregex"
 )
 
+//nolint:lll // a struct tag can't be broken
 type findTask struct {
 	Paths         []string `arg:"paths,required" alias:"name,path" help:"The directories to search."`
 	Patterns      []string `arg:"patterns" alias:"pattern" help:"Globs, one of which a name must match."`
@@ -55,16 +56,17 @@ func (t *findTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error
 		if dir == "" {
 			return plan, errors.New("one of the paths is empty")
 		}
-		states, complaint, err := hostfile.Walk(ctx, host, dir, t.walkOptions()...)
+		states, unreadable, err := hostfile.Walk(ctx, host, dir, t.walkOptions()...)
 		if err != nil {
 			return plan, err
 		}
-		if complaint != "" {
-			result.SkippedPaths[dir] = complaint
-			plan.Warnings = append(plan.Warnings, "skipped "+dir+" or a part of it: "+complaint)
+		if unreadable != "" {
+			result.SkippedPaths[dir] = unreadable
+			plan.Warnings = append(plan.Warnings, "skipped "+dir+" or a part of it: "+unreadable)
 		}
 		result.Examined += len(states)
-		if states, err = t.named(slices.DeleteFunc(states, func(s hostfile.State) bool { return !fits(s) })); err != nil {
+		states, err = t.named(slices.DeleteFunc(states, func(s hostfile.State) bool { return !fits(s) }))
+		if err != nil {
 			return plan, err
 		}
 		if err := t.collect(ctx, host, states, result); err != nil {

@@ -11,17 +11,17 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-// placer plans to put sources at a Destination.
+// placer plans the changes that put source files at dest.
 type placer struct {
-	Destination
+	destinationArgs
 	host        tasks.Host
 	writer      hostfile.Writer
 	directories hostfile.Attributes
 	preserve    bool // each file gets its source's mode
 }
 
-func (d Destination) placer(ctx context.Context, host tasks.Host, directoryMode any) (*placer, error) {
-	p := &placer{Destination: d, host: host, preserve: d.Mode == "preserve"}
+func (d destinationArgs) placer(ctx context.Context, host tasks.Host, directoryMode any) (*placer, error) {
+	p := &placer{destinationArgs: d, host: host, preserve: d.Mode == "preserve"}
 	if p.preserve {
 		p.Mode = nil
 	}
@@ -29,7 +29,8 @@ func (d Destination) placer(ctx context.Context, host tasks.Host, directoryMode 
 	if p.writer, err = p.Writer(); err != nil {
 		return nil, err
 	}
-	if p.directories, err = (hostfile.AttributeArgs{Mode: directoryMode, Owner: d.Owner, Group: d.Group}).Attributes(); err != nil {
+	p.directories, err = (hostfile.AttributeArgs{Mode: directoryMode, Owner: d.Owner, Group: d.Group}).Attributes()
+	if err != nil {
 		return nil, fmt.Errorf("directory_mode: %w", err)
 	}
 	return p, hostcmd.Paths(ctx, host, &p.Dest)
@@ -55,7 +56,8 @@ func (p *placer) file(ctx context.Context, file source) (tasks.Plan, error) {
 	}
 	state, inside := states[0], states[len(states)-1]
 	var parents []tasks.Change
-	linkToDirectory := state.Kind == hostfile.Link && file.name != "" && (inside.Exists || hostfile.TrimSlash(inside.Nearest) == p.Dest)
+	linkToDirectory := state.Kind == hostfile.Link && file.name != "" &&
+		(inside.Exists || hostfile.TrimSlash(inside.Nearest) == p.Dest)
 	if strings.HasSuffix(p.Dest, "/") || state.Kind == hostfile.Directory || linkToDirectory {
 		if file.name == "" {
 			return tasks.Plan{}, fmt.Errorf("dest %s is a directory; with content it must name the file", p.Dest)

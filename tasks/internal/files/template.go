@@ -23,7 +23,7 @@ type templateTask struct {
 	BlockEnd        string `arg:"block_end_string" default:"%}" help:"What ends a block."`
 	CommentStart    string `arg:"comment_start_string" default:"{#" help:"What starts a comment."`
 	CommentEnd      string `arg:"comment_end_string" default:"#}" help:"What ends a comment."`
-	Destination
+	destinationArgs
 }
 
 func (t *templateTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
@@ -36,7 +36,8 @@ func (t *templateTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, e
 		return tasks.Plan{}, err
 	}
 	options := jinja.FileOptions{
-		TrimBlocks: t.TrimBlocks, LstripBlocks: t.LstripBlocks, VariableStart: t.VariableStart, VariableEnd: t.VariableEnd,
+		TrimBlocks: t.TrimBlocks, LstripBlocks: t.LstripBlocks,
+		VariableStart: t.VariableStart, VariableEnd: t.VariableEnd,
 		BlockStart: t.BlockStart, BlockEnd: t.BlockEnd, CommentStart: t.CommentStart, CommentEnd: t.CommentEnd,
 	}
 	text, err := host.Controller().(control.Runtime).RenderWith(t.Src, options, t.Dest)

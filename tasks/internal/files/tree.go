@@ -46,7 +46,8 @@ func (t *tree) addLocal(controller tasks.Controller, found, name string, above [
 		return err
 	}
 	for _, entry := range entries {
-		if err := t.addLocal(controller, filepath.Join(found, entry.Name()), path.Join(name, entry.Name()), append(above, info)); err != nil {
+		source, dest := filepath.Join(found, entry.Name()), path.Join(name, entry.Name())
+		if err := t.addLocal(controller, source, dest, append(above, info)); err != nil {
 			return err
 		}
 	}
@@ -54,12 +55,12 @@ func (t *tree) addLocal(controller tasks.Controller, found, name string, above [
 }
 
 func (t *tree) addRemote(ctx context.Context, host tasks.Host, dir, top string) error {
-	entries, complaint, err := hostfile.Walk(ctx, host, dir, "-follow")
+	entries, unreadable, err := hostfile.Walk(ctx, host, dir, "-follow")
 	if err != nil {
 		return err
 	}
-	if complaint != "" {
-		return fmt.Errorf("listing %s: %s", dir, complaint)
+	if unreadable != "" {
+		return fmt.Errorf("listing %s: %s", dir, unreadable)
 	}
 	var queries []hostfile.Query
 	for _, entry := range entries {

@@ -29,8 +29,8 @@ var (
 	symbolicAction = regexp.MustCompile(`[-+=][^-+=]*`)
 )
 
-// ParseMode reads a number, octal text or a symbolic mode. It returns nil for no mode.
-func ParseMode(v any) (Mode, error) {
+// parseMode reads a number, octal text or a symbolic mode. It returns nil for no mode.
+func parseMode(v any) (Mode, error) {
 	text := strings.TrimSpace(fmt.Sprint(v))
 	switch v := v.(type) {
 	case nil:
@@ -45,7 +45,8 @@ func ParseMode(v any) (Mode, error) {
 	for clause := range strings.SplitSeq(text, ",") {
 		parts := symbolicClause.FindStringSubmatch(clause)
 		if parts == nil {
-			return nil, fmt.Errorf(`mode %q is neither octal, such as "0644", nor symbolic, such as "u=rw,go=r"`, fmt.Sprint(v))
+			return nil, fmt.Errorf(`mode %q is neither octal, such as "0644", nor symbolic, such as "u=rw,go=r"`,
+				fmt.Sprint(v))
 		}
 		clauses = append(clauses, parts)
 	}

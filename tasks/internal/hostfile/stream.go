@@ -40,7 +40,8 @@ func (r *reader) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		if output.ExitCode != 0 {
-			return 0, fmt.Errorf("reading %s: %s", r.path, hostcmd.Cause(tasks.Output{Stderr: output.Stderr, ExitCode: output.ExitCode}))
+			return 0, fmt.Errorf("reading %s: %s",
+				r.path, hostcmd.Cause(tasks.Output{Stderr: output.Stderr, ExitCode: output.ExitCode}))
 		}
 		r.chunks, r.ended = r.chunks+1, len(output.Stdout) < chunkSize
 		r.chunk.Reset(output.Stdout)
@@ -83,7 +84,7 @@ cat -- "$2" >"$_temp" && _commit "$3" '' "$4" "$5" "$6"`
 // Remote is the content of another file on the same host. It never leaves the host.
 func Remote(source State) Content {
 	content := Content{Checksum: source.Checksum, Size: source.Size, private: source.private()}
-	if source.HasContent {
+	if source.hasContent {
 		content.Text = &source.Content
 	}
 	content.Put = func(ctx context.Context, host tasks.Writer, file tasks.File) error {

@@ -17,6 +17,8 @@ import (
 )
 
 // WriteArgs are the arguments of the modules that replace a file's content.
+//
+//nolint:lll // a struct tag can't be broken
 type WriteArgs struct {
 	AttributeArgs
 	Backup       bool   `arg:"backup" help:"Keep the old file beside the new, with the time in its name."`
@@ -128,7 +130,9 @@ func (w Writer) Converge(state State, content Content) ([]tasks.Change, Written,
 
 // Kept is the result for a file whose content stays.
 func (w Writer) Kept(state State) Written {
-	return Written{Result: w.Result(state, state.Kind, state.Size), Dest: state.Path, Path: state.Path, Checksum: state.Checksum}
+	return Written{
+		Result: w.Result(state, state.Kind, state.Size), Dest: state.Path, Path: state.Path, Checksum: state.Checksum,
+	}
 }
 
 // Edit plans to give a file a changed text. Unlike Replace, it reaches all of the file's hard links.
@@ -146,7 +150,9 @@ touch -r "$1" -- "$2" && chmod "$(printf %o $((mode & (0707 | mode << 3))))" -- 
 
 // Replace plans to write a file, whatever it holds now.
 func (w Writer) Replace(state State, content Content) ([]tasks.Change, Written, error) {
-	written := Written{Result: w.Result(state, Regular, content.Size), Dest: state.Path, Path: state.Path, Checksum: content.Checksum}
+	written := Written{
+		Result: w.Result(state, Regular, content.Size), Dest: state.Path, Path: state.Path, Checksum: content.Checksum,
+	}
 	if state.Exists && state.Kind != Regular && state.Kind != Link {
 		return nil, written, fmt.Errorf("%s is a %s, so it can't be replaced by a file", state.Path, state.Kind)
 	}
@@ -184,8 +190,8 @@ func (w Writer) Replace(state State, content Content) ([]tasks.Change, Written, 
 	return []tasks.Change{{Summary: summary, Diff: diff, Apply: apply}}, written, nil
 }
 
-// explainMissingParent is not a check in the plan, because in check mode an earlier task that
-// would have made the directory has not.
+// explainMissingParent is not a check in the plan, because in check mode an earlier task that would have
+// made the directory has not run.
 func explainMissingParent(err error, state State, made bool) error {
 	if parent := Parent(state.Path); err != nil && !made && len(state.Missing(parent)) > 0 {
 		return fmt.Errorf("the directory %s does not exist: %w", parent, err)

@@ -20,8 +20,10 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-// HTTPArgs are the arguments that get_url and uri share.
-type HTTPArgs struct {
+// httpArgs are the arguments that get_url and uri share.
+//
+//nolint:lll // a struct tag can't be broken
+type httpArgs struct {
 	URL            string            `arg:"url,required" help:"The URL."`
 	Headers        map[string]string `arg:"headers" help:"Headers to send. A redirect to another server gets none of them."`
 	Username       string            `arg:"url_username" alias:"user,username" help:"The user, for basic authentication."`
@@ -46,11 +48,11 @@ type request struct {
 
 // client makes requests as a host.
 type client struct {
-	HTTPArgs
+	httpArgs
 	transport *transport
 }
 
-func (a HTTPArgs) client(ctx context.Context, host tasks.Host, run hostcmd.Runner, timeout float64) (*client, error) {
+func (a httpArgs) client(ctx context.Context, host tasks.Host, run hostcmd.Runner, timeout float64) (*client, error) {
 	if timeout <= 0 {
 		return nil, errors.New("timeout must be above 0")
 	}
@@ -151,8 +153,10 @@ func (c *client) build(ctx context.Context, r request, target *url.URL, trusted 
 }
 
 func (r *request) follows(response *http.Response) bool {
-	redirects := slices.Contains([]int{301, 302, 303, 307, 308}, response.StatusCode) && response.Header.Get("Location") != ""
-	return redirects && (r.follow == "all" || r.follow == "safe" && (r.method == http.MethodGet || r.method == http.MethodHead))
+	redirects := slices.Contains([]int{301, 302, 303, 307, 308}, response.StatusCode) &&
+		response.Header.Get("Location") != ""
+	return redirects &&
+		(r.follow == "all" || r.follow == "safe" && (r.method == http.MethodGet || r.method == http.MethodHead))
 }
 
 // redirect turns the request into a GET where a browser would.
@@ -172,7 +176,8 @@ func (r *request) redirect(response *http.Response) (*url.URL, error) {
 func readBody(body io.Reader) ([]byte, error) {
 	content, err := io.ReadAll(io.LimitReader(body, hostfile.MaxText+1))
 	if len(content) > hostfile.MaxText {
-		return nil, fmt.Errorf("the response is larger than the limit of %d MiB; save it with dest", hostfile.MaxText>>20)
+		return nil, fmt.Errorf("the response is larger than the limit of %d MiB; save it with dest",
+			hostfile.MaxText>>20)
 	}
 	return content, err
 }

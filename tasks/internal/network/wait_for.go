@@ -16,6 +16,7 @@ import (
 	"github.com/installer/installer/tasks/internal/pyregex"
 )
 
+//nolint:lll // a struct tag can't be broken
 type waitForTask struct {
 	Host           string  `arg:"host" default:"127.0.0.1" help:"The machine with the port, as the host reaches it."`
 	Port           *int    `arg:"port" help:"The TCP port."`
@@ -51,7 +52,7 @@ func (t *waitForTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, er
 		return tasks.Plan{}, err
 	}
 	result := &waitResult{State: t.State, Port: t.Port, Path: t.Path}
-	// Waiting is a step so that check mode, in which the awaited thing was never started, skips it.
+	// Waiting is a Change so that check mode skips it: there, what it waits for was never started.
 	apply := func(ctx context.Context, host tasks.Writer) error {
 		start := time.Now()
 		defer func() { result.Elapsed = int(time.Since(start).Seconds()) }()
@@ -130,7 +131,8 @@ func (t *waitForTask) lookAtPort(ctx context.Context, host tasks.Host) (lack str
 
 // portScript connects to port $2 of $1 within $3 seconds, and if $4 is set prints what it hears.
 const portScript = `if command -v bash >/dev/null; then
-	timeout "$(($3 + 2))" bash -c 'exec 3<>"/dev/tcp/$1/$2" || exit 1; [ -z "$3" ] || timeout 1 cat <&3; exit 0' bash "$1" "$2" "$4"
+	timeout "$(($3 + 2))" bash -c 'exec 3<>"/dev/tcp/$1/$2" || exit 1; [ -z "$3" ] || timeout 1 cat <&3; exit 0' \
+		bash "$1" "$2" "$4"
 elif command -v nc >/dev/null; then
 	nc -w "$3" "$1" "$2" </dev/null
 else
@@ -139,7 +141,8 @@ fi`
 
 func (t *waitForTask) lookFromHost(ctx context.Context, host tasks.Host) (lack string, err error) {
 	seconds, read := strconv.Itoa(int(max(t.ConnectTimeout, 1))), map[bool]string{true: "read"}[t.SearchRegex != ""]
-	output, err := host.Probe(ctx, hostcmd.Script(portScript, strings.Trim(t.Host, "[]"), strconv.Itoa(*t.Port), seconds, read))
+	output, err := host.Probe(ctx,
+		hostcmd.Script(portScript, strings.Trim(t.Host, "[]"), strconv.Itoa(*t.Port), seconds, read))
 	if output.ExitCode == 127 {
 		return "", errors.New("the host's sshd forbids TCP forwarding, and it has neither bash nor nc")
 	}

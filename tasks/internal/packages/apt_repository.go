@@ -14,6 +14,7 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
+//nolint:lll // a struct tag can't be broken
 type repositoryTask struct {
 	Repo                sourceLine `arg:"repo,required" help:"The line, which starts with deb or deb-src. ppa: is not supported."`
 	State               string     `arg:"state" choices:"present,absent" default:"present" help:"Whether sources.list or a .list file must have it."`
@@ -101,7 +102,7 @@ func (t *repositoryTask) edits(files []hostfile.State) []sourceEdit {
 
 func (t *repositoryTask) write(edit sourceEdit) ([]tasks.Change, error) {
 	file, mode := edit.file, t.Mode
-	// Only a file of sources.list.d goes: not sources.list, nor what a link leads to.
+	// Delete an emptied file only in sources.list.d: never sources.list, nor the target of a link.
 	if edit.text == "" && hostfile.Parent(file.Path) == mainSources+".d" {
 		remove := hostcmd.Change("remove "+file.Path, hostcmd.Args("rm", "-f", "--", file.Path))
 		remove.Diff = file.Diff(hostfile.Text(""), file.Perm)
@@ -121,8 +122,9 @@ func (t *repositoryTask) write(edit sourceEdit) ([]tasks.Change, error) {
 // update undoes the edits if it fails. A bad source would break every later use of apt, and the
 // next run would find nothing to do.
 func (t *repositoryTask) update(edits []sourceEdit) tasks.Change {
-	update := (&aptTask{UpdateCacheRetries: t.UpdateCacheRetries, UpdateCacheMaxDelay: t.UpdateCacheMaxDelay}).update(newResult())
-	return tasks.Change{Summary: update.Summary, Opaque: true, Apply: func(ctx context.Context, host tasks.Writer) error {
+	apt := &aptTask{UpdateCacheRetries: t.UpdateCacheRetries, UpdateCacheMaxDelay: t.UpdateCacheMaxDelay}
+	update := apt.update(newResult())
+	apply := func(ctx context.Context, host tasks.Writer) error {
 		err := update.Apply(ctx, host)
 		if err == nil {
 			return nil
@@ -133,7 +135,8 @@ func (t *repositoryTask) update(edits []sourceEdit) tasks.Change {
 			err = errors.Join(err, restore(ctx, host, edit.file))
 		}
 		return err
-	}}
+	}
+	return tasks.Change{Summary: update.Summary, Opaque: true, Apply: apply}
 }
 
 func restore(ctx context.Context, host tasks.Writer, file hostfile.State) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
+//nolint:lll // a struct tag can't be broken
 type dnfTask struct {
 	Name            []string `arg:"name" alias:"pkg" help:"The packages: names, NAME-VERSION, globs, @groups, or the paths or URLs of .rpm files."`
 	State           string   `arg:"state" choices:"present,installed,latest,absent,removed" default:"present" help:"Whether they must be installed."`
@@ -57,7 +58,8 @@ func (t *dnfTask) Plan(ctx context.Context, host tasks.Host) (plan tasks.Plan, e
 	add := func(verb string, names []string, certain bool) {
 		if len(names) > 0 {
 			action := append([]string{verb}, names...)
-			plan.Changes = append(plan.Changes, out.transaction("dnf "+strings.Join(action, " "), "rpm -qa", t.dnf(action...), !certain))
+			plan.Changes = append(plan.Changes,
+				out.transaction("dnf "+strings.Join(action, " "), "rpm -qa", t.dnf(action...), !certain))
 		}
 	}
 	if t.UpdateCache {
@@ -94,7 +96,8 @@ func rpmKnows(name string) bool {
 }
 
 func (t *dnfTask) sort(ctx context.Context, host tasks.Host) (installed, missing []string, err error) {
-	output, err := hostcmd.Check(ctx, host.Probe, "listing packages", hostcmd.AdminScript(rpmScript, append([]string{t.State}, t.Name...)...))
+	output, err := hostcmd.Check(ctx, host.Probe, "listing packages",
+		hostcmd.AdminScript(rpmScript, append([]string{t.State}, t.Name...)...))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -59,13 +59,14 @@ func (t *dnfTask) resolve(ctx context.Context, host tasks.Host, spec string) (st
 	doing := "finding the version of a package (allow_downgrade=true would not ask)"
 	switch {
 	case strings.Contains(spec, "://") || strings.HasSuffix(spec, ".rpm"):
-		// In check mode, the task that brings a file has not.
+		// In check mode, an earlier task that would copy the file has not run.
 		const script = `case $2 in *://*) ;; *) [ -e "$2" ] || exit 0 ;; esac; rpm -qp --nosignature --qf "$1" "$2"`
 		return hostcmd.Check(ctx, host.Probe, doing, hostcmd.AdminScript(script, rpmFormat, spec))
 	case !rpmKnows(spec) || strings.ContainsAny(spec, "*?[") || !strings.Contains(spec, "-"):
 		return "", nil
 	}
-	// The old yum never installs by a downgrade. dnf is slow, so it is asked only if the start of the spec is installed.
+	// The old yum never installs by a downgrade. dnf is slow, so it is asked only if a package
+	// whose name starts the spec is installed.
 	const script = `command -v dnf >/dev/null || exit 0; name=$1
 while [ "$name" != "${name%-*}" ]; do name=${name%-*}; ! rpm -q "$name" >/dev/null || echo "$name"; done`
 	names, err := hostcmd.Check(ctx, host.Probe, "listing packages", hostcmd.AdminScript(script, spec))

@@ -10,6 +10,7 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
+//nolint:lll // a struct tag can't be broken
 type selectionTask struct {
 	Name      string `arg:"name,required" help:"The package, which dpkg must know."`
 	Selection string `arg:"selection,required" choices:"install,hold,deinstall,purge" help:"What dpkg is to do with it."`
@@ -21,7 +22,8 @@ func (t *selectionTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, 
 	if !dpkgName.MatchString(t.Name) {
 		return tasks.Plan{}, fmt.Errorf("%q can't be the name of a package", t.Name)
 	}
-	output, err := hostcmd.Check(ctx, host.Probe, "reading the selection", hostcmd.Admin("dpkg", "--get-selections", t.Name))
+	output, err := hostcmd.Check(ctx, host.Probe, "reading the selection",
+		hostcmd.Admin("dpkg", "--get-selections", t.Name))
 	if err != nil {
 		return tasks.Plan{}, err
 	}
@@ -37,7 +39,8 @@ func (t *selectionTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, 
 	// check mode pass when an earlier task would have installed it.
 	const script = `echo "$1 $2" | dpkg --set-selections || exit
 dpkg --get-selections "$1" 2>/dev/null | grep -q "$2\$" || { echo 'dpkg does not know that package' >&2; exit 1; }`
-	change := hostcmd.Change(fmt.Sprintf("%s: %s -> %s", t.Name, before, t.Selection), hostcmd.AdminScript(script, t.Name, t.Selection))
+	change := hostcmd.Change(fmt.Sprintf("%s: %s -> %s", t.Name, before, t.Selection),
+		hostcmd.AdminScript(script, t.Name, t.Selection))
 	change.Diff = &tasks.Diff{Path: t.Name, Before: before + "\n", After: t.Selection + "\n"}
 	plan.Changes = []tasks.Change{change}
 	return plan, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
+//nolint:lll // a struct tag can't be broken
 type modprobeTask struct {
 	Name       string `arg:"name,required" help:"The kernel module."`
 	State      string `arg:"state" choices:"present,absent" default:"present" help:"Whether it must be loaded. One that is built in counts as loaded."`
@@ -43,7 +44,8 @@ func (t *modprobeTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, e
 	}
 	plan := tasks.Plan{Output: map[string]string{"name": t.Name, "state": t.State, "params": t.Params}}
 	if t.State == "present" && loaded == "" {
-		plan.Changes = append(plan.Changes, hostcmd.Change("load "+t.Name, hostcmd.Admin(append([]string{"modprobe", "--", t.Name}, params...)...)))
+		plan.Changes = append(plan.Changes,
+			hostcmd.Change("load "+t.Name, hostcmd.Admin(append([]string{"modprobe", "--", t.Name}, params...)...)))
 	} else if t.State == "absent" && loaded != "" {
 		plan.Changes = append(plan.Changes, hostcmd.Change("unload "+t.Name, hostcmd.Admin("modprobe", "-r", t.Name)))
 	}
@@ -70,7 +72,9 @@ func (t *modprobeTask) pattern() string {
 
 // persist makes the wanted lines the only ones in a directory that match the pattern. It comments
 // out others, and adds the wanted ones to the module's own file.
-func (t *modprobeTask) persist(ctx context.Context, host tasks.Host, dir, pattern string, wanted []string) ([]tasks.Change, error) {
+func (t *modprobeTask) persist(
+	ctx context.Context, host tasks.Host, dir, pattern string, wanted []string,
+) ([]tasks.Change, error) {
 	if t.Persistent == "absent" {
 		wanted = nil
 	}
@@ -113,7 +117,8 @@ func (t *modprobeTask) persist(ctx context.Context, host tasks.Host, dir, patter
 // configFiles reads a directory's *.conf files. own comes last, whether it exists or not.
 func configFiles(ctx context.Context, host tasks.Host, dir, own string) ([]hostfile.State, error) {
 	own = hostfile.Join(dir, own)
-	list := hostcmd.Script(`for file in "$1"/*.conf; do [ ! -f "$file" ] || [ "$file" = "$2" ] || printf '%s\0' "$file"; done`, dir, own)
+	list := hostcmd.Script(
+		`for file in "$1"/*.conf; do [ ! -f "$file" ] || [ "$file" = "$2" ] || printf '%s\0' "$file"; done`, dir, own)
 	names, err := hostcmd.Check(ctx, host.Probe, "listing "+dir, list)
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
+//nolint:lll // a struct tag can't be broken
 type mountTask struct {
 	Path   string `arg:"path,required" alias:"name" help:"The mount point. For swap, none or swap, as fstab has it."`
 	State  string `arg:"state,required" choices:"present,mounted,unmounted,absent,absent_from_fstab" help:"present and absent_from_fstab only edit fstab, and unmounted only unmounts. mounted and absent do both."`
@@ -83,7 +84,9 @@ func (t *mountTask) entry() fstabEntry {
 	return fstabEntry{t.Src, t.Path, t.FSType, t.Opts, strconv.Itoa(t.Dump), strconv.Itoa(t.Passno)}
 }
 
-func (t *mountTask) planFstab(ctx context.Context, host tasks.Host) (changes []tasks.Change, old fstabEntry, err error) {
+func (t *mountTask) planFstab(
+	ctx context.Context, host tasks.Host,
+) (changes []tasks.Change, old fstabEntry, err error) {
 	if t.State == "unmounted" {
 		return nil, old, nil
 	}
@@ -103,7 +106,7 @@ func (t *mountTask) planFstab(ctx context.Context, host tasks.Host) (changes []t
 	return changes, old, err
 }
 
-// isMounted is false for the states that don't care.
+// isMounted is false, without looking, for the states that only edit fstab.
 func (t *mountTask) isMounted(ctx context.Context, host tasks.Host) (bool, error) {
 	if t.State == "present" || t.State == "absent_from_fstab" || !path.IsAbs(t.Path) {
 		return false, nil

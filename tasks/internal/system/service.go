@@ -7,6 +7,7 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
+//nolint:lll // a struct tag can't be broken
 type serviceTask struct {
 	Name         string `arg:"name,required" help:"The service."`
 	State        string `arg:"state" choices:"started,stopped,restarted,reloaded" help:"restarted and reloaded always change, and start a stopped service."`
@@ -20,6 +21,13 @@ func (t *serviceTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, er
 	if t.State == "" && t.Enabled == nil && t.Masked == nil && !t.DaemonReload {
 		return tasks.Plan{}, errors.New("one of state or enabled is required")
 	}
-	unit := systemdTask{Name: t.Name, State: t.State, Enabled: t.Enabled, Masked: t.Masked, DaemonReload: t.DaemonReload, Scope: "system"}
+	unit := systemdTask{
+		Name:         t.Name,
+		State:        t.State,
+		Enabled:      t.Enabled,
+		Masked:       t.Masked,
+		DaemonReload: t.DaemonReload,
+		Scope:        "system",
+	}
 	return unit.Plan(ctx, host)
 }

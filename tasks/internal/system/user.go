@@ -14,6 +14,7 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
+//nolint:lll // a struct tag can't be broken
 type userTask struct {
 	Name           string   `arg:"name,required" alias:"user" help:"The user."`
 	State          string   `arg:"state" choices:"present,absent" default:"present" help:"Whether it must exist."`
@@ -68,7 +69,9 @@ func (t *userTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error
 	if err != nil {
 		return tasks.Plan{}, err
 	}
-	result := &userResult{Name: t.Name, State: t.State, System: t.System, CreateHome: t.CreateHome, Groups: strings.Join(t.Groups, ",")}
+	result := &userResult{
+		Name: t.Name, State: t.State, System: t.System, CreateHome: t.CreateHome, Groups: strings.Join(t.Groups, ","),
+	}
 	result.describe(have)
 	plan := tasks.Plan{Output: result}
 	switch {
@@ -93,7 +96,9 @@ func (t *userTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error
 			return err
 		})
 	}
-	if hash := t.Password; hash != nil && len(*hash) != 13 && strings.Trim(*hash, "!*") != "" && !strings.HasPrefix(strings.TrimLeft(*hash, "!"), "$") {
+	hash := t.Password
+	if hash != nil && len(*hash) != 13 && strings.Trim(*hash, "!*") != "" &&
+		!strings.HasPrefix(strings.TrimLeft(*hash, "!"), "$") {
 		plan.Warnings = []string{"the password does not look like a hash, so nobody can log in with it"}
 	}
 	return plan, nil
@@ -189,7 +194,8 @@ func (t *userTask) modify(have account) []tasks.Change {
 		changes = append(changes, t.change("set "+strings.Join(changed, ", "), line))
 	}
 	if home := cmp.Or(t.Home, have.home); t.CreateHome && !have.hasHome && home != "" && home != "/dev/null" {
-		command := hostcmd.AdminScript(`[ ! -e "$2" ] || exit 0; `+homeScript, t.Name, home, cmp.Or(t.Skeleton, "/etc/skel"))
+		command := hostcmd.AdminScript(`[ ! -e "$2" ] || exit 0; `+homeScript,
+			t.Name, home, cmp.Or(t.Skeleton, "/etc/skel"))
 		changes = append(changes, hostcmd.Change(fmt.Sprintf("user %s: create %s", t.Name, home), command))
 	}
 	return changes

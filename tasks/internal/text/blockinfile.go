@@ -13,6 +13,7 @@ import (
 	"github.com/installer/installer/tasks/internal/pyregex"
 )
 
+//nolint:lll // a struct tag can't be broken
 type blockTask struct {
 	Path           string `arg:"path,required" alias:"dest,destfile,name" help:"The file."`
 	State          string `arg:"state" choices:"present,absent" default:"present" help:"Whether the block must be there."`
@@ -32,8 +33,10 @@ func (t *blockTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, erro
 	switch {
 	case t.InsertAfter != "" && t.InsertBefore != "":
 		return tasks.Plan{}, errors.New("give insertafter or insertbefore, not both")
-	case t.marker(t.MarkerBegin) == t.marker(t.MarkerEnd) || strings.Count(t.marker(t.MarkerBegin)+t.marker(t.MarkerEnd), "\n") > 2:
-		return tasks.Plan{}, errors.New("the markers must be two different single lines, or the block could not be found again; put {mark} in marker")
+	case t.marker(t.MarkerBegin) == t.marker(t.MarkerEnd) ||
+		strings.Count(t.marker(t.MarkerBegin)+t.marker(t.MarkerEnd), "\n") > 2:
+		return tasks.Plan{}, errors.New("the markers must be two different single lines, " +
+			"or the block could not be found again; put {mark} in marker")
 	}
 	missing := missingPolicy(t.State, t.Create)
 	if !t.Create {

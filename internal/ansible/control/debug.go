@@ -13,7 +13,6 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-//nolint:lll // a struct tag can't be broken
 type debug struct {
 	Msg       *any   `arg:"msg,ordered" help:"What to print."`
 	Var       string `arg:"var,expression" help:"An expression whose value to print. It holds no template, unless it is one whole template that gives a variable's name."`

@@ -17,7 +17,6 @@ func Module() tasks.Module {
 	}
 }
 
-//nolint:lll // a struct tag can't be broken
 type task struct {
 	Source string `arg:"src,required" help:"A config of spec 3.0.0 to 3.5.0: a file on the controller, or a URL that the controller fetches."`
 }

@@ -14,8 +14,6 @@ import (
 )
 
 // MetaArgs are the arguments of meta.
-//
-//nolint:lll // a struct tag can't be broken
 type MetaArgs struct {
 	Action string `arg:"action,freeform,required" choices:"flush_handlers,end_host,end_play,end_batch,end_role,clear_facts,reset_connection,noop"`
 }

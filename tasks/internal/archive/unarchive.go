@@ -25,7 +25,6 @@ func Modules() []tasks.Module {
 	return []tasks.Module{unarchive}
 }
 
-//nolint:lll // a struct tag can't be broken
 type unarchiveTask struct {
 	Src       string     `arg:"src,required" help:"The archive, sought in files/. With remote_src, a path on the host or a URL."`
 	Dest      string     `arg:"dest,required" help:"The directory, which must exist."`

@@ -10,7 +10,6 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-//nolint:lll // a struct tag can't be broken
 type commandTask struct {
 	Cmd  string   `arg:"cmd,freeform" help:"The command line, split at spaces outside quotes."`
 	Argv []string `arg:"argv" help:"The program and its arguments, in place of cmd."`

@@ -23,7 +23,6 @@ func Modules() []tasks.Module {
 	return []tasks.Module{module.Builtin[setupTask]("setup", "Gather the common facts about the host.", "gather_facts")}
 }
 
-//nolint:lll // a struct tag can't be broken
 type setupTask struct {
 	GatherSubset  []string `arg:"gather_subset" default:"all" help:"all, min, hardware, network, virtual, or a part of one; ! before a name leaves it out."`
 	Filter        []string `arg:"filter" help:"Keep only the facts that match one of these globs."`

@@ -14,8 +14,6 @@ import (
 )
 
 // destinationArgs holds the arguments that copy and template share.
-//
-//nolint:lll // a struct tag can't be broken
 type destinationArgs struct {
 	Dest   string `arg:"dest,required" help:"The path on the host. A final slash makes it a directory, created if missing."`
 	Force  bool   `arg:"force" default:"true" help:"Replace a file that differs. If false, one that exists is left alone."`
@@ -23,7 +21,6 @@ type destinationArgs struct {
 	hostfile.WriteArgs
 }
 
-//nolint:lll // a struct tag can't be broken
 type copyTask struct {
 	Src           string  `arg:"src" help:"A file or directory, sought in files/. With a final slash, only the directory's contents."`
 	Content       *string `arg:"content,json" help:"The file's text, in place of src."`

@@ -19,7 +19,6 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-//nolint:lll // a struct tag can't be broken
 type fetchTask struct {
 	Src              string `arg:"src,required" help:"The file on the host."`
 	Dest             string `arg:"dest,required" help:"A directory on the controller, relative to the playbook. The file goes to DEST/HOST/SRC."`

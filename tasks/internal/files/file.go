@@ -12,7 +12,6 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-//nolint:lll // a struct tag can't be broken
 type fileTask struct {
 	Path    string `arg:"path,required" alias:"dest,name" help:"The path."`
 	State   string `arg:"state" choices:"absent,directory,file,hard,link,touch" help:"What must be there. By default, what is there already; file never creates one."`

@@ -13,8 +13,6 @@ import (
 )
 
 // timeArgs are the file module's arguments about time stamps.
-//
-//nolint:lll // a struct tag can't be broken
 type timeArgs struct {
 	AccessTime       string `arg:"access_time" help:"now, preserve, or YYYYMMDDHHMM.SS in the host's time zone. The default is now for touch, else preserve."`
 	ModificationTime string `arg:"modification_time" help:"As access_time."`

@@ -16,7 +16,6 @@ import (
 	"github.com/installer/installer/tasks/internal/pyregex"
 )
 
-//nolint:lll // a struct tag can't be broken
 type findTask struct {
 	Paths         []string `arg:"paths,required" alias:"name,path" help:"The directories to search."`
 	Patterns      []string `arg:"patterns" alias:"pattern" help:"Globs, one of which a name must match."`

@@ -11,7 +11,6 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-//nolint:lll // a struct tag can't be broken
 type statTask struct {
 	Path          string `arg:"path,required" alias:"dest,name" help:"The path."`
 	Follow        bool   `arg:"follow" help:"Describe what a link points to."`

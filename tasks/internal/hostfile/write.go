@@ -17,8 +17,6 @@ import (
 )
 
 // WriteArgs are the arguments of the modules that replace a file's content.
-//
-//nolint:lll // a struct tag can't be broken
 type WriteArgs struct {
 	AttributeArgs
 	Backup       bool   `arg:"backup" help:"Keep the old file beside the new, with the time in its name."`

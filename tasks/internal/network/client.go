@@ -21,8 +21,6 @@ import (
 )
 
 // httpArgs are the arguments that get_url and uri share.
-//
-//nolint:lll // a struct tag can't be broken
 type httpArgs struct {
 	URL            string            `arg:"url,required" help:"The URL."`
 	Headers        map[string]string `arg:"headers" help:"Headers to send. A redirect to another server gets none of them."`

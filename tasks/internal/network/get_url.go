@@ -19,7 +19,6 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-//nolint:lll // a struct tag can't be broken
 type getURLTask struct {
 	httpArgs
 	Dest     string  `arg:"dest,required" help:"The file on the host, or a directory to put it in."`

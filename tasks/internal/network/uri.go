@@ -24,7 +24,6 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-//nolint:lll // a struct tag can't be broken
 type uriTask struct {
 	httpArgs
 	Method          string  `arg:"method" default:"GET" help:"The method."`

@@ -16,7 +16,6 @@ import (
 	"github.com/installer/installer/tasks/internal/pyregex"
 )
 
-//nolint:lll // a struct tag can't be broken
 type waitForTask struct {
 	Host           string  `arg:"host" default:"127.0.0.1" help:"The machine with the port, as the host reaches it."`
 	Port           *int    `arg:"port" help:"The TCP port."`

@@ -16,7 +16,6 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-//nolint:lll // a struct tag can't be broken
 type aptTask struct {
 	Name                 []string `arg:"name" alias:"package,pkg" help:"The packages, as NAME or NAME=VERSION. Both may hold a *."`
 	State                string   `arg:"state" choices:"present,latest,absent,fixed" default:"present" help:"Whether they must be installed."`

@@ -14,7 +14,6 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-//nolint:lll // a struct tag can't be broken
 type repositoryTask struct {
 	Repo                sourceLine `arg:"repo,required" help:"The line, which starts with deb or deb-src. ppa: is not supported."`
 	State               string     `arg:"state" choices:"present,absent" default:"present" help:"Whether sources.list or a .list file must have it."`

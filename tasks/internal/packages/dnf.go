@@ -11,7 +11,6 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-//nolint:lll // a struct tag can't be broken
 type dnfTask struct {
 	Name            []string `arg:"name" alias:"pkg" help:"The packages: names, NAME-VERSION, globs, @groups, or the paths or URLs of .rpm files."`
 	State           string   `arg:"state" choices:"present,installed,latest,absent,removed" default:"present" help:"Whether they must be installed."`

@@ -10,7 +10,6 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-//nolint:lll // a struct tag can't be broken
 type selectionTask struct {
 	Name      string `arg:"name,required" help:"The package, which dpkg must know."`
 	Selection string `arg:"selection,required" choices:"install,hold,deinstall,purge" help:"What dpkg is to do with it."`

@@ -27,7 +27,6 @@ func Modules() []tasks.Module {
 	}
 }
 
-//nolint:lll // a struct tag can't be broken
 type packageTask struct {
 	Name           []string `arg:"name,required" help:"The packages."`
 	State          string   `arg:"state" choices:"present,installed,latest,absent,removed" default:"present" help:"Whether they must be installed."`

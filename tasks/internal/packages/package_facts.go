@@ -11,7 +11,6 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-//nolint:lll // a struct tag can't be broken
 type factsTask struct {
 	Manager  []string `arg:"manager" choices:"auto,apt,rpm,dnf,dnf5,yum,zypper" default:"auto" help:"The databases to try. All but apt mean rpm's, and auto is both."`
 	Strategy string   `arg:"strategy" choices:"first,all" default:"first" help:"Whether to stop at the first that has packages."`

@@ -13,7 +13,6 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-//nolint:lll // a struct tag can't be broken
 type modprobeTask struct {
 	Name       string `arg:"name,required" help:"The kernel module."`
 	State      string `arg:"state" choices:"present,absent" default:"present" help:"Whether it must be loaded. One that is built in counts as loaded."`

@@ -15,7 +15,6 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-//nolint:lll // a struct tag can't be broken
 type mountTask struct {
 	Path   string `arg:"path,required" alias:"name" help:"The mount point. For swap, none or swap, as fstab has it."`
 	State  string `arg:"state,required" choices:"present,mounted,unmounted,absent,absent_from_fstab" help:"present and absent_from_fstab only edit fstab, and unmounted only unmounts. mounted and absent do both."`

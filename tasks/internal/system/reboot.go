@@ -15,7 +15,6 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-//nolint:lll // a struct tag can't be broken
 type rebootTask struct {
 	RebootTimeout   float64 `arg:"reboot_timeout" alias:"reboot_timeout_sec" default:"600" help:"Seconds to wait for the host to come back, and again for test_command."`
 	ConnectTimeout  float64 `arg:"connect_timeout" alias:"connect_timeout_sec" default:"15" help:"Seconds for each attempt to reach it."`

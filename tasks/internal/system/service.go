@@ -7,7 +7,6 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-//nolint:lll // a struct tag can't be broken
 type serviceTask struct {
 	Name         string `arg:"name,required" help:"The service."`
 	State        string `arg:"state" choices:"started,stopped,restarted,reloaded" help:"restarted and reloaded always change, and start a stopped service."`

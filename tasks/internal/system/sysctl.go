@@ -14,7 +14,6 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-//nolint:lll // a struct tag can't be broken
 type sysctlTask struct {
 	Name         string `arg:"name,required" alias:"key" help:"The parameter, such as net.ipv4.ip_forward."`
 	Value        string `arg:"value" alias:"val" help:"Its value. true and false mean 1 and 0."`

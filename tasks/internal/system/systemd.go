@@ -12,7 +12,6 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-//nolint:lll // a struct tag can't be broken
 type systemdTask struct {
 	Name         string `arg:"name" alias:"service,unit" help:"The unit. With no suffix, a service."`
 	State        string `arg:"state" choices:"started,stopped,restarted,reloaded" help:"restarted and reloaded always change, and start a stopped unit."`

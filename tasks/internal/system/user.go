@@ -14,7 +14,6 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-//nolint:lll // a struct tag can't be broken
 type userTask struct {
 	Name           string   `arg:"name,required" alias:"user" help:"The user."`
 	State          string   `arg:"state" choices:"present,absent" default:"present" help:"Whether it must exist."`

@@ -13,7 +13,6 @@ import (
 	"github.com/installer/installer/tasks/internal/pyregex"
 )
 
-//nolint:lll // a struct tag can't be broken
 type blockTask struct {
 	Path           string `arg:"path,required" alias:"dest,destfile,name" help:"The file."`
 	State          string `arg:"state" choices:"present,absent" default:"present" help:"Whether the block must be there."`

@@ -11,7 +11,6 @@ import (
 	"github.com/installer/installer/tasks/internal/hostfile"
 )
 
-//nolint:lll // a struct tag can't be broken
 type iniTask struct {
 	Path           string   `arg:"path,required" alias:"dest" help:"The file."`
 	Section        string   `arg:"section" help:"The section. Without one, the lines above the first section."`

@@ -12,7 +12,6 @@ import (
 	"github.com/installer/installer/tasks/internal/pyregex"
 )
 
-//nolint:lll // a struct tag can't be broken
 type lineTask struct {
 	Path         string  `arg:"path,required" alias:"dest,destfile,name" help:"The file."`
 	State        string  `arg:"state" choices:"present,absent" default:"present" help:"Whether the line must be there."`

@@ -61,7 +61,7 @@ func (c *Client) BindBootstrapAccount(ctx context.Context, namespace string) err
 // bearer, which takes no right of ours.
 func (c *Client) TokenMayRequest(ctx context.Context, token string) (bool, error) {
 	config := rest.AnonymousClientConfig(c.config)
-	config.BearerToken = token
+	config.BearerToken, config.Transport = token, c.config.Transport
 	api, err := newAPI(config)
 	if err != nil {
 		return false, err

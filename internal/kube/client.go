@@ -77,6 +77,11 @@ func New(options Options) (*Client, error) {
 	return connect(config, options.Log)
 }
 
+// NewWithTransport returns a client whose every request goes to transport, for a test's API in memory.
+func NewWithTransport(server string, transport http.RoundTripper) (*Client, error) {
+	return connect(&rest.Config{Host: server, Transport: transport}, nil)
+}
+
 func connect(config *rest.Config, log func(string)) (c *Client, err error) {
 	silenceKlog()
 	c = &Client{connection: &connection{config: config, log: log}}
@@ -93,7 +98,7 @@ func connect(config *rest.Config, log func(string)) (c *Client, err error) {
 }
 
 // DryRun returns a client for --check. It reads as c does; a write is not sent and reports no error,
-// and a Lease is granted at once. The API's own dry run would need the right to write.
+// and a Lease is granted at once. The API's own dry run would need the right to write, so only Apply uses it.
 func (c *Client) DryRun() *Client { return &Client{connection: c.connection, dryRun: true} }
 
 // Server is the API's URL as the kubeconfig gives it.

@@ -1,4 +1,5 @@
-// Package kubetest gives a unit test a client of an API that the test plays itself.
+// Package kubetest gives a unit test a Kubernetes API with no cluster: New keeps objects in memory, and
+// Client lets the test write each answer itself.
 package kubetest
 
 import (

@@ -104,13 +104,17 @@ func (c *Client) RequestCertificate(ctx context.Context, name string, request []
 		if object, err := requests.Get(ctx, name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			return object, err
 		}
-		return requests.Create(ctx, &certsv1.CertificateSigningRequest{
+		created := &certsv1.CertificateSigningRequest{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Spec: certsv1.CertificateSigningRequestSpec{
 				Request: request, SignerName: certsv1.KubeAPIServerClientKubeletSignerName,
 				Usages: []certsv1.KeyUsage{certsv1.UsageDigitalSignature, certsv1.UsageClientAuth},
 			},
-		}, metav1.CreateOptions{})
+		}
+		if c.dryRun {
+			return created, nil
+		}
+		return requests.Create(ctx, created, metav1.CreateOptions{})
 	})
 	if err != nil {
 		return nil, nil, err

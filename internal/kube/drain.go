@@ -31,6 +31,9 @@ func (c *Client) PodsToDrain(ctx context.Context, node string) ([]corev1.Pod, er
 // and their volumes detached. A dead kubelet never confirms either, so with one it waits only for the
 // evictions. No other pod is touched: the successor of one that tolerates the cordon may land here again.
 func (c *Client) Drain(ctx context.Context, node string, pods []corev1.Pod, kubeletAlive bool) error {
+	if c.dryRun { // no eviction is sent, so the pods would never go
+		return nil
+	}
 	err := untilClear(ctx, "make room for the pod elsewhere or relax its budget", func() ([]string, error) {
 		return c.evictAll(ctx, node, pods, kubeletAlive)
 	})

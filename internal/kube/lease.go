@@ -69,6 +69,11 @@ func (l *Lease) Acquire(ctx context.Context, limit time.Duration) (held context.
 // Lead runs work whenever this process holds the Lease, until ctx ends or work fails. If the Lease
 // is lost, work's context ends and Lead waits for it again. It is given back only after work returns.
 func (l *Lease) Lead(ctx context.Context, work func(context.Context) error) error {
+	if l.client.dryRun {
+		if err := work(ctx); ctx.Err() == nil {
+			return err
+		}
+	}
 	for ctx.Err() == nil {
 		if err := l.client.CheckRights(ctx, l.rights()); err != nil && ctx.Err() == nil {
 			return err

@@ -97,8 +97,9 @@ func (a *Approver) List(node string, spec *nodespec.Spec, shared csr.SharedPolic
 // Unlist stops reviewing a node's CSRs.
 func (a *Approver) Unlist(node string) {
 	a.mu.Lock()
-	defer a.mu.Unlock()
 	delete(a.nodes, node)
+	a.mu.Unlock()
+	a.facts.View.Wake(node) // Await may be waiting for a review that will now never be made
 }
 
 // Recheck has a listed node's pending CSRs reviewed again.

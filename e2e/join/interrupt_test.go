@@ -34,27 +34,48 @@ func TestKilledAtTwentyMoments(t *testing.T) {
 			random := rand.New(rand.NewPCG(2024, lane))
 			h := labtest.Blank(t, fmt.Sprint("victim", lane))
 			for i, task := range tasks {
-				node := fmt.Sprintf("%s-%d", h.Name, i)
-				inventory := h.Inventory(t, "node_name: "+node, "node_labels: {a: b}")
 				delay := time.Duration(random.Int64N(int64(20+200*lane) * int64(time.Millisecond)))
-				t.Logf("killing %s after %q", delay, task)
-				run := labtest.Start(t, "join", "-v", "-i", inventory)
-				for deadline := time.Now().Add(2 * time.Minute); !strings.Contains(run.Stderr(), ": "+task+": ") && time.Now().Before(deadline); {
-					time.Sleep(2 * time.Millisecond)
+				// A join that finished before the kill does not count: try again, sooner, with a new node.
+				for attempt := 1; ; attempt++ {
+					if killAndResume(t, h, fmt.Sprintf("%s-%d-%d", h.Name, i, attempt), task, delay) {
+						break
+					}
+					if attempt == 8 {
+						t.Fatalf("%d joins finished before they could be killed after %q", attempt, task)
+					}
+					delay /= 4
 				}
-				time.Sleep(delay)
-				run.Kill()
-				run.Wait(t)
-
-				join(t, 0, inventory)
-				labtest.WantWorking(t, node)
-				labtest.WantIdle(t, "join", "-i", inventory)
-				h.Sh(t, `test ! -e /etc/kubernetes/bootstrap-kubelet.conf; test ! -e /var/lib/installer/unverified
-					systemctl stop kubelet; rm -rf /etc/kubernetes /var/lib/kubelet/* /etc/systemd/system/kubelet.service.d`)
-				labtest.Kubectl(t, "delete node "+node)
 			}
 		})
 	}
+}
+
+// killAndResume kills a join a while after a task, checks that the next join finishes the work, and makes the
+// host blank again. It reports whether the first join was still running, and so ended by that SIGKILL.
+func killAndResume(t *testing.T, h *labtest.Host, node, task string, delay time.Duration) (killed bool) {
+	inventory := h.Inventory(t, "node_name: "+node, "node_labels: {a: b}")
+	t.Logf("killing %s after %q", delay, task)
+	run := labtest.Start(t, "join", "-v", "-i", inventory)
+	for deadline := time.Now().Add(2 * time.Minute); !strings.Contains(run.Stderr(), ": "+task+": "); {
+		if time.Now().After(deadline) {
+			t.Fatalf("the join never logged the task %q", task)
+		}
+		time.Sleep(2 * time.Millisecond) // AwaitLog looks too seldom to hit a short task
+	}
+	time.Sleep(delay)
+	run.Kill()
+	status := run.Wait(t).ExitCode
+	if killed = status == 128+int(syscall.SIGKILL); !killed && status != 0 {
+		t.Fatalf("the join failed by itself, with exit status %d", status)
+	}
+
+	join(t, 0, inventory)
+	labtest.WantWorking(t, node)
+	labtest.WantIdle(t, "join", "-i", inventory)
+	h.Sh(t, `test ! -e /etc/kubernetes/bootstrap-kubelet.conf; test ! -e /var/lib/installer/unverified
+		systemctl stop kubelet; rm -rf /etc/kubernetes /var/lib/kubelet/* /etc/systemd/system/kubelet.service.d`)
+	labtest.Kubectl(t, "delete node "+node)
+	return killed
 }
 
 func TestKilledWhileRollingOutABadConfig(t *testing.T) {

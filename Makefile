@@ -4,7 +4,8 @@ GOLANGCI_LINT ?= golangci-lint
 PREFIX ?= /usr/local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-# Every target uses the same flags, so that the dependencies are compiled once.
+# Every target uses the same flags, so that the dependencies are compiled once. The one exception is
+# the unit tests, for which lab/run-tests turns on cgo and the race detector.
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS 2>/dev/null)) -trimpath
 
@@ -44,7 +45,7 @@ image: ## build dist/installer-image.tar, a container image named IMAGE; needs n
 	GOOS=linux go build -ldflags '-s -w -X main.version=$(VERSION)' -o dist/image/installer ./cmd/installer
 	GOOS= GOARCH= go run ./internal/tools/mkimage dist/image/installer '$(IMAGE)' dist/installer-image.tar
 
-test: ## run every test; those in the lab need root or sudo
+test: ## run every test, the unit tests under -race; those in the lab need root or sudo
 	@lab/run-tests
 
 lint: ## run go vet, golangci-lint and shellcheck

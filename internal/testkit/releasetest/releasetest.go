@@ -42,7 +42,8 @@ func Binary(t testing.TB) string {
 	source := t.TempDir()
 	Run(t, Root(t), "git", "archive", "--output", filepath.Join(source, "tree.tar"), Commit)
 	Run(t, source, "tar", "-xf", "tree.tar")
-	Run(t, source, "go", "build", "-buildvcs=false", "-o", binary, "./cmd/installer")
+	// Static like the release, even when the race detector has turned cgo on for the tests.
+	Run(t, source, "env", "CGO_ENABLED=0", "go", "build", "-buildvcs=false", "-o", binary, "./cmd/installer")
 	return binary
 }
 

@@ -24,13 +24,16 @@ manual: ## write the man pages and shell completions to bin/share
 install uninstall: ROOT = $(DESTDIR)$(if $(filter ~ ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
 
 # sudo often has no Go on its PATH; then this installs what `make` has built.
-install: $(if $(shell command -v go 2>/dev/null),all) ## install the binary, manuals and completions in PREFIX, below DESTDIR
-	@test -x bin/installer -a -d bin/share || { echo 'Go is not on PATH: run make as a user who has it, then make install again.' >&2; exit 1; }
+install: $(if $(shell command -v go 2>/dev/null),all)
+install: ## install the binary, manuals and completions in PREFIX, below DESTDIR
+	@test -x bin/installer -a -d bin/share || \
+		{ echo 'Go is not on PATH: run make as a user who has it, then make install again.' >&2; exit 1; }
 	umask 022 && mkdir -p "$(ROOT)/bin" && install -m 755 bin/installer "$(ROOT)/bin/installer"
 	@umask 022 && for file in bin/share/*/*/*; do \
 		to="$(ROOT)/$${file#bin/}"; mkdir -p "$${to%/*}" && install -m 644 "$$file" "$$to" || exit; \
 	done
-	umask 022 && mkdir -p "$(ROOT)/share/doc/installer/docs" && install -m 644 docs/*.md "$(ROOT)/share/doc/installer/docs"
+	umask 022 && mkdir -p "$(ROOT)/share/doc/installer/docs" && \
+		install -m 644 docs/*.md "$(ROOT)/share/doc/installer/docs"
 
 uninstall: ## remove what install put in PREFIX
 	rm -f "$(ROOT)"/bin/installer "$(ROOT)"/share/man/man1/installer.1 "$(ROOT)"/share/man/man1/installer-*.1 \
@@ -51,7 +54,8 @@ test: ## run every test, the unit tests under -race; those in the lab need root 
 lint: ## run go vet, golangci-lint and shellcheck
 	go vet -tags lab ./...
 	$(GOLANGCI_LINT) run ./...
-	shellcheck --external-sources --check-sourced lab/lab lab/as-root lab/build lab/demo lab/run-tests .ci/run packaging/dist bench/run
+	shellcheck --external-sources --check-sourced lab/lab lab/as-root lab/build lab/demo lab/run-tests \
+		.ci/run packaging/dist bench/run
 
 demo: ## join three hosts to a real cluster on this machine, then clean up; needs root or sudo
 	@lab/demo

@@ -30,7 +30,8 @@ func (b *bench) requestCertificates(count int, prefix string) {
 		request := csrtest.Serving(name, csrtest.SANs(name, simulatedAddress(i)))
 		request.Name = name
 		check(client.Post().Resource("certificatesigningrequests").
-			SetHeader("Impersonate-User", "system:node:"+name).SetHeader("Impersonate-Group", "system:nodes", "system:authenticated").
+			SetHeader("Impersonate-User", "system:node:"+name).
+			SetHeader("Impersonate-Group", "system:nodes", "system:authenticated").
 			Body(request).Do(context.Background()).Error())
 	})
 }
@@ -48,7 +49,9 @@ func (b *bench) deleteCSRs() {
 
 // approveUnseen approves a request with no check at all.
 func (b *bench) approveUnseen(request *certsv1.CertificateSigningRequest) error {
-	request.Status.Conditions = []certsv1.CertificateSigningRequestCondition{{Type: certsv1.CertificateApproved, Status: corev1.ConditionTrue}}
+	request.Status.Conditions = []certsv1.CertificateSigningRequestCondition{
+		{Type: certsv1.CertificateApproved, Status: corev1.ConditionTrue},
+	}
 	_, err := b.csrs.UpdateApproval(context.Background(), request.Name, request, metav1.UpdateOptions{})
 	return err
 }
@@ -65,7 +68,8 @@ func (b *bench) pending(count int) (await func()) {
 		defer close(over)
 		defer cancel()
 		for event := range events {
-			if request, ok := event.Object.(*certsv1.CertificateSigningRequest); ok && len(request.Status.Conditions) > 0 && request.Spec.Username == "system:node:"+request.Name {
+			request, ok := event.Object.(*certsv1.CertificateSigningRequest)
+			if ok && len(request.Status.Conditions) > 0 && request.Spec.Username == "system:node:"+request.Name {
 				if seen[request.Name] = true; len(seen) == count {
 					return
 				}

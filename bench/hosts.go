@@ -26,7 +26,8 @@ func (b *bench) blankHosts(count int) string {
 	})
 	b.booted, b.joined = count, false
 	run("kubectl", "delete", "nodes", "--wait=false", "--selector", "kubernetes.io/hostname!=cp1")
-	run("kubectl", "delete", "configmaps", "--wait=false", "--namespace", "kube-system", "--selector", "installer.installer.github.io/record")
+	run("kubectl", "delete", "configmaps", "--wait=false", "--namespace", "kube-system",
+		"--selector", "installer.installer.github.io/record")
 	b.deleteCSRs()
 	run("sync")
 	return b.inventory(count, hostAddress)
@@ -45,7 +46,8 @@ func (b *bench) inventory(count int, address func(i int) string) string {
 	for i := range count {
 		fmt.Fprintf(&text, "    %s: {ansible_host: %s", hostName(i), address(i))
 		if port := b.relays[address(i)]; port != "" {
-			fmt.Fprintf(&text, ", ansible_port: %s, ansible_ssh_extra_args: %s", port, strings.Join(viaRelay(address(i)), " "))
+			fmt.Fprintf(&text, ", ansible_port: %s, ansible_ssh_extra_args: %s",
+				port, strings.Join(viaRelay(address(i)), " "))
 		}
 		text.WriteString("}\n")
 	}
@@ -66,7 +68,10 @@ func (b *bench) onHosts(script string) {
 func (b *bench) bareSSH(count int, address func(i int) string, script string) sample {
 	return timed(func() {
 		each(count, forks, func(i int) {
-			ssh := []string{"ssh", "-F", "none", "-i", b.lab + "/id_ed25519", "-oBatchMode=yes", "-oKexAlgorithms=curve25519-sha256", "-oUserKnownHostsFile=" + b.lab + "/known_hosts"}
+			ssh := []string{
+				"ssh", "-F", "none", "-i", b.lab + "/id_ed25519", "-oBatchMode=yes",
+				"-oKexAlgorithms=curve25519-sha256", "-oUserKnownHostsFile=" + b.lab + "/known_hosts",
+			}
 			if port := b.relays[address(i)]; port != "" {
 				ssh = append(append(ssh, "-p", port), viaRelay(address(i))...)
 			}

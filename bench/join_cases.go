@@ -30,7 +30,8 @@ var nodeFiles = map[string]string{
 func (b *bench) prepareNodeFiles() {
 	token := strings.TrimSpace(run("lab/lab", "on", "cp1", "kubeadm", "token", "create"))
 	b.write("ca.crt", string(b.config.CAData))
-	b.write("config.yaml", run("kubectl", "get", "configmap", "kubelet-config", "--namespace", "kube-system", "-o", "jsonpath={.data.kubelet}"))
+	b.write("config.yaml", run("kubectl", "get", "configmap", "kubelet-config",
+		"--namespace", "kube-system", "-o", "jsonpath={.data.kubelet}"))
 	b.write("bootstrap.conf", fmt.Sprintf(`apiVersion: v1
 kind: Config
 clusters: [{name: lab, cluster: {server: %q, certificate-authority: /etc/kubernetes/pki/ca.crt}}]
@@ -64,7 +65,8 @@ func (b *bench) kubeletsAlone(count int) sample {
 	b.blankHosts(count)
 	each(count, forks, func(i int) {
 		for name, path := range nodeFiles {
-			feed(string(must(os.ReadFile(b.scratch+"/"+name))), "lab/lab", "on", hostName(i), "install", "-D", "/dev/stdin", path)
+			feed(string(must(os.ReadFile(b.scratch+"/"+name))),
+				"lab/lab", "on", hostName(i), "install", "-D", "/dev/stdin", path)
 		}
 	})
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)

@@ -24,7 +24,8 @@ func (b *bench) loadInventory() {
 			if i%100 == 0 {
 				fmt.Fprintf(&text, "rack%[1]d:\n  vars: {rack: %[1]d}\n  hosts:\n", i/100)
 			}
-			fmt.Fprintf(&text, "    %s: {ansible_host: %s, slot: %d, node_labels: {tier: web}}\n", hostName(i), simulatedAddress(i), i%100)
+			fmt.Fprintf(&text, "    %s: {ansible_host: %s, slot: %d, node_labels: {tier: web}}\n",
+				hostName(i), simulatedAddress(i), i%100)
 		}
 		path := b.write("large.yaml", text.String())
 		list := func(command ...string) sample {
@@ -56,8 +57,11 @@ func (b *bench) files() {
 	b.raceInStages([]string{title, title + ", again"},
 		contender{floor, func() []sample {
 			b.onHosts(empty)
-			write := fmt.Sprintf(`sh -ec 'cd /etc/bench; for n in $(seq %d); do echo setting = $n >$n.conf; sync $n.conf; done'`, files)
-			return []sample{b.bareSSH(count, hostAddress, write), b.bareSSH(count, hostAddress, "sh -c 'sha1sum /etc/bench/*'")}
+			write := fmt.Sprintf(
+				`sh -ec 'cd /etc/bench; for n in $(seq %d); do echo setting = $n >$n.conf; sync $n.conf; done'`, files)
+			return []sample{
+				b.bareSSH(count, hostAddress, write), b.bareSSH(count, hostAddress, "sh -c 'sha1sum /etc/bench/*'"),
+			}
 		}},
 		contender{installer, twice(b.binary, "run")},
 		contender{ansible, twice("ansible-playbook")})
@@ -67,14 +71,16 @@ func (b *bench) files() {
 func (b *bench) manyHosts(count int) {
 	count = b.size(count)
 	b.blankHosts(1)
-	b.onHosts(`echo MaxStartups 1000 >/etc/ssh/sshd_config.d/many.conf; systemctl set-property ssh TasksMax=infinity; systemctl restart ssh`)
+	b.onHosts(`echo MaxStartups 1000 >/etc/ssh/sshd_config.d/many.conf; ` +
+		`systemctl set-property ssh TasksMax=infinity; systemctl restart ssh`)
 	address := func(int) string { return hostAddress(0) }
 	inventory := b.inventory(count, address)
 	play := func(command ...string) func() sample {
 		return func() sample {
 			b.onHosts("rm -rf /etc/bench; mkdir /etc/bench")
 			// Ansible shares a connection between names for one address, unless each has a socket of its own.
-			return b.play(true, append(command, "-i", inventory, "-e", "ansible_control_path=%(directory)s/{{inventory_hostname}}.ssh", "bench/playbooks/many.yaml")...)
+			return b.play(true, append(command, "-i", inventory,
+				"-e", "ansible_control_path=%(directory)s/{{inventory_hostname}}.ssh", "bench/playbooks/many.yaml")...)
 		}
 	}
 	b.race(fmt.Sprintf("a playbook on %d SSH-only hosts", count),

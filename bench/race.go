@@ -53,7 +53,8 @@ func (b *bench) raceInStages(titles []string, contenders ...contender) {
 	}
 	for stage, title := range titles {
 		fmt.Printf("\n%s (load average before: %s)\n", title, load)
-		ours := median(column(results[slices.IndexFunc(contenders, func(c contender) bool { return c.name == installer })], stage))
+		isOurs := func(c contender) bool { return c.name == installer }
+		ours := median(column(results[slices.IndexFunc(contenders, isOurs)], stage))
 		for i, c := range contenders {
 			if len(results[i]) > 0 {
 				printRow(c.name, column(results[i], stage), ours)
@@ -81,7 +82,8 @@ func median(samples []sample) sample {
 func printRow(name string, samples []sample, ours sample) {
 	m := median(samples)
 	row := fmt.Sprintf("  %-10s %8.3f s  %-26s", name, m.wall.Seconds(),
-		fmt.Sprintf("(%d runs, %.3f to %.3f)", len(samples), samples[0].wall.Seconds(), samples[len(samples)-1].wall.Seconds()))
+		fmt.Sprintf("(%d runs, %.3f to %.3f)",
+			len(samples), samples[0].wall.Seconds(), samples[len(samples)-1].wall.Seconds()))
 	if m.peakKiB > 0 {
 		row += fmt.Sprintf(" %7.2f s of CPU %4d MiB ", m.cpu.Seconds(), m.peakKiB>>10)
 	}

@@ -51,7 +51,8 @@ func must[T any](value T, err error) T {
 
 func inventory(t *testing.T, worker *labtest.Host, controlPlane ...*labtest.Host) string {
 	t.Helper()
-	return labtest.Inventory(t, labtest.Group("control_plane", controlPlane...)+labVariables+labtest.Group("workers", worker))
+	return labtest.Inventory(t,
+		labtest.Group("control_plane", controlPlane...)+labVariables+labtest.Group("workers", worker))
 }
 
 // members asks cp1's etcd itself, and returns the names, with "+learner" where that applies.
@@ -82,7 +83,8 @@ func callEtcd(t *testing.T, call, body string) string {
 	return labtest.ControlPlane().Sh(t, fmt.Sprintf(`cd /etc/kubernetes/pki/etcd; python3 -c '
 import ssl, sys, urllib.request
 tls = ssl.create_default_context(cafile="ca.crt"); tls.load_cert_chain("peer.crt", "peer.key")
-print(urllib.request.urlopen("https://127.0.0.1:2379/v3/cluster/member/%s", sys.argv[1].encode(), context=tls).read().decode())' '%s'`, call, body))
+print(urllib.request.urlopen("https://127.0.0.1:2379/v3/cluster/member/%s",
+  sys.argv[1].encode(), context=tls).read().decode())' '%s'`, call, body))
 }
 
 func wantMembers(t *testing.T, want ...string) {
@@ -94,7 +96,8 @@ func wantMembers(t *testing.T, want ...string) {
 
 func editKubeadmConfig(t *testing.T, sedScript string) {
 	t.Helper()
-	labtest.Kubectl(t, "-n kube-system get configmap kubeadm-config -o yaml | sed '"+sedScript+"' | kubectl --kubeconfig /etc/kubernetes/admin.conf replace -f -")
+	labtest.Kubectl(t, "-n kube-system get configmap kubeadm-config -o yaml | sed '"+
+		sedScript+"' | kubectl --kubeconfig /etc/kubernetes/admin.conf replace -f -")
 }
 
 // One story, as each step needs the cluster that the last one left.
@@ -116,9 +119,11 @@ func TestGrowAndShrink(t *testing.T) {
 	step("refusals change nothing", func(t *testing.T) {
 		before := cp2.Fingerprint(t)
 		labtest.Report(t, 0, append(join, "--check")...)
-		labtest.WantFailure(t, labtest.Report(t, 2, "join", "-i", inventory(t, worker, cp2), "-l", "cp2"), "cp2", "inventory-invalid", "no other control-plane host")
+		labtest.WantFailure(t, labtest.Report(t, 2, "join", "-i", inventory(t, worker, cp2), "-l", "cp2"),
+			"cp2", "inventory-invalid", "no other control-plane host")
 		editKubeadmConfig(t, "s/controlPlaneEndpoint:/#&/")
-		labtest.WantFailure(t, labtest.Report(t, 2, append(join, "-l", "cp2")...), "cp2", "task-failed", "controlPlaneEndpoint")
+		labtest.WantFailure(t, labtest.Report(t, 2, append(join, "-l", "cp2")...),
+			"cp2", "task-failed", "controlPlaneEndpoint")
 		editKubeadmConfig(t, "s/#controlPlaneEndpoint:/controlPlaneEndpoint:/")
 		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "cp1")...), "cp1", "etcd-quorum", "last")
 		if cp2.Fingerprint(t) != before {
@@ -130,8 +135,10 @@ func TestGrowAndShrink(t *testing.T) {
 		// The cluster's own CA, written another way, is no obstacle.
 		cp2.WriteFile(t, pki+"ca.crt", "The cluster's CA\n"+cp1.Sh(t, "cat "+pki+"ca.crt")+"\n")
 		cp2.Sh(t, "touch /etc/kubernetes/bootstrap-kubelet.conf")
-		labtest.WantFailure(t, labtest.Report(t, 2, append(join, "-l", "cp2")...), "cp2", "task-failed", "bootstrap-kubelet.conf", "kubeadm_ignore_preflight_errors")
-		if keys := cp2.Sh(t, "grep -rl 'PRIVATE KEY' /etc/kubernetes /var/lib/installer 2>/dev/null || true"); keys != "" {
+		labtest.WantFailure(t, labtest.Report(t, 2, append(join, "-l", "cp2")...), "cp2",
+			"task-failed", "bootstrap-kubelet.conf", "kubeadm_ignore_preflight_errors")
+		keys := cp2.Sh(t, "grep -rl 'PRIVATE KEY' /etc/kubernetes /var/lib/installer 2>/dev/null || true")
+		if keys != "" {
 			t.Errorf("keys are left: %s", keys)
 		}
 		labtest.WantNoToken(t, "cp2")
@@ -165,7 +172,8 @@ func TestGrowAndShrink(t *testing.T) {
 
 	step("the next join keeps that host, and marks a Node that was deleted", func(t *testing.T) {
 		labtest.Kubectl(t, "delete node cp2")
-		if summary := labtest.HostIn(t, labtest.Report(t, 0, join...), "cp3").Summary; strings.Contains(summary, "joined") {
+		summary := labtest.HostIn(t, labtest.Report(t, 0, join...), "cp3").Summary
+		if strings.Contains(summary, "joined") {
 			t.Errorf("cp3 was joined anew: %s", summary)
 		}
 		labtest.WantWorking(t, "cp1", "cp2", "cp3", "worker")
@@ -182,7 +190,8 @@ func TestGrowAndShrink(t *testing.T) {
 	step("it takes writes with one host off, and keeps its quorum", func(t *testing.T) {
 		cp3.PowerOff(t)
 		labtest.Eventually(t, time.Minute, func() error {
-			_, err := cp1.TrySh("kubectl --kubeconfig /etc/kubernetes/admin.conf label --overwrite namespace default written=yes")
+			_, err := cp1.TrySh(
+				"kubectl --kubeconfig /etc/kubernetes/admin.conf label --overwrite namespace default written=yes")
 			return err
 		})
 		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "cp2")...), "cp2", "etcd-quorum", "cp3")
@@ -193,7 +202,8 @@ func TestGrowAndShrink(t *testing.T) {
 		wantMembers(t, "cp1", "cp2", "cp3")
 		cp3.Boot(t)
 		labtest.Eventually(t, 2*time.Minute, func() error {
-			_, err := cp1.TrySh("kubectl --kubeconfig /etc/kubernetes/admin.conf --server https://" + cp3.IP + ":6443 get --raw /readyz")
+			_, err := cp1.TrySh("kubectl --kubeconfig /etc/kubernetes/admin.conf --server https://" +
+				cp3.IP + ":6443 get --raw /readyz")
 			return err
 		})
 	})
@@ -201,7 +211,8 @@ func TestGrowAndShrink(t *testing.T) {
 	step("three become two, and no fewer", func(t *testing.T) {
 		// The others reach the API at a second address of cp3's, and then at one that only floats there.
 		cp3.Sh(t, "ip addr add 10.78.0.1/24 dev eth0; ip addr add 10.78.0.100/32 dev eth0")
-		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "cp3", "-e", "cluster_endpoint=10.78.0.1")...), "cp3", "task-failed", "cluster_endpoint of cp1")
+		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "cp3", "-e", "cluster_endpoint=10.78.0.1")...),
+			"cp3", "task-failed", "cluster_endpoint of cp1")
 		labtest.Report(t, 0, append(leave, "cp3", "-e", "cluster_endpoint=10.78.0.100")...)
 		cp3.Sh(t, "ip addr flush dev eth0 to 10.78.0.0/24")
 		wantMembers(t, "cp1", "cp2")
@@ -223,16 +234,21 @@ func TestGrowAndShrink(t *testing.T) {
 	step("a wiped member is named, and the hint removes it", func(t *testing.T) {
 		// A voter with nobody at its address, as a wiped cp3 would leave.
 		callEtcd(t, "add", fmt.Sprintf(`{"peerURLs": ["https://%s:2380"]}`, cp3.IP))
-		labtest.WantFailure(t, labtest.Report(t, 2, append(join, "--rejoin", "-l", "cp3")...), "cp3", "etcd-stale-member", "installer leave --force --limit cp3")
+		labtest.WantFailure(t, labtest.Report(t, 2, append(join, "--rejoin", "-l", "cp3")...),
+			"cp3", "etcd-stale-member", "installer leave --force --limit cp3")
 		labtest.Report(t, 0, append(leave, "cp3", "--force")...)
 		wantMembers(t, "cp1", "cp2")
 	})
 
 	const etcdFiles = "/etc/etcd-client/"
-	step("with etcd external, a host joins once the other is inspected, and one that runs pods is refused", func(t *testing.T) {
+	const external = "with etcd external, a host joins once the other is inspected, and one that runs pods is refused"
+	step(external, func(t *testing.T) {
 		labtest.Report(t, 0, append(leave, "cp2")...)
-		cp1.Sh(t, fmt.Sprintf("mkdir %[1]s; cd %[2]s; cp etcd/ca.crt apiserver-etcd-client.* %[1]s", etcdFiles, pki))
-		editKubeadmConfig(t, fmt.Sprintf(`s|local:$|external: {endpoints: ["https://%s:2379"], caFile: %[2]sca.crt, certFile: %[2]sapiserver-etcd-client.crt, keyFile: %[2]sapiserver-etcd-client.key}|; /dataDir:/d`, cp1.IP, etcdFiles))
+		cp1.Sh(t,
+			fmt.Sprintf("mkdir %[1]s; cd %[2]s; cp etcd/ca.crt apiserver-etcd-client.* %[1]s", etcdFiles, pki))
+		editKubeadmConfig(t, fmt.Sprintf(`s|local:$|external: {endpoints: ["https://%s:2379"], caFile: %[2]sca.crt, `+
+			`certFile: %[2]sapiserver-etcd-client.crt, keyFile: %[2]sapiserver-etcd-client.key}|; /dataDir:/d`,
+			cp1.IP, etcdFiles))
 		cp3.WriteFile(t, etcdFiles+"ca.crt", cp1.Sh(t, "cat "+etcdFiles+"ca.crt"))
 		cp3.WriteFile(t, "/var/lib/etcd/member/data", "another etcd's")
 		runStandalonePod(t, cp2)
@@ -258,10 +274,12 @@ func TestGrowAndShrink(t *testing.T) {
 	step("of two runs that each remove a host, the second is refused", func(t *testing.T) {
 		// The test plays the first, which has the Lease and marks cp1 as left.
 		setHolder := func(holder string) {
-			labtest.Kubectl(t, `-n kube-system patch lease installer-etcd -p '{"spec": {"holderIdentity": "`+holder+`", "leaseDurationSeconds": 600}}'`)
+			labtest.Kubectl(t, `-n kube-system patch lease installer-etcd -p '{"spec": {"holderIdentity": "`+
+				holder+`", "leaseDurationSeconds": 600}}'`)
 		}
 		setLeft := func(left bool) {
-			labtest.Kubectl(t, fmt.Sprintf(`-n kube-system patch configmap installer-node-cp1 -p '{"data": {"record.json": "{\"version\": 1, \"node\": \"cp1\", \"left\": %t}"}}'`, left))
+			labtest.Kubectl(t, fmt.Sprintf(`-n kube-system patch configmap installer-node-cp1 `+
+				`-p '{"data": {"record.json": "{\"version\": 1, \"node\": \"cp1\", \"left\": %t}"}}'`, left))
 		}
 		setHolder("the first")
 		second := labtest.Start(t, append(leave, "cp3", "-v", "-o", "json")...)
@@ -271,7 +289,8 @@ func TestGrowAndShrink(t *testing.T) {
 		r := second.Wait(t).Report(t, 2)
 		setLeft(false)
 		labtest.WantFailure(t, r, "cp3", "etcd-quorum", "last")
-		if task := labtest.HostIn(t, r, "cp3").Failure.Task; task != "mark record and cordon" || labtest.Node(t, "cp3").Spec.Unschedulable {
+		task := labtest.HostIn(t, r, "cp3").Failure.Task
+		if task != "mark record and cordon" || labtest.Node(t, "cp3").Spec.Unschedulable {
 			t.Errorf("it failed at %q, or cp3 was cordoned", task)
 		}
 	})
@@ -329,12 +348,14 @@ spec:
 	}
 	labtest.Report(t, 1, "install", "-i", two, "--kubeconfig", two)
 	outage := inventory(t, follower, founder, &labtest.Host{Name: "silent", IP: labtest.UnusedIP(t)})
-	r := labtest.Report(t, 2, "install", "-i", outage, "-l", "founder", "--kubeconfig", kubeconfig, "--connect-timeout", "5s")
+	r := labtest.Report(t, 2, "install", "-i", outage, "-l", "founder",
+		"--kubeconfig", kubeconfig, "--connect-timeout", "5s")
 	labtest.WantFailure(t, r, "founder", "task-failed", "silent could not be inspected")
 	t.Run("several hosts need an endpoint", func(t *testing.T) {
 		several := inventory(t, follower, founder, labtest.Blank(t, "second"))
 		for _, mode := range []string{"--check", "--check=false"} {
-			if r := labtest.Report(t, 1, "install", "-i", several, "--kubeconfig", kubeconfig, mode); !strings.Contains(r.Error.Message, "no cluster_endpoint") {
+			r := labtest.Report(t, 1, "install", "-i", several, "--kubeconfig", kubeconfig, mode)
+			if !strings.Contains(r.Error.Message, "no cluster_endpoint") {
 				t.Errorf("error %+v, want one that asks for cluster_endpoint", r.Error)
 			}
 		}
@@ -375,8 +396,10 @@ spec:
 		const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf "
 		founder.Sh(t, kubectl+"create configmap shared --from-literal owner=them")
 		overlapping := append(slices.Clone(install), "--apply", write("shared.yaml", []byte(
-			"{apiVersion: v1, kind: ConfigMap, metadata: {name: first}}\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {owner: us}}")))
-		labtest.WantFailure(t, labtest.Report(t, 2, overlapping...), "founder", "task-failed", "shared", ".data.owner", "kubectl-create", "--force-conflicts")
+			"{apiVersion: v1, kind: ConfigMap, metadata: {name: first}}\n---\n"+
+				"{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {owner: us}}")))
+		labtest.WantFailure(t, labtest.Report(t, 2, overlapping...), "founder",
+			"task-failed", "shared", ".data.owner", "kubectl-create", "--force-conflicts")
 		founder.Sh(t, "! "+kubectl+"get configmap first")
 		labtest.Report(t, 0, append(overlapping, "--force-conflicts")...)
 		founder.Sh(t, kubectl+"get configmap shared -o yaml | grep 'owner: us'")
@@ -392,7 +415,10 @@ func TestInstallUsesAnInitThatWasFinishedByHand(t *testing.T) {
 	t.Parallel()
 	h := labtest.Blank(t, "rescued")
 	h.ImportImages(t)
-	install := []string{"install", "-i", labtest.Inventory(t, labtest.Group("control_plane", h)+labVariables), "--kubeconfig", filepath.Join(t.TempDir(), "admin.conf")}
+	install := []string{
+		"install", "-i", labtest.Inventory(t, labtest.Group("control_plane", h)+labVariables),
+		"--kubeconfig", filepath.Join(t.TempDir(), "admin.conf"),
+	}
 	killed := labtest.Start(t, install...)
 	labtest.Eventually(t, time.Minute, func() error {
 		_, err := h.TrySh("test -e /etc/kubernetes/manifests/kube-scheduler.yaml")
@@ -401,10 +427,12 @@ func TestInstallUsesAnInitThatWasFinishedByHand(t *testing.T) {
 	killed.Kill()
 	// Without kubelet-finalize, only etcd shows that it was finished.
 	h.Sh(t, `pkill -KILL -x kubeadm || true
-		kubeadm init --config /var/lib/installer/kubeadm/config.yaml --skip-phases preflight,kubelet-finalize,addon >/dev/null
+		kubeadm init --config /var/lib/installer/kubeadm/config.yaml \
+			--skip-phases preflight,kubelet-finalize,addon >/dev/null
 		kubectl --kubeconfig /etc/kubernetes/admin.conf create configmap precious`)
 
 	labtest.Report(t, 0, install...)
-	h.Sh(t, "kubectl --kubeconfig /etc/kubernetes/admin.conf get configmap precious; test ! -e /var/lib/installer/kubeadm")
+	h.Sh(t,
+		"kubectl --kubeconfig /etc/kubernetes/admin.conf get configmap precious; test ! -e /var/lib/installer/kubeadm")
 	labtest.WantIdle(t, install...)
 }

@@ -30,7 +30,10 @@ func TestBlankHostsJoinAndThenRest(t *testing.T) {
 
 	untouched(t, func() {
 		plan := labtest.Installer(t, append(args, "--check", "--diff")...)
-		for _, want := range []string{"first1 would change", "+serverTLSBootstrap: true", "create a bootstrap token for first2", "start the kubelet"} {
+		for _, want := range []string{
+			"first1 would change", "+serverTLSBootstrap: true",
+			"create a bootstrap token for first2", "start the kubelet",
+		} {
 			if plan.ExitCode != 0 || !strings.Contains(plan.Stdout, want) {
 				t.Errorf("the plan lacks %q", want)
 			}
@@ -42,13 +45,15 @@ func TestBlankHostsJoinAndThenRest(t *testing.T) {
 	untouched(t, func() {
 		run := labtest.Installer(t, append(args, "-vv", "--diff", "-o", "json")...)
 		r := run.Report(t, 0)
-		if token := regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b`).FindString(run.Stdout + run.Stderr); token != "" {
+		token := regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b`).FindString(run.Stdout + run.Stderr)
+		if token != "" {
 			t.Errorf("a token was printed: %s", token)
 		}
 		wantDecisions(t, labtest.HostIn(t, r, "first1"), "approved client", "approved serving")
 	}, cp)
 	labtest.WantWorking(t, "cp1", "first1", "first2")
-	if left := hosts[0].Sh(t, "ls -d /etc/kubernetes/bootstrap-kubelet.conf /var/lib/installer 2>/dev/null || true"); left != "" {
+	left := hosts[0].Sh(t, "ls -d /etc/kubernetes/bootstrap-kubelet.conf /var/lib/installer 2>/dev/null || true")
+	if left != "" {
 		t.Errorf("left on the host: %s", left)
 	}
 
@@ -79,7 +84,8 @@ func TestEveryKindOfNameJoinsBesideAnUnreachableHost(t *testing.T) {
 	for _, host := range r.Hosts {
 		got = append(got, host.Node+" "+host.Status)
 	}
-	if want := []string{"nuc-1 changed", "worker.lab.example changed", "byaddress changed", "gone unreachable"}; !slices.Equal(got, want) {
+	want := []string{"nuc-1 changed", "worker.lab.example changed", "byaddress changed", "gone unreachable"}
+	if !slices.Equal(got, want) {
 		t.Errorf("hosts %q, want %q", got, want)
 	}
 	labtest.WantWorking(t, "nuc-1", "worker.lab.example", "byaddress")
@@ -95,7 +101,8 @@ func TestEveryKindOfNameJoinsBesideAnUnreachableHost(t *testing.T) {
 
 func TestNodeSurvivesKubeadmUpgradeAndAPowerCut(t *testing.T) {
 	t.Parallel()
-	h, inventory := joined(t, "survivor", "node_name: other-name", "kubelet_config: {maxPods: 77}", `node_taints: ["dedicated=x:NoSchedule"]`)
+	h, inventory := joined(t, "survivor", "node_name: other-name",
+		"kubelet_config: {maxPods: 77}", `node_taints: ["dedicated=x:NoSchedule"]`)
 	h.Sh(t, "kubeadm upgrade node")
 	h.PowerOff(t)
 	h.Boot(t)
@@ -134,14 +141,16 @@ func TestTaintsHoldFromRegistrationAndArgumentsStayText(t *testing.T) {
 	})
 	const odd = `/var/lib/a b"c'd$HOME%h\n;é`
 	join(t, 0, h.Inventory(t, "node_labels: {node-role.kubernetes.io/gpu: ''}", `node_taints: ["gpu=yes:NoSchedule"]`,
-		"kubelet_extra_args: {volume-plugin-dir: '"+strings.ReplaceAll(odd, "'", "''")+"'}"), "--kubeconfig", proxy.Kubeconfig)
+		"kubelet_extra_args: {volume-plugin-dir: '"+strings.ReplaceAll(odd, "'", "''")+"'}"),
+		"--kubeconfig", proxy.Kubeconfig)
 	if !strings.Contains(taintsAtFirstPatch, "gpu") {
 		t.Errorf("the Node registered with the taints %s", taintsAtFirstPatch)
 	}
 	if _, labelled := labtest.Node(t, "texty").Labels["node-role.kubernetes.io/gpu"]; !labelled {
 		t.Error("the Node lacks its role label")
 	}
-	if words := strings.Split(h.Sh(t, "cat /proc/$(pidof kubelet)/cmdline"), "\x00"); !slices.Contains(words, "--volume-plugin-dir="+odd) {
+	words := strings.Split(h.Sh(t, "cat /proc/$(pidof kubelet)/cmdline"), "\x00")
+	if !slices.Contains(words, "--volume-plugin-dir="+odd) {
 		t.Errorf("the kubelet runs as %q", words)
 	}
 }

@@ -18,15 +18,32 @@ func TestSixHostsBrokenSixWays(t *testing.T) {
 	t.Parallel()
 	hosts := labtest.Blanks(t, "nokubelet", "noruntime", "noroute", "badflag", "newkey", "nosudo")
 	knownHosts := filepath.Join(t.TempDir(), "known_hosts")
-	if err := os.WriteFile(knownHosts, must(os.ReadFile(filepath.Join(labtest.Dir(), "known_hosts"))), 0o600); err != nil {
+	err := os.WriteFile(knownHosts, must(os.ReadFile(filepath.Join(labtest.Dir(), "known_hosts"))), 0o600)
+	if err != nil {
 		t.Fatal(err)
 	}
 	cases := []struct{ breakIt, code, mention, mend string }{
-		{"mv /usr/bin/kubelet /root/moved", "kubelet-missing", "install the kubelet", "mv /root/moved /usr/bin/kubelet"},
-		{"systemctl stop containerd", "runtime-down", "systemctl enable --now containerd", "systemctl enable --now containerd"},
-		{"ip route add unreachable 10.77.0.10", "api-unreachable-from-host", "TCP", "ip route del unreachable 10.77.0.10"},
-		{"echo KUBELET_EXTRA_ARGS=--no-such-flag >/etc/default/kubelet", "kubelet-crashing", "unknown flag: --no-such-flag", "rm /etc/default/kubelet"},
-		{"rm /etc/ssh/ssh_host_*; ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key; systemctl restart ssh", "ssh-host-key", "ssh-keygen", ":"},
+		{
+			"mv /usr/bin/kubelet /root/moved", "kubelet-missing", "install the kubelet",
+			"mv /root/moved /usr/bin/kubelet",
+		},
+		{
+			"systemctl stop containerd", "runtime-down", "systemctl enable --now containerd",
+			"systemctl enable --now containerd",
+		},
+		{
+			"ip route add unreachable 10.77.0.10", "api-unreachable-from-host", "TCP",
+			"ip route del unreachable 10.77.0.10",
+		},
+		{
+			"echo KUBELET_EXTRA_ARGS=--no-such-flag >/etc/default/kubelet", "kubelet-crashing",
+			"unknown flag: --no-such-flag", "rm /etc/default/kubelet",
+		},
+		{
+			"rm /etc/ssh/ssh_host_*; ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key; " +
+				"systemctl restart ssh",
+			"ssh-host-key", "ssh-keygen", ":",
+		},
 		{"mv /etc/sudoers.d/ops /root/moved", "become-failed", "sudo", "mv /root/moved /etc/sudoers.d/ops"},
 	}
 	entries := "workers:\n  hosts:\n"
@@ -76,7 +93,8 @@ func TestPreflightReportsEverythingAndWritesNothing(t *testing.T) {
 	h.Sh(t, "echo 'AllowTcpForwarding no' >/etc/ssh/sshd_config.d/noforward.conf; systemctl restart ssh")
 	wantFailure(h.Inventory(t, "cluster_endpoint: '10.77.0.10:6444'"), "api-unreachable-from-host", "TCP", "refused")
 
-	h.Sh(t, `sed -i '1a disabled_plugins = ["cri"]' /etc/containerd/config.toml; sed -i 's/"cri"\]/"io.containerd.grpc.v1.cri"]/' /etc/containerd/config.toml; systemctl restart containerd`)
+	h.Sh(t, `sed -i '1a disabled_plugins = ["cri"]' /etc/containerd/config.toml
+		sed -i 's/"cri"\]/"io.containerd.grpc.v1.cri"]/' /etc/containerd/config.toml; systemctl restart containerd`)
 	wantFailure(h.Inventory(t), "runtime-down", "CRI")
 	h.Sh(t, `sed -i /disabled_plugins/d /etc/containerd/config.toml; systemctl restart containerd`)
 
@@ -84,10 +102,12 @@ func TestPreflightReportsEverythingAndWritesNothing(t *testing.T) {
 	wantFailure(h.Inventory(t), "swap-on", "/swapfile")
 	join(t, 0, h.Inventory(t, "kubelet_config: {failSwapOn: false}"), "--check")
 
-	h.Sh(t, `rm /usr/bin/kubelet; printf '#!/bin/sh\necho Kubernetes v1.99.0\n' >/usr/bin/kubelet; chmod +x /usr/bin/kubelet`)
+	h.Sh(t, `rm /usr/bin/kubelet; printf '#!/bin/sh\necho Kubernetes v1.99.0\n' >/usr/bin/kubelet
+		chmod +x /usr/bin/kubelet`)
 	wantFailure(h.Inventory(t), "version-skew", "1.99.0", "swap-on")
 
-	h.Sh(t, `mv /usr/bin/date /usr/bin/date.real; printf '#!/bin/sh\nexec date.real -d "1 hour ago" "$@"\n' >/usr/bin/date; chmod +x /usr/bin/date`)
+	h.Sh(t, `mv /usr/bin/date /usr/bin/date.real
+		printf '#!/bin/sh\nexec date.real -d "1 hour ago" "$@"\n' >/usr/bin/date; chmod +x /usr/bin/date`)
 	wantFailure(h.Inventory(t), "clock-skew", "behind", "version-skew", "swap-on")
 	if records := labtest.Kubectl(t, "-n kube-system get configmaps"); strings.Contains(records, "unfit") {
 		t.Error("a host that failed preflight has a record")
@@ -101,7 +121,8 @@ func TestMissingRightsAreNamed(t *testing.T) {
 	if r := join(t, 1, h.Inventory(t), "--kubeconfig", kubeconfig); r.Error.Code != "api-forbidden" {
 		t.Errorf("error %+v, want api-forbidden", r.Error)
 	}
-	labtest.Kubectl(t, "create clusterrole reader --verb get,list,watch --resource nodes,configmaps,certificatesigningrequests,leases")
+	labtest.Kubectl(t,
+		"create clusterrole reader --verb get,list,watch --resource nodes,configmaps,certificatesigningrequests,leases")
 	labtest.Kubectl(t, "create clusterrolebinding reader --clusterrole reader --user reader")
 	untouched(t, func() {
 		labtest.WantFailure(t, join(t, 2, h.Inventory(t), "--kubeconfig", kubeconfig), "rightless", "api-forbidden",
@@ -115,12 +136,15 @@ func TestAddressAddedAfterTheFirstJoinIsRefusedUntilListed(t *testing.T) {
 	added := labtest.UnusedIP(t)
 	// The kubelet, as if broken into, starts to report an address that the inventory does not give it.
 	h.Sh(t, fmt.Sprintf(`ip addr del %[1]s/24 dev eth0; ip addr add %[2]s/24 dev eth0; ip addr add %[1]s/24 dev eth0
-		ip route replace default via 10.77.0.1; echo '%[2]s mover' >/etc/hosts; systemctl restart kubelet`, h.IP, added))
+		ip route replace default via 10.77.0.1; echo '%[2]s mover' >/etc/hosts; systemctl restart kubelet`,
+		h.IP, added))
 	awaitPendingCSR(t, "mover")
 	r := join(t, 2, h.Inventory(t))
 	labtest.WantFailure(t, r, "mover", "csr-refused", added, "hosts.yaml:")
 	line := regexp.MustCompile(`node_extra_sans: \[.*\]`).FindString(r.Hosts[0].Failure.Hint)
-	wantDecisions(t, labtest.Report(t, 0, "approve", "-i", h.Inventory(t), "--trust-node-addresses", "--check").Hosts[0], "would-approve serving")
+	wantDecisions(t,
+		labtest.Report(t, 0, "approve", "-i", h.Inventory(t), "--trust-node-addresses", "--check").Hosts[0],
+		"would-approve serving")
 	wantRepair(t, "mover", h.Inventory(t, line))
 }
 
@@ -129,7 +153,8 @@ func TestNodeWithNoCNI(t *testing.T) {
 	h := labtest.Blank(t, "nocni")
 	h.Sh(t, "rm /etc/cni/net.d/*; systemctl restart containerd")
 	inventory := h.Inventory(t)
-	labtest.WantFailure(t, join(t, 2, inventory, "--timeout", "2h"), "nocni", "node-not-ready", "NetworkPluginNotReady", "--no-wait-ready")
+	labtest.WantFailure(t, join(t, 2, inventory, "--timeout", "2h"), "nocni",
+		"node-not-ready", "NetworkPluginNotReady", "--no-wait-ready")
 	untouched(t, func() { labtest.WantIdle(t, "join", "-i", inventory, "--no-wait-ready") }, h)
 	labtest.WantFailure(t, labtest.Report(t, 2, "status", "-i", inventory), "nocni", "node-not-ready")
 }
@@ -157,7 +182,8 @@ func TestRuntimeAndKubeletThatAreStillStarting(t *testing.T) {
 	t.Parallel()
 	h := labtest.Blank(t, "slowstart")
 	inventory := h.Inventory(t)
-	h.WriteFile(t, "/run/systemd/system/containerd.service.d/slow.conf", "[Unit]\nBefore=kubelet.service\n[Service]\nExecStartPre=/bin/sleep 4\n")
+	h.WriteFile(t, "/run/systemd/system/containerd.service.d/slow.conf",
+		"[Unit]\nBefore=kubelet.service\n[Service]\nExecStartPre=/bin/sleep 4\n")
 	h.Sh(t, "systemctl daemon-reload; systemctl stop containerd; systemctl start --no-block containerd")
 	join(t, 0, inventory)
 

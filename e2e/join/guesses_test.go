@@ -38,16 +38,19 @@ func TestCredentialsAreKeptFromOthers(t *testing.T) {
 	t.Parallel()
 	_, inventory := joined(t, "alive")
 	render := []string{"render", "-i", inventory, "--host", "alive"}
-	if run := labtest.Installer(t, render...); run.ExitCode != 1 || run.Stdout != "" || !strings.Contains(run.Stderr, "--force") {
+	run := labtest.Installer(t, render...)
+	if run.ExitCode != 1 || run.Stdout != "" || !strings.Contains(run.Stderr, "--force") {
 		t.Errorf("render for a live node: %s", run)
 	}
 	labtest.WantNoToken(t, "alive")
-	if run := labtest.Installer(t, append(render, "--force")...); run.ExitCode != 0 || len(labtest.Tokens(t, "alive")) != 1 {
+	run = labtest.Installer(t, append(render, "--force")...)
+	if run.ExitCode != 0 || len(labtest.Tokens(t, "alive")) != 1 {
 		t.Errorf("render --force: %s", run)
 	}
 
 	file := filepath.Join(t.TempDir(), "bootstrap.conf")
-	if output, err := execShell(t, `umask 022; "$0" kubeconfig --node unborn --ttl 1m >"$1"`, labtest.Binary(), file); err != nil {
+	output, err := execShell(t, `umask 022; "$0" kubeconfig --node unborn --ttl 1m >"$1"`, labtest.Binary(), file)
+	if err != nil {
 		t.Fatal(err, string(output))
 	}
 	if info := must(os.Stat(file)); info.Mode() != 0o600 || info.Size() == 0 {
@@ -67,7 +70,9 @@ func TestWorkerListedInTheControlPlaneIsNoSuccess(t *testing.T) {
 func TestAnsiblesTagsDoNotReachTheBuiltInSteps(t *testing.T) {
 	t.Parallel()
 	inventory := labtest.Blank(t, "untagged").Inventory(t)
-	if output, err := execShell(t, `ANSIBLE_SKIP_TAGS=all,untagged ANSIBLE_RUN_TAGS=other "$0" join -i "$1" --timeout 2m`, labtest.Binary(), inventory); err != nil {
+	output, err := execShell(t, `ANSIBLE_SKIP_TAGS=all,untagged ANSIBLE_RUN_TAGS=other "$0" join -i "$1" --timeout 2m`,
+		labtest.Binary(), inventory)
+	if err != nil {
 		t.Fatal(err, string(output))
 	}
 	labtest.WantWorking(t, "untagged")

@@ -25,8 +25,9 @@ import (
 func TestKilledAtTwentyMoments(t *testing.T) {
 	t.Parallel()
 	tasks := []string{
-		"inspect host", "preflight", "write node record", "set labels and taints", "write kubelet config", "create bootstrap token",
-		"start kubelet", "wait for client certificate", "wait for serving certificate", "verify certificates",
+		"inspect host", "preflight", "write node record", "set labels and taints", "write kubelet config",
+		"create bootstrap token", "start kubelet", "wait for client certificate", "wait for serving certificate",
+		"verify certificates",
 	}
 	for lane := range uint64(2) {
 		t.Run(fmt.Sprint(lane), func(t *testing.T) {
@@ -108,7 +109,8 @@ func TestHostThatRebootsDuringItsJoin(t *testing.T) {
 	t.Parallel()
 	h := labtest.Blank(t, "rebooted")
 	back := make(chan struct{})
-	run := labtest.Start(t, "join", "-i", h.Inventory(t), "--kubeconfig", labtest.NewProxy(t, holdApprovals(back)).Kubeconfig, "-o", "json")
+	run := labtest.Start(t, "join", "-i", h.Inventory(t),
+		"--kubeconfig", labtest.NewProxy(t, holdApprovals(back)).Kubeconfig, "-o", "json")
 	run.AwaitLog(t, "start the kubelet")
 	h.PowerOff(t)
 	h.Boot(t)
@@ -144,7 +146,8 @@ func TestSignalsRevokeTheTokenAndWriteTheReport(t *testing.T) {
 		}
 		run.Signal(t, signal)
 		var r report.Report
-		if got := run.Wait(t).ExitCode; got != status || json.Unmarshal(must(os.ReadFile(file)), &r) != nil || r.Error.Code != "interrupted" {
+		got := run.Wait(t).ExitCode
+		if got != status || json.Unmarshal(must(os.ReadFile(file)), &r) != nil || r.Error.Code != "interrupted" {
 			t.Fatalf("%s: exit status %d, report %+v", signal, got, r)
 		}
 		labtest.WantFailure(t, &r, "signalled", "interrupted")
@@ -199,7 +202,8 @@ func TestThrottlingExpiredWatchesAndADroppedConnection(t *testing.T) {
 		faults.Add(1)
 		w.Header().Set("Content-Type", "application/json")
 		if watch {
-			fmt.Fprintln(w, `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}}`)
+			fmt.Fprintln(w, `{"type":"ERROR","object":`+
+				`{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}}`)
 		} else {
 			w.WriteHeader(http.StatusTooManyRequests)
 		}

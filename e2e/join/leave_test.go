@@ -20,19 +20,26 @@ func TestLeave(t *testing.T) {
 	leave := []string{"leave", "-i", inventory, "--limit", "leaver", "--delete-unmanaged-pods"}
 
 	labtest.Kubectl(t, "create poddisruptionbudget guard --selector app=guarded --min-available 1")
-	labtest.Eventually(t, time.Minute, func() error { return mentions(labtest.Kubectl(t, "get pdb guard -o yaml"), "currentHealthy: 1") })
+	labtest.Eventually(t, time.Minute, func() error {
+		return mentions(labtest.Kubectl(t, "get pdb guard -o yaml"), "currentHealthy: 1")
+	})
 	untouched(t, func() {
 		labtest.Report(t, 1, leave...) // no terminal, and no --yes
-		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--yes")...), "leaver", "drain-blocked", "default/guarded", "guard")
+		labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--yes")...),
+			"leaver", "drain-blocked", "default/guarded", "guard")
 	}, h)
 	if labtest.Node(t, "leaver").Spec.Unschedulable {
 		t.Error("the Node was cordoned")
 	}
 
 	// With a replica missing the budget might yet allow it, so the drain waits; and can be called off.
-	labtest.Kubectl(t, "run replica --image none --labels app=guarded --overrides '{\"spec\": {\"nodeSelector\": {\"no\": \"node\"}}}'")
-	labtest.Eventually(t, time.Minute, func() error { return mentions(labtest.Kubectl(t, "get pdb guard -o yaml"), "expectedPods: 2") })
-	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--yes", "--timeout", "15s")...), "leaver", "drain-blocked", "default/guarded", "guard")
+	labtest.Kubectl(t, "run replica --image none --labels app=guarded "+
+		"--overrides '{\"spec\": {\"nodeSelector\": {\"no\": \"node\"}}}'")
+	labtest.Eventually(t, time.Minute, func() error {
+		return mentions(labtest.Kubectl(t, "get pdb guard -o yaml"), "expectedPods: 2")
+	})
+	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--yes", "--timeout", "15s")...),
+		"leaver", "drain-blocked", "default/guarded", "guard")
 	join(t, 0, inventory, "--rejoin", "--limit", "leaver")
 	if labtest.Node(t, "leaver").Spec.Unschedulable {
 		t.Error("the Node stayed cordoned")
@@ -46,14 +53,17 @@ func TestLeave(t *testing.T) {
 
 	// A mount that is in use stops the removal before anything is deleted.
 	h.Sh(t, "systemd-run --unit busy --working-directory '/var/lib/kubelet/plugins/my volume' sleep 600")
-	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--yes")...), "leaver", "task-failed", "nothing was deleted")
+	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--yes")...),
+		"leaver", "task-failed", "nothing was deleted")
 	h.Sh(t, "test -e "+clientPEM+"; systemctl stop busy")
 
 	labtest.Report(t, 0, append(leave, "--yes")...)
 	if data := h.Sh(t, "cat /srv/data/file /srv/data/sub/file"); data != "precious\nalso" {
 		t.Errorf("the data is now %q", data)
 	}
-	if left := h.Sh(t, "find /var/lib/kubelet /etc/kubernetes /etc/systemd/system -name '*kubelet*' ! -type d -o -name '*installer*'; ls -A /var/lib/kubelet; pgrep -l 'kubelet|pause|sleep' || true"); left != "" {
+	left := h.Sh(t, "find /var/lib/kubelet /etc/kubernetes /etc/systemd/system -name '*kubelet*' ! -type d "+
+		"-o -name '*installer*'; ls -A /var/lib/kubelet; pgrep -l 'kubelet|pause|sleep' || true")
+	if left != "" {
 		t.Errorf("left on the host:\n%s", left)
 	}
 	untouched(t, func() {
@@ -75,7 +85,8 @@ func TestLeaveStopsContainersThatNoDrainEvicts(t *testing.T) {
 	h, inventory := joined(t, "static")
 	h.RunPod(t, "static", "orphan")
 	h.Sh(t, "systemctl stop kubelet containerd") // so nothing confirms the eviction, or stops the pod
-	labtest.Report(t, 0, "leave", "-i", inventory, "--limit", "static", "--yes", "--timeout", "1m", "--delete-unmanaged-pods")
+	labtest.Report(t, 0, "leave", "-i", inventory, "--limit", "static",
+		"--yes", "--timeout", "1m", "--delete-unmanaged-pods")
 	if left := h.Sh(t, "pgrep -l 'pause|sleep' || true; grep /var/lib/kubelet/ /proc/mounts || true"); left != "" {
 		t.Errorf("left on the host:\n%s", left)
 	}
@@ -88,7 +99,8 @@ func TestLeaveByForceIsOnlyForADeadHost(t *testing.T) {
 	leave := []string{"leave", "-i", inventory, "--limit", "dying", "--yes", "--connect-timeout", "4s"}
 	h.Sh(t, "systemctl stop ssh")
 	labtest.WantFailure(t, labtest.Report(t, 2, leave...), "dying", "ssh-unreachable", "--force")
-	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--force")...), "dying", "ssh-unreachable", "kubelet is running")
+	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--force")...),
+		"dying", "ssh-unreachable", "kubelet is running")
 	h.PowerOff(t)
 	wantWarning(t, labtest.Report(t, 0, append(leave, "--force")...), "keeps its credentials")
 	if labtest.Node(t, "dying") != nil {

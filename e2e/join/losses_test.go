@@ -27,7 +27,8 @@ func wantRefusal(t *testing.T, args []string, h *labtest.Host, code string, text
 	proxy := labtest.NewProxy(t, nil)
 	untouched(t, func() {
 		for _, mode := range []string{"--check", "--check=false"} {
-			r := labtest.Report(t, 2, append(slices.Clone(args), mode, "--kubeconfig", proxy.Kubeconfig, "--timeout", "1m")...)
+			r := labtest.Report(t, 2,
+				append(slices.Clone(args), mode, "--kubeconfig", proxy.Kubeconfig, "--timeout", "1m")...)
 			labtest.WantFailure(t, r, h.Name, code, texts...)
 			said := labtest.HostIn(t, r, h.Name).Failure.Message
 			if message != "" && said != message {
@@ -50,17 +51,21 @@ spec:
   capacity: {storage: 1Mi}
   accessModes: [ReadWriteOnce]
   local: {path: /srv/disk}
-  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [%[1]s]}]}]}}
+  nodeAffinity: {required: {nodeSelectorTerms:
+    [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [%[1]s]}]}]}}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: %[1]s-data}
-spec: {volumeName: %[1]s-disk, storageClassName: "", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}`, node)
+spec: {volumeName: %[1]s-disk, storageClassName: "", accessModes: [ReadWriteOnce],
+  resources: {requests: {storage: 1Mi}}}`, node)
 }
 
 func awaitBound(t *testing.T, node string) {
 	t.Helper()
-	labtest.Eventually(t, time.Minute, func() error { return mentions(labtest.Kubectl(t, "get pv "+node+"-disk"), "Bound") })
+	labtest.Eventually(t, time.Minute, func() error {
+		return mentions(labtest.Kubectl(t, "get pv "+node+"-disk"), "Bound")
+	})
 }
 
 func TestLeaveNeedsConsentForEachLoss(t *testing.T) {
@@ -71,17 +76,22 @@ func TestLeaveNeedsConsentForEachLoss(t *testing.T) {
 	h.RunPod(t, "holder", "lone")
 	h.Sh(t, "mkdir /srv/disk; echo precious >/srv/disk/file")
 	pod := func(command, restart string) string {
-		return fmt.Sprintf(`{nodeName: holder, restartPolicy: %s, terminationGracePeriodSeconds: 1, volumes: [{name: scratch, emptyDir: {}}],
-      containers: [{name: main, image: %q, imagePullPolicy: Never, command: [%s]}]}`, restart, labtest.BusyboxImage, command)
+		return fmt.Sprintf(
+			`{nodeName: holder, restartPolicy: %s, terminationGracePeriodSeconds: 1,
+      volumes: [{name: scratch, emptyDir: {}}],
+      containers: [{name: main, image: %q, imagePullPolicy: Never, command: [%s]}]}`,
+			restart, labtest.BusyboxImage, command)
 	}
 	controller := func(kind, name string) string {
-		return fmt.Sprintf(`{apiVersion: apps/v1, kind: %s, metadata: {name: %[2]s}, spec: {selector: {matchLabels: {app: %[2]s}},
+		return fmt.Sprintf(
+			`{apiVersion: apps/v1, kind: %s, metadata: {name: %[2]s}, spec: {selector: {matchLabels: {app: %[2]s}},
     template: {metadata: {labels: {app: %[2]s}}, spec: %s}}}`, kind, name, pod(`sleep, "3600"`, "Always"))
 	}
 	create(t, strings.Join([]string{
 		localVolume("holder"), controller("ReplicaSet", "cache"), controller("DaemonSet", "agent"),
 		`{apiVersion: v1, kind: Pod, metadata: {name: finished}, spec: ` + pod(`"true"`, "Never") + "}",
-		`{apiVersion: v1, kind: Pod, metadata: {name: expendable, annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "true"}},
+		`{apiVersion: v1, kind: Pod, metadata: {name: expendable,
+    annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "true"}},
     spec: ` + pod(`sleep, "3600"`, "Always") + "}",
 	}, "\n---\n"))
 	awaitBound(t, "holder")
@@ -92,7 +102,8 @@ func TestLeaveNeedsConsentForEachLoss(t *testing.T) {
 
 	leave := []string{"leave", "-i", inventory, "--limit", "holder,empty", "--yes", "--force"}
 	const data, pods, volumes = "--delete-emptydir-data", "--delete-unmanaged-pods", "--abandon-local-volumes"
-	message := wantRefusal(t, leave, h, "drain-blocked", "default/cache-", "default/lone", "default/holder-data", data, pods, volumes)
+	message := wantRefusal(t, leave, h, "drain-blocked", "default/cache-",
+		"default/lone", "default/holder-data", data, pods, volumes)
 	for _, harmless := range []string{"agent", "finished", "expendable"} {
 		if strings.Contains(message, harmless) {
 			t.Errorf("the pod %s needs no consent:\n%s", harmless, message)
@@ -116,7 +127,8 @@ func TestLeaveWaitsForVolumesToBeDetached(t *testing.T) {
 	create(t, `{apiVersion: storage.k8s.io/v1, kind: VolumeAttachment, metadata: {name: slow},
   spec: {attacher: disk.example.com, nodeName: attached, source: {persistentVolumeName: cloud-disk}}}`)
 	leave := []string{"leave", "-i", inventory, "--limit", "attached", "--yes"}
-	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--timeout", "10s")...), "attached", "drain-blocked", "cloud-disk", "join --rejoin")
+	labtest.WantFailure(t, labtest.Report(t, 2, append(leave, "--timeout", "10s")...),
+		"attached", "drain-blocked", "cloud-disk", "join --rejoin")
 	h.Sh(t, "systemctl is-active kubelet")
 
 	waiting := labtest.Start(t, append(leave, "-v", "-o", "json")...)
@@ -135,11 +147,13 @@ func TestAnotherMachineDoesNotTakeOverLocalVolumes(t *testing.T) {
 	old.PowerOff(t)
 	h := labtest.Blank(t, "db1-new")
 	inventory := h.Inventory(t, "node_name: db1")
-	wantRefusal(t, []string{"join", "-i", inventory, "--rejoin"}, h, "local-volumes", "default/db1-data", "--abandon-local-volumes")
+	wantRefusal(t, []string{"join", "-i", inventory, "--rejoin"}, h,
+		"local-volumes", "default/db1-data", "--abandon-local-volumes")
 	wantRefusal(t, []string{"approve", "-i", inventory, "--rejoin"}, h, "local-volumes", "default/db1-data")
 	wantRepair(t, "db1", inventory, "--rejoin", "--abandon-local-volumes")
 
-	// With its Node deleted, only the volume's directory tells a host that was reset from one that was installed afresh.
+	// With its Node deleted, only the volume's directory tells a host that was reset from one that was installed
+	// afresh.
 	h.Wipe(t)
 	labtest.Kubectl(t, "delete node db1")
 	wantRefusal(t, []string{"join", "-i", inventory}, h, "local-volumes", "default/db1-data")
@@ -151,7 +165,10 @@ func TestHostInOtherUseIsNeitherJoinedNorWiped(t *testing.T) {
 	t.Parallel()
 	h := labtest.Blank(t, "stranger")
 	inventory := h.Inventory(t)
-	commands := [][]string{{"join", "-i", inventory, "--rejoin", "--adopt"}, {"leave", "-i", inventory, "-l", "stranger", "--yes", "--force"}}
+	commands := [][]string{
+		{"join", "-i", inventory, "--rejoin", "--adopt"},
+		{"leave", "-i", inventory, "-l", "stranger", "--yes", "--force"},
+	}
 	for _, use := range []struct{ setUp, evidence, tearDown string }{
 		{"systemd-run --unit k3s-agent sleep 600", "k3s", "systemctl stop k3s-agent"},
 		{"mkdir -p /var/lib/rancher/rke2/server", "rke2", "rm -r /var/lib/rancher"},

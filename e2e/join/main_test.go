@@ -118,13 +118,17 @@ func wantWarning(t *testing.T, r *report.Report, text string) {
 func resign(t *testing.T, h *labtest.Host, path string, left time.Duration) {
 	t.Helper()
 	cp := labtest.ControlPlane()
-	ca := must(tls.X509KeyPair([]byte(cp.Sh(t, "cat /etc/kubernetes/pki/ca.crt")), []byte(cp.Sh(t, "cat /etc/kubernetes/pki/ca.key"))))
+	ca := must(tls.X509KeyPair([]byte(cp.Sh(t, "cat /etc/kubernetes/pki/ca.crt")),
+		[]byte(cp.Sh(t, "cat /etc/kubernetes/pki/ca.key"))))
 	text := []byte(h.Sh(t, "cat "+path))
 	pair := must(tls.X509KeyPair(text, text))
 	pair.Leaf.NotBefore, pair.Leaf.NotAfter = time.Now().Add(-24*time.Hour), time.Now().Add(left)
-	signed := must(x509.CreateCertificate(rand.Reader, pair.Leaf, ca.Leaf, pair.PrivateKey.(crypto.Signer).Public(), ca.PrivateKey))
+	signed := must(x509.CreateCertificate(rand.Reader, pair.Leaf, ca.Leaf,
+		pair.PrivateKey.(crypto.Signer).Public(), ca.PrivateKey))
 	h.WriteFile(t, path, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}))+
-		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(pair.PrivateKey))})))
+		string(pem.EncodeToMemory(&pem.Block{
+			Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(pair.PrivateKey)),
+		})))
 }
 
 // awaitPendingCSR waits until a node has asked for a certificate that nobody has approved.
@@ -139,7 +143,8 @@ func awaitPendingCSR(t *testing.T, node string) {
 }
 
 func hasPendingCSR(node string) bool {
-	list := must(labtest.Client().CertificatesV1().CertificateSigningRequests().List(context.Background(), metav1.ListOptions{}))
+	requests := labtest.Client().CertificatesV1().CertificateSigningRequests()
+	list := must(requests.List(context.Background(), metav1.ListOptions{}))
 	return slices.ContainsFunc(list.Items, func(csr certsv1.CertificateSigningRequest) bool {
 		return csr.Spec.Username == "system:node:"+node && len(csr.Status.Conditions) == 0
 	})
@@ -155,7 +160,8 @@ kind: ValidatingAdmissionPolicy
 metadata: {name: %[1]s}
 spec:
   matchConstraints:
-    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes/status], resourceNames: [%[2]s]}]
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE],
+      resources: [nodes/status], resourceNames: [%[2]s]}]
   validations: [{expression: "false"}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -171,7 +177,8 @@ END`, name, node))
 		return nil
 	})
 	return func() {
-		_ = labtest.Client().AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(context.Background(), name, metav1.DeleteOptions{})
+		_ = labtest.Client().AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().
+			Delete(context.Background(), name, metav1.DeleteOptions{})
 	}
 }
 

@@ -21,11 +21,13 @@ func TestNodeConfigIsRemembered(t *testing.T) {
 	h := labtest.Blank(t, "mindful")
 	inventory := h.Inventory(t)
 	setting := func(text string) {
-		labtest.Kubectl(t, "-n default create configmap mindful --from-literal kubelet='"+text+"' --dry-run=client -o yaml | kubectl --kubeconfig /etc/kubernetes/admin.conf apply -f -")
+		labtest.Kubectl(t, "-n default create configmap mindful --from-literal kubelet='"+text+
+			"' --dry-run=client -o yaml | kubectl --kubeconfig /etc/kubernetes/admin.conf apply -f -")
 	}
 	wantLimit := func(limit string) {
 		t.Helper()
-		if err := mentions(labtest.Kubectl(t, "get --raw /api/v1/nodes/mindful/proxy/configz"), `"podPidsLimit":`+limit); err != nil {
+		err := mentions(labtest.Kubectl(t, "get --raw /api/v1/nodes/mindful/proxy/configz"), `"podPidsLimit":`+limit)
+		if err != nil {
 			t.Error(err)
 		}
 	}
@@ -42,7 +44,8 @@ func TestNodeConfigIsRemembered(t *testing.T) {
 	labtest.WantIdle(t, "join", "-i", inventory) // what was undone is not remembered
 
 	setting("{podPidLimit: 4321}")
-	if r := join(t, 1, inventory, "--node-config", "default/mindful"); !strings.Contains(r.Error.Message, "podPidsLimit") {
+	r := join(t, 1, inventory, "--node-config", "default/mindful")
+	if !strings.Contains(r.Error.Message, "podPidsLimit") {
 		t.Errorf("a misspelt setting gives %+v", r.Error)
 	}
 
@@ -58,9 +61,11 @@ func TestCAOfARotationStays(t *testing.T) {
 	cp := labtest.ControlPlane()
 	h, inventory := joined(t, "rotating")
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	next := strings.TrimSpace(string(must(cert.EncodeCertificates(must(cert.NewSelfSignedCACert(cert.Config{CommonName: "next"}, key))))))
+	next := strings.TrimSpace(
+		string(must(cert.EncodeCertificates(must(cert.NewSelfSignedCACert(cert.Config{CommonName: "next"}, key))))))
 	publish := func(file string, wantNext bool) {
-		cp.Sh(t, "sed 's|--root-ca-file=.*|--root-ca-file="+file+"|' "+manifest+" >/root/manifest; cat /root/manifest >"+manifest)
+		cp.Sh(t, "sed 's|--root-ca-file=.*|--root-ca-file="+file+"|' "+
+			manifest+" >/root/manifest; cat /root/manifest >"+manifest)
 		labtest.Eventually(t, 2*time.Minute, func() error {
 			bundle := labtest.Kubectl(t, `-n kube-system get configmap kube-root-ca.crt -o 'jsonpath={.data.ca\.crt}'`)
 			if strings.Contains(bundle, next) != wantNext {

@@ -32,15 +32,25 @@ func TestRepairs(t *testing.T) {
 		{"Node deleted", func(t *testing.T) { labtest.Kubectl(t, "delete node patient") }, true, nil},
 		{"client certificate lost", shell("rm /var/lib/kubelet/pki/kubelet-client-*"), true, []string{client}},
 		{"client certificate damaged", shell("echo junk >" + clientPEM), true, []string{client}},
-		{"client certificate expired", func(t *testing.T) { resign(t, h, clientPEM, -time.Minute) }, true, []string{client}},
+		{
+			"client certificate expired",
+			func(t *testing.T) { resign(t, h, clientPEM, -time.Minute) }, true, []string{client},
+		},
 		// As a node that is broken into might, to be given a token for a name of its choosing.
-		{"client certificate forged", shell(`cd /run; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out crt \
-			-subj /O=system:nodes/CN=system:node:chosen 2>/dev/null; cat crt key >` + clientPEM), true, []string{client}},
-		{"serving certificate expired", func(t *testing.T) { resign(t, h, servingPEM, -time.Minute) }, true, []string{serving}},
+		{"client certificate forged",
+			shell(`cd /run; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out crt \
+			-subj /O=system:nodes/CN=system:node:chosen 2>/dev/null; cat crt key >` + clientPEM), true,
+			[]string{client}},
+		{
+			"serving certificate expired",
+			func(t *testing.T) { resign(t, h, servingPEM, -time.Minute) }, true, []string{serving},
+		},
 		{"serving certificate lost", shell("rm /var/lib/kubelet/pki/kubelet-server-*"), true, []string{serving}},
 		{"kubeconfig lost", shell("rm /etc/kubernetes/kubelet.conf"), true, nil},
-		{"files edited", shell(`echo 'maxPods: 3' >>/etc/kubernetes/kubelet.conf.d/20-installer.conf; echo junk >/etc/kubernetes/pki/ca.crt
-			rm /etc/systemd/system/kubelet.service.d/20-installer.conf; echo '{' >/var/lib/kubelet/config.yaml`), true, nil},
+		{"files edited", shell(`echo 'maxPods: 3' >>/etc/kubernetes/kubelet.conf.d/20-installer.conf
+			echo junk >/etc/kubernetes/pki/ca.crt
+			rm /etc/systemd/system/kubelet.service.d/20-installer.conf; echo '{' >/var/lib/kubelet/config.yaml`),
+			true, nil},
 		{"mode loosened", shell("chmod 666 /etc/systemd/system/kubelet.service.d/20-installer.conf"), false, nil},
 		{"wiped", func(t *testing.T) { h.Wipe(t) }, true, []string{client, serving}},
 	} {
@@ -64,7 +74,8 @@ func TestRenewalIsApprovedAndIsNoDrift(t *testing.T) {
 	h.Sh(t, "systemctl restart kubelet")
 	awaitPendingCSR(t, "renewer")
 	labtest.Eventually(t, time.Minute, func() error { return labtest.Working(t, "renewer") })
-	if state := labtest.Report(t, 0, "status", "-i", inventory).Hosts[0].State; state.PendingCSRs != 1 || time.Until(state.ServingExpiry) > time.Hour {
+	state := labtest.Report(t, 0, "status", "-i", inventory).Hosts[0].State
+	if state.PendingCSRs != 1 || time.Until(state.ServingExpiry) > time.Hour {
 		t.Errorf("status shows %+v, want one pending CSR and an hour left", state)
 	}
 	untouched(t, func() {
@@ -90,7 +101,8 @@ func TestRenewalIsApprovedAndIsNoDrift(t *testing.T) {
 
 func TestOnlyOurOwnLabelsAndTaintsAreRemoved(t *testing.T) {
 	t.Parallel()
-	h, _ := joined(t, "marked", "node_labels: {tier: web, zone: a}", `node_taints: ["ours=1:NoSchedule", "kept=1:PreferNoSchedule"]`)
+	h, _ := joined(t, "marked", "node_labels: {tier: web, zone: a}",
+		`node_taints: ["ours=1:NoSchedule", "kept=1:PreferNoSchedule"]`)
 	labtest.Kubectl(t, "label node marked theirs=1 both=1")
 	labtest.Kubectl(t, "taint node marked theirs=1:NoSchedule")
 	wantMarks := func(want ...string) {
@@ -109,7 +121,8 @@ func TestOnlyOurOwnLabelsAndTaintsAreRemoved(t *testing.T) {
 		}
 	}
 	before := invocation(t, h)
-	wantRepair(t, "marked", h.Inventory(t, "node_labels: {tier: db, both: 1}", `node_taints: ["kept=2:PreferNoSchedule"]`))
+	wantRepair(t, "marked",
+		h.Inventory(t, "node_labels: {tier: db, both: 1}", `node_taints: ["kept=2:PreferNoSchedule"]`))
 	wantMarks("both=1", "kept=2:PreferNoSchedule", "theirs=1", "theirs=1:NoSchedule", "tier=db")
 
 	labtest.WantIdle(t, "approve", "--node", "marked") // no inventory says anything about them
@@ -123,7 +136,8 @@ func TestOnlyOurOwnLabelsAndTaintsAreRemoved(t *testing.T) {
 func TestNodeOfAnotherToolIsLeftAloneUntilAdopted(t *testing.T) {
 	t.Parallel()
 	h := labtest.Blank(t, "foreign")
-	h.Sh(t, "systemctl enable kubelet; "+labtest.ControlPlane().Sh(t, "kubeadm token create --print-join-command")+" --ignore-preflight-errors all")
+	h.Sh(t, "systemctl enable kubelet; "+labtest.ControlPlane().Sh(t, "kubeadm token create --print-join-command")+
+		" --ignore-preflight-errors all")
 	awaitPendingCSR(t, "foreign")
 	inventory := h.Inventory(t, "node_labels: {a: b}", "kubelet_config: {maxPods: 33}")
 	untouched(t, func() { wantRepair(t, "foreign", inventory) }, h)
@@ -133,12 +147,16 @@ func TestNodeOfAnotherToolIsLeftAloneUntilAdopted(t *testing.T) {
 	h.Sh(t, "test ! -e /etc/kubernetes/kubelet.conf.d")
 
 	// Flags and a config at places of its own, as Kubespray has them.
-	h.Sh(t, `{ cat /var/lib/kubelet/config.yaml; echo 'registryBurst: 77'; } >/etc/kubernetes/own.yaml; mkdir -p /etc/systemd/system/kubelet.service.d
-		sed 's|--config=[^ ]*|--config=/etc/kubernetes/own.yaml --v=1|' /usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf \
+	h.Sh(t, `{ cat /var/lib/kubelet/config.yaml; echo 'registryBurst: 77'; } >/etc/kubernetes/own.yaml
+		mkdir -p /etc/systemd/system/kubelet.service.d
+		sed 's|--config=[^ ]*|--config=/etc/kubernetes/own.yaml --v=1|' \
+			/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf \
 			>/etc/systemd/system/kubelet.service.d/15-own.conf
 		systemctl daemon-reload; systemctl restart kubelet`)
-	wantRefusal(t, []string{"join", "-i", inventory, "--adopt"}, h, "inventory-invalid", "would lose --v, registryBurst in /etc/kubernetes/own.yaml")
-	inventory = h.Inventory(t, "node_labels: {a: b}", "kubelet_config: {maxPods: 33, registryBurst: 77}", "kubelet_extra_args: {v: 1}")
+	wantRefusal(t, []string{"join", "-i", inventory, "--adopt"}, h, "inventory-invalid",
+		"would lose --v, registryBurst in /etc/kubernetes/own.yaml")
+	inventory = h.Inventory(t, "node_labels: {a: b}",
+		"kubelet_config: {maxPods: 33, registryBurst: 77}", "kubelet_extra_args: {v: 1}")
 
 	labtest.Kubectl(t, "-n default create configmap adopted --from-literal kubelet='{maxPods: 11, podPidsLimit: 4321}'")
 	join(t, 0, inventory, "--adopt", "--node-config", "default/adopted")
@@ -159,8 +177,10 @@ func TestNameOfAnotherMachine(t *testing.T) {
 	untouched(t, func() {
 		labtest.WantFailure(t, join(t, 2, inventory), "usurper", "name-taken", owner.IP, "--rejoin")
 		labtest.WantFailure(t, join(t, 2, inventory, "--rejoin"), "usurper", "name-taken", "running")
-		labtest.WantFailure(t, labtest.Report(t, 2, "leave", "-i", inventory, "-l", "usurper", "--yes"), "usurper", "name-taken")
-		twice := labtest.Inventory(t, fmt.Sprintf("workers:\n  hosts:\n%s    again: {ansible_host: %s}\n", owner.Entry(), owner.IP))
+		labtest.WantFailure(t, labtest.Report(t, 2, "leave", "-i", inventory, "-l", "usurper", "--yes"),
+			"usurper", "name-taken")
+		twice := labtest.Inventory(t,
+			fmt.Sprintf("workers:\n  hosts:\n%s    again: {ansible_host: %s}\n", owner.Entry(), owner.IP))
 		labtest.WantFailure(t, join(t, 2, twice), "again", "name-taken", "one machine")
 		labtest.WantIdle(t, "join", "-i", ownerInventory)
 	}, owner, usurper)
@@ -185,10 +205,12 @@ func TestNameOfAnotherMachine(t *testing.T) {
 func TestHostAndKubeconfigOfAnotherCluster(t *testing.T) {
 	t.Parallel()
 	h := labtest.Blank(t, "stranger")
-	h.Sh(t, "kubeadm init phase certs ca --kubernetes-version $(kubeadm version -o short); kubeadm init phase kubeconfig kubelet --kubernetes-version $(kubeadm version -o short)")
+	h.Sh(t, "kubeadm init phase certs ca --kubernetes-version $(kubeadm version -o short); "+
+		"kubeadm init phase kubeconfig kubelet --kubernetes-version $(kubeadm version -o short)")
 	untouched(t, func() {
 		labtest.WantFailure(t, join(t, 2, h.Inventory(t)), "stranger", "other-cluster")
-		labtest.WantFailure(t, labtest.Report(t, 2, "leave", "-i", h.Inventory(t), "-l", "stranger", "--yes"), "stranger", "other-cluster")
+		labtest.WantFailure(t, labtest.Report(t, 2, "leave", "-i", h.Inventory(t), "-l", "stranger", "--yes"),
+			"stranger", "other-cluster")
 	}, h)
 
 	h.Sh(t, "kubeadm reset --force") // as the hint says
@@ -239,13 +261,15 @@ func TestRollout(t *testing.T) {
 
 	// Two runs roll out one change. The log that they share shows each host done before the next begins.
 	log := filepath.Join(t.TempDir(), "log")
-	script := `for run in 1 2; do "$0" join -v -i "$1" -e '{kubelet_config: {maxPods: 42}}' 2>>"$2" & done; wait -n && wait -n`
+	script := `for run in 1 2; do "$0" join -v -i "$1" -e '{kubelet_config: {maxPods: 42}}' 2>>"$2" & done
+		wait -n && wait -n`
 	if output, err := execShell(t, script, labtest.Binary(), inventory, log); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	var order []string
 	for line := range strings.Lines(string(must(os.ReadFile(log)))) {
-		if host, step, _ := strings.Cut(line, ": "); strings.HasPrefix(step, "restart the kubelet") || strings.HasPrefix(step, "mark the config") {
+		host, step, _ := strings.Cut(line, ": ")
+		if strings.HasPrefix(step, "restart the kubelet") || strings.HasPrefix(step, "mark the config") {
 			order = append(order, host)
 		}
 	}

@@ -34,12 +34,14 @@ func TestIdleJoinMakesFewRoundTrips(t *testing.T) {
 	sessions := strings.TrimSpace(h.Sh(t, "grep -c '^session$' /tmp/sent"))
 	trips := strings.TrimSpace(h.Sh(t, "grep -c '^_k=' /tmp/sent"))
 	if sessions != "1" || trips != "4" {
-		t.Errorf("%s sessions and %s round trips, want 1 and 4: start the shell, lock, inspect, unlock", sessions, trips)
+		t.Errorf("%s sessions and %s round trips, want 1 and 4: start the shell, lock, inspect, unlock",
+			sessions, trips)
 	}
 	mu.Lock()
 	defer mu.Unlock()
 	const forTheRun, forEachHost = 8, 4
 	if len(requests) > forTheRun+forEachHost {
-		t.Errorf("%d API requests, want at most %d:\n%s", len(requests), forTheRun+forEachHost, strings.Join(requests, "\n"))
+		t.Errorf("%d API requests, want at most %d:\n%s",
+			len(requests), forTheRun+forEachHost, strings.Join(requests, "\n"))
 	}
 }

@@ -35,11 +35,14 @@ func TestPreAndPost(t *testing.T) {
 	t.Parallel()
 	hosts := labtest.Blanks(t, "first", "second", "foreign")
 	first, second, foreign := hosts[0], hosts[1], hosts[2]
-	foreign.Sh(t, "mkdir -p /etc/kubernetes/pki; cp \"$(ls /usr/share/ca-certificates/mozilla/*.crt | head -n 1)\" /etc/kubernetes/pki/ca.crt")
+	foreign.Sh(t, "mkdir -p /etc/kubernetes/pki; cp \"$(ls /usr/share/ca-certificates/mozilla/*.crt | "+
+		"head -n 1)\" /etc/kubernetes/pki/ca.crt")
 	dir := t.TempDir()
 	write(t, dir, "group_vars/workers.yaml", "word: pre")
 	pre, post := write(t, dir, "pre.yaml", prePlaybook), write(t, dir, "post.yaml", postPlaybook)
-	all := []string{"join", "-i", labtest.Inventory(t, labtest.Group("workers", hosts...)), "--pre", pre, "--post", post}
+	all := []string{
+		"join", "-i", labtest.Inventory(t, labtest.Group("workers", hosts...)), "--pre", pre, "--post", post,
+	}
 	ours := slices.Clip(append(all, "--limit", "first,second"))
 	const log = "cat /var/log/phases 2>/dev/null || true"
 
@@ -48,7 +51,8 @@ func TestPreAndPost(t *testing.T) {
 	labtest.WantFailure(t, run, "first", "task-failed", "not yet")
 	labtest.WantFailure(t, run, "second", "task-failed", "not this one")
 	labtest.WantFailure(t, run, "foreign", "other-cluster")
-	if task := labtest.HostIn(t, run, "second").Failure.Task; task != "pre "+pre+": refuse" || labtest.Node(t, "second") != nil {
+	task := labtest.HostIn(t, run, "second").Failure.Task
+	if task != "pre "+pre+": refuse" || labtest.Node(t, "second") != nil {
 		t.Errorf("second failed in %q, and has the Node %v", task, labtest.Node(t, "second"))
 	}
 	labtest.WantWorking(t, "first")
@@ -91,7 +95,8 @@ func TestPlaybookApprovesCSRs(t *testing.T) {
 	host := labtest.Blank(t, "byhand")
 	labtest.Report(t, 0, "join", "-i", host.Inventory(t))
 	book := write(t, t.TempDir(), "site.yaml", renewPlaybook)
-	run := labtest.Report(t, 0, "run", book, "-i", host.Inventory(t, "node_labels: {rack: r1}"), "--kubeconfig", labtest.Kubeconfig())
+	run := labtest.Report(t, 0, "run", book, "-i", host.Inventory(t, "node_labels: {rack: r1}"),
+		"--kubeconfig", labtest.Kubeconfig())
 	csrs := labtest.HostIn(t, run, host.Name).CSRs
 	if len(csrs) != 1 || csrs[0].Kind != "serving" || csrs[0].Decision != report.Approved || run.Cluster == "" {
 		t.Errorf("the report has the cluster %q and the CSRs %+v", run.Cluster, csrs)

@@ -63,7 +63,8 @@ printf '# swap was here\n/swapfile\tnone swap sw 0 0\ntmpfs /swap tmpfs noauto 0
 func TestBareHostJoinsFromADirectory(t *testing.T) {
 	t.Parallel()
 	host := labtest.Bare(t, "airgapped")
-	host.Sh(t, "[ -z \"$(command -v kubelet; command -v python3)\" ]; echo 0 >/proc/sys/net/ipv4/ip_forward"+pretendSwap)
+	host.Sh(t,
+		"[ -z \"$(command -v kubelet; command -v python3)\" ]; echo 0 >/proc/sys/net/ipv4/ip_forward"+pretendSwap)
 	inventory := host.Inventory(t, "kubelet_config: {protectKernelDefaults: true}")
 	join := []string{"join", "-i", inventory, "--prepare", "--prepare-from", programs()}
 	before, runtime := host.Fingerprint(t), host.Sh(t, "systemctl show containerd -p InvocationID")

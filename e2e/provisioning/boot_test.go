@@ -31,7 +31,8 @@ const workerVariables = `  vars:
       - {path: /etc/site, content: "{{ site }}: é", mode: "0640"}
     boot_units:
       - name: hello.service
-        content: "[Service]\nType=oneshot\nExecStart=/bin/cp /etc/site /run/hello\n[Install]\nWantedBy=multi-user.target\n"
+        content:
+          "[Service]\nType=oneshot\nExecStart=/bin/cp /etc/site /run/hello\n[Install]\nWantedBy=multi-user.target\n"
 `
 
 func wantProvisioned(t *testing.T, host *labtest.Host) {
@@ -39,12 +40,14 @@ func wantProvisioned(t *testing.T, host *labtest.Host) {
 	awaitWorking(t, host.Name)
 	labtest.Eventually(t, 30*time.Second, func() error {
 		node := labtest.Node(t, host.Name)
-		if !metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/worker") || node.Labels["tier"] != "web" || !strings.Contains(fmt.Sprint(node.Spec.Taints), "booted") {
+		if !metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/worker") ||
+			node.Labels["tier"] != "web" || !strings.Contains(fmt.Sprint(node.Spec.Taints), "booted") {
 			return fmt.Errorf("labels %v, taints %v", node.Labels, node.Spec.Taints)
 		}
 		return nil
 	})
-	got := host.Sh(t, "cat /run/hello; stat -c ' %a' /etc/site "+nodeconfig.BootstrapPath+"; systemctl is-enabled kubelet hello")
+	got := host.Sh(t,
+		"cat /run/hello; stat -c ' %a' /etc/site "+nodeconfig.BootstrapPath+"; systemctl is-enabled kubelet hello")
 	if want := "north: é 640\n 600\nenabled\nenabled"; got != want {
 		t.Errorf("on the host: %q, want %q", got, want)
 	}
@@ -79,7 +82,8 @@ func TestIgnitionFetchesARole(t *testing.T) {
 	unlisted.RunIgnition(t, pointer)
 	var asked []certsv1.CertificateSigningRequest
 	labtest.Eventually(t, time.Minute, func() error {
-		list, err := labtest.Client().CertificatesV1().CertificateSigningRequests().List(t.Context(), metav1.ListOptions{})
+		list, err := labtest.Client().CertificatesV1().CertificateSigningRequests().
+			List(t.Context(), metav1.ListOptions{})
 		if err != nil {
 			return err
 		}
@@ -93,7 +97,8 @@ func TestIgnitionFetchesARole(t *testing.T) {
 	})
 	listed.RunIgnition(t, pointer)
 	wantProvisioned(t, listed)
-	if status := labtest.Kubectl(t, "get csr "+asked[0].Name+" -o jsonpath={.status}"); status != "{}" || labtest.Node(t, unlisted.Name) != nil {
+	status := labtest.Kubectl(t, "get csr "+asked[0].Name+" -o jsonpath={.status}")
+	if status != "{}" || labtest.Node(t, unlisted.Name) != nil {
 		t.Errorf("the unlisted host's CSR has the status %s", status)
 	}
 	unlisted.Sh(t, "test ! -e "+nodeconfig.ClientCertPath)
@@ -102,7 +107,8 @@ func TestIgnitionFetchesARole(t *testing.T) {
 func TestIgnitionFetchesAHost(t *testing.T) {
 	t.Parallel()
 	host := labtest.Blank(t, "fetcher")
-	inventory := labtest.Inventory(t, "workers:\n  hosts:\n"+host.Entry("node_ip: "+host.IP, "kubelet_config: {maxPods: 33}")+workerVariables)
+	inventory := labtest.Inventory(t,
+		"workers:\n  hosts:\n"+host.Entry("node_ip: "+host.IP, "kubelet_config: {maxPods: 33}")+workerVariables)
 	s := serve(t, []string{"host-fetcher"}, "-i", inventory)
 	approver := labtest.Start(t, "approve", "--watch", "--require-bound-token", "-i", inventory)
 	host.RunIgnition(t, s.pointer(t, "-i", inventory, "--host", host.Name))
@@ -127,7 +133,8 @@ func TestCloudInit(t *testing.T) {
 	host := labtest.Blank(t, "cloudy")
 	inventory := labtest.Inventory(t, labtest.Group("workers", host)+workerVariables)
 	file := save(t, "anyone could read this")
-	run := render(t, "-i", inventory, "--host", host.Name, "--format", "cloud-init", "--ttl", "1h", "--output-file", file)
+	run := render(t, "-i", inventory, "--host", host.Name,
+		"--format", "cloud-init", "--ttl", "1h", "--output-file", file)
 	wantIn(t, run.Stderr, "expires at 20", "in 1h0m")
 	if info, err := os.Stat(file); err != nil || info.Mode() != 0o600 || run.Stdout != "" {
 		t.Errorf("the file is %v (%v), and stdout %q", info, err, run.Stdout)
@@ -144,14 +151,20 @@ func TestWhatTheServerGivesAway(t *testing.T) {
 	s := serve(t, subjects, "-i", labtest.Inventory(t, "workers: {hosts: {never: {}}}"))
 	s.fetch(t, http.StatusOK, "/readyz", "")
 	s.fetch(t, http.StatusUnauthorized, "/ign/v1/role/master", "role-worker")
-	for _, path := range []string{"/ign/v1/role/worker", "/ignition?profile=worker", "/ign/v1/role/master", "/ign/v1/host/never"} {
+	for _, path := range []string{
+		"/ign/v1/role/worker", "/ignition?profile=worker", "/ign/v1/role/master", "/ign/v1/host/never",
+	} {
 		if body := s.fetch(t, http.StatusUnauthorized, path, ""); body != "Unauthorized\n" {
 			t.Errorf("%s with no secret: %q", path, body)
 		}
 	}
-	for name, text := range map[string]string{"master": s.fetch(t, http.StatusOK, "/ign/v1/role/master", "role-master"), "pointer": s.pointer(t, "--role", "worker")} {
+	for name, text := range map[string]string{
+		"master":  s.fetch(t, http.StatusOK, "/ign/v1/role/master", "role-master"),
+		"pointer": s.pointer(t, "--role", "worker"),
+	} {
 		for _, inline := range regexp.MustCompile(`base64,([^"]*)`).FindAllStringSubmatch(text, -1) {
-			if content, err := base64.StdEncoding.DecodeString(inline[1]); err != nil || regexp.MustCompile(`PRIVATE KEY|token:`).Match(content) {
+			content, err := base64.StdEncoding.DecodeString(inline[1])
+			if err != nil || regexp.MustCompile(`PRIVATE KEY|token:`).Match(content) {
 				t.Errorf("the %s config holds %s (%v)", name, content, err)
 			}
 		}
@@ -173,7 +186,9 @@ func TestWhatTheServerGivesAway(t *testing.T) {
 	s.Signal(t, syscall.SIGTERM)
 	end := s.Wait(t)
 	if end.ExitCode != 143 || strings.Contains(end.Stderr, password) ||
-		slices.ContainsFunc(subjects, func(name string) bool { return strings.Contains(end.Stderr, read(t, filepath.Join(s.secrets, name))) }) {
+		slices.ContainsFunc(subjects, func(name string) bool {
+			return strings.Contains(end.Stderr, read(t, filepath.Join(s.secrets, name)))
+		}) {
 		t.Error("it did not stop cleanly, or logged a secret")
 	}
 }

@@ -46,13 +46,18 @@ func serve(t *testing.T, subjects []string, args ...string) *server {
 	}
 	trust := &tls.Config{RootCAs: x509.NewCertPool()}
 	trust.RootCAs.AppendCertsFromPEM(chain)
-	s := &server{secrets: t.TempDir(), ca: save(t, string(chain)+string(key)), client: &http.Client{Transport: &http.Transport{TLSClientConfig: trust}}}
+	s := &server{
+		secrets: t.TempDir(), ca: save(t, string(chain)+string(key)),
+		client: &http.Client{Transport: &http.Transport{TLSClientConfig: trust}},
+	}
 	for _, subject := range subjects {
 		if err := os.WriteFile(filepath.Join(s.secrets, subject), []byte(rand.Text()), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
-	s.Process = labtest.Start(t, append([]string{"serve", "--listen", bridge + ":0", "--secrets", s.secrets, "--tls-cert", s.ca, "--tls-key", s.ca}, args...)...)
+	s.Process = labtest.Start(t, append([]string{
+		"serve", "--listen", bridge + ":0", "--secrets", s.secrets, "--tls-cert", s.ca, "--tls-key", s.ca,
+	}, args...)...)
 	labtest.Eventually(t, 30*time.Second, func() error {
 		match := regexp.MustCompile(`listening on (\S+)\n`).FindStringSubmatch(s.Stderr())
 		if match == nil {

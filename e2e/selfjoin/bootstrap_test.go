@@ -26,17 +26,23 @@ func blankWithInstaller(t *testing.T, name string) *labtest.Host {
 }
 
 // bootstrap runs the command on a host, with the kubeconfig on its standard input.
-func bootstrap(t *testing.T, host *labtest.Host, kubeconfig string, wantExit int, args ...string) (*report.Report, string) {
+func bootstrap(
+	t *testing.T, host *labtest.Host, kubeconfig string, wantExit int, args ...string,
+) (*report.Report, string) {
 	t.Helper()
 	return bootstrapUntil(t, host, kubeconfig, "", wantExit, args...)
 }
 
 // bootstrapUntil stops the command, unless text is "", once it has logged that.
-func bootstrapUntil(t *testing.T, host *labtest.Host, kubeconfig, text string, wantExit int, args ...string) (*report.Report, string) {
+func bootstrapUntil(
+	t *testing.T, host *labtest.Host, kubeconfig, text string, wantExit int, args ...string,
+) (*report.Report, string) {
 	t.Helper()
 	var stdout, stderr strings.Builder
-	const script = `echo $$ >/run/bootstrap.pid; exec /opt/installer bootstrap --kubeconfig - -o json --diff --timeout 90s "$@"`
-	cmd := exec.CommandContext(t.Context(), labtest.Script(), append([]string{"on", host.Name, "sh", "-c", script, "sh"}, args...)...)
+	const script = `echo $$ >/run/bootstrap.pid
+		exec /opt/installer bootstrap --kubeconfig - -o json --diff --timeout 90s "$@"`
+	cmd := exec.CommandContext(t.Context(), labtest.Script(),
+		append([]string{"on", host.Name, "sh", "-c", script, "sh"}, args...)...)
 	cmd.Stdin, cmd.Stdout = strings.NewReader(kubeconfig), &stdout
 	log := bufio.NewScanner(must(cmd.StderrPipe()))
 	if err := cmd.Start(); err != nil {
@@ -56,7 +62,9 @@ func bootstrapUntil(t *testing.T, host *labtest.Host, kubeconfig, text string, w
 			t.Logf("bootstrap %s: %s", strings.Join(args, " "), result)
 		}
 	})
-	for _, secret := range []string{must(clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig))).BearerToken, "PRIVATE KEY"} {
+	for _, secret := range []string{
+		must(clientcmd.RESTConfigFromKubeConfig([]byte(kubeconfig))).BearerToken, "PRIVATE KEY",
+	} {
 		if strings.Contains(result.String(), secret) {
 			t.Error("the output holds a secret")
 		}
@@ -83,7 +91,9 @@ func TestBootstrapWithTheSharedAccount(t *testing.T) {
 	inventory := newVolume(t, workers("other"))
 	approver := labtest.Start(t, "approve", "--watch", as(t, "approve-watch"), "-i", inventory.dir)
 	awaitLog(t, approver, "watching for CSRs", 1)
-	settings := []string{"--node-config", nodeConfig, "-e", `{kubelet_config: {maxPods: 88}, node_taints: ["own=yes:PreferNoSchedule"]}`}
+	settings := []string{
+		"--node-config", nodeConfig, "-e", `{kubelet_config: {maxPods: 88}, node_taints: ["own=yes:PreferNoSchedule"]}`,
+	}
 
 	blank := host.Fingerprint(t)
 	if plan, _ := bootstrap(t, host, kubeconfig, 0, "--check"); !plan.Changed || host.Fingerprint(t) != blank {
@@ -106,29 +116,36 @@ func TestBootstrapWithTheSharedAccount(t *testing.T) {
 	}
 	labtest.Eventually(t, patience, func() error { return labtest.Working(t, "self") })
 	node := labtest.Node(t, "self")
-	if pods := node.Status.Capacity.Pods().Value(); pods != 88 || node.Labels["tier"] != "web" || !strings.Contains(node.Spec.String(), "Key:own") {
+	pods := node.Status.Capacity.Pods().Value()
+	if pods != 88 || node.Labels["tier"] != "web" || !strings.Contains(node.Spec.String(), "Key:own") {
 		t.Errorf("the Node has room for %d pods, the labels %v and the taints %v", pods, node.Labels, node.Spec.Taints)
 	}
 	host.Sh(t, `grep -q 'podsPerCore: 50' /etc/kubernetes/kubelet.conf.d/20-installer.conf
-		cd /var/lib/kubelet/pki; test -L kubelet-client-current.pem; test "$(stat -Lc %a kubelet-client-current.pem)" = 600; test ! -e kubelet-client.key.tmp`)
+		cd /var/lib/kubelet/pki; test -L kubelet-client-current.pem
+		test "$(stat -Lc %a kubelet-client-current.pem)" = 600; test ! -e kubelet-client.key.tmp`)
 
 	joined := host.Fingerprint(t)
 	expired := regexp.MustCompile(`token: .*`).ReplaceAllString(kubeconfig, "token: no-longer-accepted")
 	if again, _ := bootstrap(t, host, expired, 0, settings...); again.Changed {
 		t.Error("a second bootstrap was not idle")
 	}
-	overSSH := host.Inventory(t, "node_labels: {tier: web}", "kubelet_config: {maxPods: 88}", `node_taints: ["own=yes:PreferNoSchedule"]`)
-	if summary := labtest.Report(t, 0, "join", "-i", overSSH, "--node-config", nodeConfig).Hosts[0].Summary; summary != "" {
+	overSSH := host.Inventory(t, "node_labels: {tier: web}",
+		"kubelet_config: {maxPods: 88}", `node_taints: ["own=yes:PreferNoSchedule"]`)
+	summary := labtest.Report(t, 0, "join", "-i", overSSH, "--node-config", nodeConfig).Hosts[0].Summary
+	if summary != "" {
 		t.Errorf("join found: %s", summary)
 	}
 	if host.Fingerprint(t) != joined {
 		t.Error("the host was changed after it had joined")
 	}
 
-	crashed, _ := bootstrap(t, host, kubeconfig, 2, append(settings, "-e", "{kubelet_extra_args: {no-such-flag: 1}}")...)
-	labtest.WantFailure(t, crashed, "self", "kubelet-crashing", "unknown flag: --no-such-flag", "restored, and the node works")
+	crashed, _ := bootstrap(t, host, kubeconfig, 2,
+		append(settings, "-e", "{kubelet_extra_args: {no-such-flag: 1}}")...)
+	labtest.WantFailure(t, crashed, "self", "kubelet-crashing",
+		"unknown flag: --no-such-flag", "restored, and the node works")
 
-	if alive := labtest.Installer(t, "kubeconfig", "--node", "self"); alive.ExitCode != 1 || alive.Stdout != "" || !strings.Contains(alive.Stderr, "name-taken") {
+	alive := labtest.Installer(t, "kubeconfig", "--node", "self")
+	if alive.ExitCode != 1 || alive.Stdout != "" || !strings.Contains(alive.Stderr, "name-taken") {
 		t.Error("a token was not refused for the name of a live Node")
 	}
 	labtest.WantNoToken(t, "self")

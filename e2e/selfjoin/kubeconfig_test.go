@@ -20,7 +20,8 @@ import (
 
 // It is not parallel, so it runs before any test has applied the manifests.
 func TestSharedAccountIsMadeAndMayOnlyAsk(t *testing.T) {
-	kubectl(t, "", "-n", "kube-system", "delete", "--ignore-not-found", "serviceaccount/node-bootstrapper", "clusterrolebinding/installer:node-bootstrapper:kube-system")
+	kubectl(t, "", "-n", "kube-system", "delete", "--ignore-not-found", "serviceaccount/node-bootstrapper",
+		"clusterrolebinding/installer:node-bootstrapper:kube-system")
 	account := clientOf(output(t, "kubeconfig", "--service-account", "node-bootstrapper"))
 
 	config := labtest.RESTConfig()
@@ -30,14 +31,18 @@ func TestSharedAccountIsMadeAndMayOnlyAsk(t *testing.T) {
 	if diff := cmp.Diff([]string{"[create get list watch] [certificatesigningrequests]"}, own); diff != "" {
 		t.Errorf("its rights beyond any account's (-want +got):\n%s", diff)
 	}
-	if _, err := account.CoreV1().ConfigMaps("kube-system").Get(t.Context(), "kubelet-config", metav1.GetOptions{}); !apierrors.IsForbidden(err) {
+	_, err := account.CoreV1().ConfigMaps("kube-system").Get(t.Context(), "kubelet-config", metav1.GetOptions{})
+	if !apierrors.IsForbidden(err) {
 		t.Errorf("reading a ConfigMap: %v", err)
 	}
 }
 
 func rightsOf(t *testing.T, client kubernetes.Interface) (rights []string) {
-	review := &authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: "kube-system"}}
-	for _, rule := range must(client.AuthorizationV1().SelfSubjectRulesReviews().Create(t.Context(), review, metav1.CreateOptions{})).Status.ResourceRules {
+	review := &authorizationv1.SelfSubjectRulesReview{
+		Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: "kube-system"},
+	}
+	for _, rule := range must(client.AuthorizationV1().SelfSubjectRulesReviews().
+		Create(t.Context(), review, metav1.CreateOptions{})).Status.ResourceRules {
 		rights = append(rights, fmt.Sprint(rule.Verbs, rule.Resources))
 	}
 	return rights
@@ -57,13 +62,15 @@ func TestNodeKubeconfigGetsNoOtherName(t *testing.T) {
 
 func TestKubeconfigRefusals(t *testing.T) {
 	t.Parallel()
-	apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {namespace: kube-system, name: installer-node-gone}, data: {record.json: '{"version": 1, "node": "gone", "left": true}'}}`)
+	apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {namespace: kube-system, name: installer-node-gone}, `+
+		`data: {record.json: '{"version": 1, "node": "gone", "left": true}'}}`)
 	for want, args := range map[string][]string{
 		"removed by installer leave": {"--node", "gone"},
 		"accepts no CSR":             {"--service-account", "default"},
 		"api-forbidden":              {"--node", "any", as(t, "renewals")},
 	} {
-		if run := labtest.Installer(t, append([]string{"kubeconfig"}, args...)...); run.ExitCode != 1 || run.Stdout != "" || !strings.Contains(run.Stderr, want) {
+		run := labtest.Installer(t, append([]string{"kubeconfig"}, args...)...)
+		if run.ExitCode != 1 || run.Stdout != "" || !strings.Contains(run.Stderr, want) {
 			t.Errorf("kubeconfig %v does not fail with %q", args, want)
 		}
 	}

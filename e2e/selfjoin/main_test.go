@@ -82,9 +82,11 @@ func as(t *testing.T, role string) string {
 	t.Helper()
 	rbacApplied.Do(func() {
 		apply(t, output(t, "manifests", "--rbac-only", "--namespace", "roles", "--node-config", nodeConfig)+
-			"---\n{apiVersion: v1, kind: ConfigMap, metadata: {namespace: kube-system, name: extra-kubelet}, data: {kubelet: '{maxPods: 77, podsPerCore: 50}'}}")
+			"---\n{apiVersion: v1, kind: ConfigMap, metadata: {namespace: kube-system, name: extra-kubelet}, "+
+			"data: {kubelet: '{maxPods: 77, podsPerCore: 50}'}}")
 	})
-	token := must(labtest.Client().CoreV1().ServiceAccounts("roles").CreateToken(t.Context(), "installer-"+role, &authenticationv1.TokenRequest{}, metav1.CreateOptions{}))
+	token := must(labtest.Client().CoreV1().ServiceAccounts("roles").CreateToken(t.Context(),
+		"installer-"+role, &authenticationv1.TokenRequest{}, metav1.CreateOptions{}))
 	admin := labtest.RESTConfig()
 	kubeconfig := nodeconfig.BootstrapKubeconfig(admin.Host, admin.CAData, token.Status.Token)
 	return "--kubeconfig=" + writeFile(t, filepath.Join(t.TempDir(), "kubeconfig"), string(kubeconfig.Content))
@@ -114,7 +116,8 @@ func ask(t *testing.T, kubeconfig, node string) (name string) {
 		},
 	}
 	labtest.Eventually(t, patience, func() error { // a new token takes a moment to be known
-		made, err := clientOf(kubeconfig).CertificatesV1().CertificateSigningRequests().Create(t.Context(), request, metav1.CreateOptions{})
+		made, err := clientOf(kubeconfig).CertificatesV1().CertificateSigningRequests().
+			Create(t.Context(), request, metav1.CreateOptions{})
 		name = made.Name
 		return err
 	})
@@ -123,7 +126,8 @@ func ask(t *testing.T, kubeconfig, node string) (name string) {
 
 func isPending(t *testing.T, name string) bool {
 	t.Helper()
-	return len(must(labtest.Client().CertificatesV1().CertificateSigningRequests().Get(t.Context(), name, metav1.GetOptions{})).Status.Conditions) == 0
+	return len(must(labtest.Client().CertificatesV1().CertificateSigningRequests().
+		Get(t.Context(), name, metav1.GetOptions{})).Status.Conditions) == 0
 }
 
 func awaitApproved(t *testing.T, name string) {

@@ -34,13 +34,15 @@ func TestCommandsUnderTheirRoles(t *testing.T) {
 	labtest.WantWorking(t, "narrow")
 	labtest.WantIdle(t, "join", as(t, "renewals"), "-i", inventory)
 	labtest.Report(t, 0, "approve", as(t, "approve"), "-i", host.Inventory(t, "node_labels: {tier: db}"))
-	labtest.Report(t, 0, "join", as(t, "join"), "-i", inventory, "--node-config", nodeConfig) // a restart, under the Lease
+	// This restarts the kubelet, and so needs the rights to the Lease.
+	labtest.Report(t, 0, "join", as(t, "join"), "-i", inventory, "--node-config", nodeConfig)
 	labtest.Report(t, 0, "status", as(t, "status"), "-i", inventory)
 
 	output(t, "render", as(t, "render"), "-i", inventory, "--role", "worker", "--node-config", nodeConfig)
 
 	host.RunPod(t, "narrow", "evicted")
-	labtest.Report(t, 0, "leave", as(t, "leave"), "-i", inventory, "--limit", "narrow", "--yes", "--delete-unmanaged-pods")
+	labtest.Report(t, 0, "leave", as(t, "leave"), "-i", inventory,
+		"--limit", "narrow", "--yes", "--delete-unmanaged-pods")
 	if labtest.Node(t, "narrow") != nil {
 		t.Error("the Node is still there")
 	}
@@ -63,7 +65,9 @@ func prepareForPods(t *testing.T) {
 	}
 	cp1 := labtest.ControlPlane()
 	cp1.WriteFile(t, "/opt/installer.tar", archive.String())
-	cp1.Sh(t, `sed -i 's|"type": "host-local", "subnet"|"type": "host-local", "routes": [{"dst": "0.0.0.0/0"}], "subnet"|' /etc/cni/net.d/*
+	cp1.Sh(t,
+		`sed -i 's|"type": "host-local", "subnet"|"type": "host-local", "routes": [{"dst": "0.0.0.0/0"}], "subnet"|' \
+			/etc/cni/net.d/*
 		ctr -n k8s.io images import /opt/installer.tar`)
 	output(t, "approve", "-i", labtest.Inventory(t, labtest.Group("control_plane", cp1)))
 }
@@ -74,17 +78,21 @@ func deploy(t *testing.T, command, inventory string, args ...string) (namespace 
 	t.Helper()
 	podsPrepared.Do(func() { prepareForPods(t) })
 	namespace = "pod-" + command
-	apply(t, fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}
+	apply(t, fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: %s,
+  labels: {pod-security.kubernetes.io/enforce: restricted}}}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %[1]s, name: installer-inventory}, data: {hosts.yaml: %q}}`, namespace, inventory))
+{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %[1]s, name: installer-inventory}, data: {hosts.yaml: %q}}`,
+		namespace, inventory))
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(labtest.Kubectl(t, "-n "+namespace+" get events"), labtest.Kubectl(t, "-n "+namespace+" logs --tail 50 -l app.kubernetes.io/name=installer || true"))
+			t.Log(labtest.Kubectl(t, "-n "+namespace+" get events"),
+				labtest.Kubectl(t, "-n "+namespace+" logs --tail 50 -l app.kubernetes.io/name=installer || true"))
 		}
 		labtest.Kubectl(t, "-n "+namespace+" delete deployments,cronjobs,jobs,secrets --all --wait=false")
 	})
 
-	printed := output(t, append([]string{"manifests", command, "--image", imageName, "--namespace", namespace}, args...)...)
+	printed := output(t,
+		append([]string{"manifests", command, "--image", imageName, "--namespace", namespace}, args...)...)
 	kubectl(t, forTheLab(printed), "apply", "-f", "-")
 	return namespace
 }
@@ -93,9 +101,11 @@ func deploy(t *testing.T, command, inventory string, args ...string) (namespace 
 // and puts them on cp1, which alone has the image.
 func forTheLab(manifests string) string {
 	cp1 := labtest.ControlPlane()
-	manifests = regexp.MustCompile(`(?m)^( +)(tolerations:)`).ReplaceAllString(manifests, "${1}nodeSelector: {kubernetes.io/hostname: "+cp1.Name+"}\n$1$2")
+	manifests = regexp.MustCompile(`(?m)^( +)(tolerations:)`).ReplaceAllString(manifests,
+		"${1}nodeSelector: {kubernetes.io/hostname: "+cp1.Name+"}\n$1$2")
 	return regexp.MustCompile(`(?m)^(?: +env: \[(.*)\]\n)?( +)(resources: \{)`).ReplaceAllString(manifests,
-		"${2}env: [{name: KUBERNETES_SERVICE_HOST, value: "+cp1.IP+"}, {name: KUBERNETES_SERVICE_PORT, value: '6443'}, $1]\n$2$3")
+		"${2}env: [{name: KUBERNETES_SERVICE_HOST, value: "+cp1.IP+
+			"}, {name: KUBERNETES_SERVICE_PORT, value: '6443'}, $1]\n$2$3")
 }
 
 func TestDeploymentApprovesANewNode(t *testing.T) {
@@ -123,20 +133,26 @@ func TestServeDeploymentMintsCredentials(t *testing.T) {
 		t.Fatal(err)
 	}
 	kubectl(t, "", "-n", namespace, "create", "secret", "tls", "installer-serve-tls",
-		"--cert", writeFile(t, filepath.Join(dir, "crt"), string(certificate)), "--key", writeFile(t, filepath.Join(dir, "key"), string(key)))
+		"--cert", writeFile(t, filepath.Join(dir, "crt"), string(certificate)),
+		"--key", writeFile(t, filepath.Join(dir, "key"), string(key)))
 	kubectl(t, "", "-n", namespace, "create", "secret", "generic", "installer-serve-secrets",
 		"--from-literal", "role-worker="+secret+"1", "--from-literal", "host-served="+secret+"2")
 	kubectl(t, "", "-n", namespace, "rollout", "status", "deployment/installer-serve", "--timeout", patience.String())
 
-	address := kubectl(t, "", "-n", namespace, "get", "pods", "--field-selector", "status.phase=Running", "-o", "jsonpath={.items[0].status.podIP}")
-	if said, err := exec.Command("sh", "-c", routeToPods).CombinedOutput(); err != nil { // the tests run on the lab's network
+	address := kubectl(t, "", "-n", namespace, "get", "pods",
+		"--field-selector", "status.phase=Running", "-o", "jsonpath={.items[0].status.podIP}")
+	// The tests run on the lab's network, so they need the route too.
+	if said, err := exec.Command("sh", "-c", routeToPods).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, said)
 	}
 	roots := must(cert.NewPoolFromBytes(certificate))
-	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: "installer-serve"}}}
+	client := http.Client{
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: "installer-serve"}},
+	}
 	// The second fetch for a host reads the token that the first minted.
 	for _, fetch := range [][2]string{{"role/worker", "1"}, {"host/served", "2"}, {"host/served", "2"}} {
-		request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+address+":22623/ign/v1/"+fetch[0], nil))
+		request := must(http.NewRequestWithContext(t.Context(), http.MethodGet,
+			"https://"+address+":22623/ign/v1/"+fetch[0], nil))
 		request.Header.Set("Authorization", "Bearer "+secret+fetch[1])
 		answer, err := client.Do(request)
 		if err != nil {
@@ -153,9 +169,11 @@ func TestCronJobJoinsAHost(t *testing.T) {
 	t.Parallel()
 	host := labtest.Blank(t, "joined-by-pod")
 	host.Sh(t, routeToPods)
-	namespace := deploy(t, "join", labtest.Group("workers", host), "--schedule", "@yearly", "--", "--user", "ops", "--become")
+	namespace := deploy(t, "join", labtest.Group("workers", host),
+		"--schedule", "@yearly", "--", "--user", "ops", "--become")
 	kubectl(t, "", "-n", namespace, "create", "secret", "generic", "installer-ssh",
-		"--from-file", filepath.Join(labtest.Dir(), "id_ed25519"), "--from-file", filepath.Join(labtest.Dir(), "known_hosts"))
+		"--from-file", filepath.Join(labtest.Dir(), "id_ed25519"),
+		"--from-file", filepath.Join(labtest.Dir(), "known_hosts"))
 	kubectl(t, "", "-n", namespace, "create", "job", "now", "--from", "cronjob/installer-join")
 	kubectl(t, "", "-n", namespace, "wait", "job/now", "--for", "condition=Complete", "--timeout", patience.String())
 	labtest.WantWorking(t, host.Name)

@@ -15,7 +15,8 @@ func TestWatchFollowsTheInventory(t *testing.T) {
 	t.Parallel()
 	kubeconfig := sharedKubeconfig(t)
 	inventory := newVolume(t, workers("kept", "removed", "last"))
-	approver := labtest.Start(t, "approve", "--watch", as(t, "approve-watch"), "-i", filepath.Join(inventory.dir, "hosts.yaml"))
+	approver := labtest.Start(t, "approve", "--watch", as(t, "approve-watch"),
+		"-i", filepath.Join(inventory.dir, "hosts.yaml"))
 	const tookUp = "watching for CSRs"
 	awaitLog(t, approver, tookUp, 1)
 
@@ -68,7 +69,8 @@ func TestReplicasTakeTurns(t *testing.T) {
 	}
 	awaitApproved(t, ask(t, kubeconfig, "second"))
 
-	kubectl(t, "", "-n", "kube-system", "patch", "lease", "turns", "-p", `{"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600}}`)
+	kubectl(t, "", "-n", "kube-system", "patch", "lease", "turns",
+		"-p", `{"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600}}`)
 	awaitLog(t, standby, "lost the Lease", 1)
 	third := ask(t, kubeconfig, "third")
 	kubectl(t, "", "-n", "kube-system", "get", "lease", "turns") // time for an approval that must not come

@@ -43,7 +43,8 @@ func submit(t *testing.T, name string, object request, token string) {
 
 func approved(t *testing.T, name string) bool {
 	t.Helper()
-	object, err := labtest.Client().CertificatesV1().CertificateSigningRequests().Get(t.Context(), name, metav1.GetOptions{})
+	object, err := labtest.Client().CertificatesV1().CertificateSigningRequests().
+		Get(t.Context(), name, metav1.GetOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -78,8 +79,10 @@ EOF`, id, node, time.Now().Add(time.Hour).UTC().Format(time.RFC3339)))
 // leaveApprovalsToUs lets anyone ask, and stops the cluster from approving renewals by itself.
 func leaveApprovalsToUs(t *testing.T) {
 	t.Helper()
-	labtest.Kubectl(t, "delete clusterrolebinding kubeadm:node-autoapprove-certificate-rotation anyone --ignore-not-found")
-	labtest.Kubectl(t, "create clusterrolebinding anyone --clusterrole system:node-bootstrapper --group system:authenticated")
+	labtest.Kubectl(t,
+		"delete clusterrolebinding kubeadm:node-autoapprove-certificate-rotation anyone --ignore-not-found")
+	labtest.Kubectl(t,
+		"create clusterrolebinding anyone --clusterrole system:node-bootstrapper --group system:authenticated")
 }
 
 // The hosts of this inventory do not exist: approve connects to none.
@@ -101,7 +104,8 @@ bastions:
 func TestPolicyAgainstTheRealAPI(t *testing.T) {
 	leaveApprovalsToUs(t)
 	labtest.Kubectl(t, `create -f - <<EOF
-{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "existing"}, "status": {"addresses": [{"type": "InternalIP", "address": "10.77.1.50"}]}}
+{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "existing"},
+  "status": {"addresses": [{"type": "InternalIP", "address": "10.77.1.50"}]}}
 EOF`)
 	defer labtest.Kubectl(t, "delete node existing")
 	labtest.Kubectl(t, "create service clusterip web --tcp 80 --clusterip 10.96.5.5")
@@ -113,29 +117,50 @@ EOF`)
 	account := from("system:serviceaccount:kube-system:node-bootstrapper")
 	otherToken := from("system:bootstrap:zzzzzz", "system:bootstrappers")
 	bad := map[string]request{
-		"api-address": serving("a", sans("a", "10.77.0.10")), "api-name": serving("a", sans("cp1")),
-		"api-service": serving("a", sans("kubernetes.default.svc")), "api-service-address": serving("a", sans("10.96.0.1")),
-		"service-address": serving("a", sans("10.96.5.5")), "service-name": serving("a", sans("web.default.svc")),
-		"others-address": serving("a", sans("10.77.1.2")), "others-name": serving("a", sans("b")), "others-san": serving("a", sans("b.pool.test")),
-		"bastions-address": serving("a", sans("10.77.1.9")), "other-nodes-address": serving("a", sans("10.77.1.50")),
-		"unknown-address": serving("b", sans("b", "203.0.113.9")), "unknown-name": serving("b", sans("bank.example.com")),
-		"shared-address": serving("nat1", sans("192.0.2.1")), "wildcard": serving("a", sans("*.pool.test")),
-		"loopback": serving("a", sans("127.0.0.1")), "localhost": serving("a", sans("localhost")), "no-san": serving("a", sans()),
-		"email": serving("a", csrtest.WithEmail), "uri": serving("a", csrtest.WithURI), "ca": serving("a", csrtest.AsCA),
-		"weak-rsa": serving("a", csrtest.RSA(1024)), "weak-curve": serving("a", csrtest.Curve(elliptic.P224())),
-		"serving-for-clients": serving("a", csrtest.Usages("digital signature", "server auth", "client auth")),
-		"serving-by-stranger": serving("a", from("mallory")), "serving-by-account": serving("a", account),
-		"masters": client("a", csrtest.Organization("system:nodes", "system:masters")), "no-organization": client("a", csrtest.Organization()),
-		"client-with-san": client("a", sans("a")), "client-ca": client("a", csrtest.AsCA),
-		"client-by-stranger": client("b", from("mallory")), "client-by-namesake": client("b", from("system:node:b")),
+		"api-address":             serving("a", sans("a", "10.77.0.10")),
+		"api-name":                serving("a", sans("cp1")),
+		"api-service":             serving("a", sans("kubernetes.default.svc")),
+		"api-service-address":     serving("a", sans("10.96.0.1")),
+		"service-address":         serving("a", sans("10.96.5.5")),
+		"service-name":            serving("a", sans("web.default.svc")),
+		"others-address":          serving("a", sans("10.77.1.2")),
+		"others-name":             serving("a", sans("b")),
+		"others-san":              serving("a", sans("b.pool.test")),
+		"bastions-address":        serving("a", sans("10.77.1.9")),
+		"other-nodes-address":     serving("a", sans("10.77.1.50")),
+		"unknown-address":         serving("b", sans("b", "203.0.113.9")),
+		"unknown-name":            serving("b", sans("bank.example.com")),
+		"shared-address":          serving("nat1", sans("192.0.2.1")),
+		"wildcard":                serving("a", sans("*.pool.test")),
+		"loopback":                serving("a", sans("127.0.0.1")),
+		"localhost":               serving("a", sans("localhost")),
+		"no-san":                  serving("a", sans()),
+		"email":                   serving("a", csrtest.WithEmail),
+		"uri":                     serving("a", csrtest.WithURI),
+		"ca":                      serving("a", csrtest.AsCA),
+		"weak-rsa":                serving("a", csrtest.RSA(1024)),
+		"weak-curve":              serving("a", csrtest.Curve(elliptic.P224())),
+		"serving-for-clients":     serving("a", csrtest.Usages("digital signature", "server auth", "client auth")),
+		"serving-by-stranger":     serving("a", from("mallory")),
+		"serving-by-account":      serving("a", account),
+		"masters":                 client("a", csrtest.Organization("system:nodes", "system:masters")),
+		"no-organization":         client("a", csrtest.Organization()),
+		"client-with-san":         client("a", sans("a")),
+		"client-ca":               client("a", csrtest.AsCA),
+		"client-by-stranger":      client("b", from("mallory")),
+		"client-by-namesake":      client("b", from("system:node:b")),
 		"client-by-other-account": client("b", from("system:serviceaccount:default:node-bootstrapper")),
 		"revoked-token":           client("b", from("system:bootstrap:bbbbbb", "system:bootstrappers", csr.TokenGroup)),
-		"shared-over-node":        client("existing", account), "shared-over-token": client("reserved", account),
-		"two-requesters-1": client("twice", account), "two-requesters-2": client("twice", otherToken),
+		"shared-over-node":        client("existing", account),
+		"shared-over-token":       client("reserved", account),
+		"two-requesters-1":        client("twice", account),
+		"two-requesters-2":        client("twice", otherToken),
 	}
 	good := map[string]request{
-		"renewal": client("a"), "declared": serving("a", sans("a", "10.77.1.1")), "by-pattern": serving("a", sans("x.pool.test", "10.5.5.5")),
-		"shared": client("fresh", account),
+		"renewal":    client("a"),
+		"declared":   serving("a", sans("a", "10.77.1.1")),
+		"by-pattern": serving("a", sans("x.pool.test", "10.5.5.5")),
+		"shared":     client("fresh", account),
 	}
 	ignored := map[string]request{
 		"unlisted": serving("unlisted"), "not-a-node": serving("bastion"),
@@ -184,7 +209,8 @@ EOF`)
 
 func TestNearlyMatchingNameIsPointedOut(t *testing.T) {
 	leaveApprovalsToUs(t)
-	submit(t, "fqdn", csrtest.Client("near01.example.test", csrtest.From("system:serviceaccount:kube-system:node-bootstrapper")), "")
+	submit(t, "fqdn",
+		csrtest.Client("near01.example.test", csrtest.From("system:serviceaccount:kube-system:node-bootstrapper")), "")
 	r := labtest.Report(t, 2, "approve", "--node", "near1", "--timeout", "2h")
 	labtest.WantFailure(t, r, "near1", "csr-missing", "node_name: near01.example.test")
 	if approved(t, "fqdn") {

@@ -23,7 +23,8 @@ func TestJoinOnAStockCluster(t *testing.T) {
 	if cp.Fingerprint(t)+hosts[1].Fingerprint(t) != before {
 		t.Error("a node that kubeadm joined was touched")
 	}
-	if ours, theirs := labtest.HostIn(t, r, "ours"), labtest.HostIn(t, r, "theirs"); len(ours.CSRs) != 2 || len(theirs.CSRs) != 0 {
+	ours, theirs := labtest.HostIn(t, r, "ours"), labtest.HostIn(t, r, "theirs")
+	if len(ours.CSRs) != 2 || len(theirs.CSRs) != 0 {
 		t.Errorf("CSRs %+v and %+v, want two and none", ours.CSRs, theirs.CSRs)
 	}
 	labtest.WantWorking(t, "cp1", "ours", "theirs")
@@ -33,7 +34,8 @@ func TestJoinOnAStockCluster(t *testing.T) {
 
 	// This API server says "ok" of any certificate, so only a look at the host finds a self-signed one.
 	hosts[0].Sh(t, "cat /dev/null >/var/lib/kubelet/pki/kubelet-server-current.pem")
-	hosts[0].WriteFile(t, "/var/lib/kubelet/pki/kubelet-server-current.pem", hosts[1].Sh(t, "cat /var/lib/kubelet/pki/kubelet.crt /var/lib/kubelet/pki/kubelet.key"))
+	hosts[0].WriteFile(t, "/var/lib/kubelet/pki/kubelet-server-current.pem",
+		hosts[1].Sh(t, "cat /var/lib/kubelet/pki/kubelet.crt /var/lib/kubelet/pki/kubelet.key"))
 	if csrs := labtest.HostIn(t, labtest.Report(t, 0, append(args, "join")...), "ours").CSRs; len(csrs) != 1 {
 		t.Errorf("CSRs %+v, want a new serving one", csrs)
 	}
@@ -42,9 +44,12 @@ func TestJoinOnAStockCluster(t *testing.T) {
 
 func TestClusterWithNoKubeletConfigThatApprovesEveryToken(t *testing.T) {
 	h := labtest.Blank(t, "plain")
-	labtest.Kubectl(t, "-n kube-system get configmap kubelet-config -o yaml | sed '/resourceVersion\\|uid/d' >/root/kubelet-config.yaml")
+	labtest.Kubectl(t, "-n kube-system get configmap kubelet-config -o yaml | "+
+		"sed '/resourceVersion\\|uid/d' >/root/kubelet-config.yaml")
 	labtest.Kubectl(t, "-n kube-system delete configmap kubelet-config")
-	labtest.Kubectl(t, "create clusterrolebinding lax --clusterrole system:certificates.k8s.io:certificatesigningrequests:nodeclient --group system:bootstrappers")
+	labtest.Kubectl(t,
+		"create clusterrolebinding lax --clusterrole "+
+			"system:certificates.k8s.io:certificatesigningrequests:nodeclient --group system:bootstrappers")
 	defer labtest.Kubectl(t, "delete clusterrolebinding lax")
 	defer labtest.Kubectl(t, "create -f /root/kubelet-config.yaml")
 
@@ -52,7 +57,8 @@ func TestClusterWithNoKubeletConfigThatApprovesEveryToken(t *testing.T) {
 	if !strings.Contains(fmt.Sprint(r.Warnings), "approves any node name") {
 		t.Errorf("warnings %q, want one that tokens are not bound", r.Warnings)
 	}
-	if run := labtest.Installer(t, "kubeconfig", "--node", "unborn"); run.ExitCode != 1 || !strings.Contains(run.Stderr, "any node") {
+	run := labtest.Installer(t, "kubeconfig", "--node", "unborn")
+	if run.ExitCode != 1 || !strings.Contains(run.Stderr, "any node") {
 		t.Errorf("kubeconfig hands out a token that is not bound: %s", run)
 	}
 	labtest.WantWorking(t, "plain")
@@ -70,8 +76,9 @@ func TestSignerThatIsDownAndAPIThatRestarts(t *testing.T) {
 	run := labtest.Start(t, "join", "-i", inventory, "-o", "json")
 	run.AwaitLog(t, "approved client")
 	cp.Sh(t, "pkill -KILL kube-apiserver; pkill -CONT kube-controller")
-	if r := labtest.Report(t, 1, "join", "-i", inventory, "--connect-timeout", "100ms"); r.Error.Code != "api-unreachable" {
-		t.Errorf("error %+v, want api-unreachable", r.Error)
+	down := labtest.Report(t, 1, "join", "-i", inventory, "--connect-timeout", "100ms")
+	if down.Error.Code != "api-unreachable" {
+		t.Errorf("error %+v, want api-unreachable", down.Error)
 	}
 	run.Wait(t).Report(t, 0)
 	labtest.WantWorking(t, "unlucky")

@@ -28,11 +28,17 @@ func AccountBinding(namespace string) *rbacv1.ClusterRoleBinding {
 }
 
 // AccountToken mints a token for a service account. The server may give it less time than ttl.
-func (c *Client) AccountToken(ctx context.Context, namespace, account string, ttl time.Duration) (token string, expires time.Time, err error) {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(ttl.Seconds()))}}
-	answer, err := fetch(ctx, c, fmt.Sprintf("mint a token for the service account %s/%s", namespace, account), func(ctx context.Context) (*authenticationv1.TokenRequest, error) {
-		return exchange(ctx, c.api.core.Post().Namespace(namespace).Resource("serviceaccounts").Name(account).SubResource("token"), request)
-	})
+func (c *Client) AccountToken(
+	ctx context.Context, namespace, account string, ttl time.Duration,
+) (token string, expires time.Time, err error) {
+	request := &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(ttl.Seconds()))},
+	}
+	answer, err := fetch(ctx, c, fmt.Sprintf("mint a token for the service account %s/%s", namespace, account),
+		func(ctx context.Context) (*authenticationv1.TokenRequest, error) {
+			post := c.api.core.Post().Namespace(namespace).Resource("serviceaccounts").Name(account)
+			return exchange(ctx, post.SubResource("token"), request)
+		})
 	if err != nil {
 		return "", time.Time{}, err
 	}
@@ -41,8 +47,11 @@ func (c *Client) AccountToken(ctx context.Context, namespace, account string, tt
 
 // CreateBootstrapAccount creates a namespace's BootstrapAccount, unless it is there.
 func (c *Client) CreateBootstrapAccount(ctx context.Context, namespace string) error {
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: BootstrapAccount}, AutomountServiceAccountToken: new(false)}
-	return ignoreExists(c.write(ctx, fmt.Sprintf("create the service account %s/%s", namespace, BootstrapAccount), func(ctx context.Context) error {
+	account := &corev1.ServiceAccount{
+		ObjectMeta: metav1.ObjectMeta{Name: BootstrapAccount}, AutomountServiceAccountToken: new(false),
+	}
+	doing := fmt.Sprintf("create the service account %s/%s", namespace, BootstrapAccount)
+	return ignoreExists(c.write(ctx, doing, func(ctx context.Context) error {
 		_, err := c.api.serviceAccounts(namespace).Create(ctx, account, metav1.CreateOptions{})
 		return err
 	}))

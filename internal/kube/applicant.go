@@ -36,12 +36,14 @@ func NewApplicant(path string, kubeconfig []byte, server string) (*Applicant, er
 	config, err := parseBootstrapKubeconfig(path, kubeconfig, server)
 	info := &observed.Cluster{}
 	if err == nil {
-		if info.CACerts, err = cert.ParseCertsPEM(config.CAData); err != nil || config.Insecure || !strings.HasPrefix(config.Host, "https://") {
+		info.CACerts, err = cert.ParseCertsPEM(config.CAData)
+		if err != nil || config.Insecure || !strings.HasPrefix(config.Host, "https://") {
 			err = errors.New("it must give an https server and its certificate authority, for the node to trust")
 		}
 	}
 	if err != nil {
-		return nil, failure.Wrap(failure.Usage, "cannot use the kubeconfig "+path, err, "make one with: installer kubeconfig --node NAME")
+		return nil, failure.Wrap(failure.Usage, "cannot use the kubeconfig "+path, err,
+			"make one with: installer kubeconfig --node NAME")
 	}
 	info.Server, info.CA = config.Host, config.CAData
 	return &Applicant{Info: info, config: config}, nil
@@ -100,28 +102,30 @@ func (a *Applicant) NodeClient(bundle []byte, log func(string)) (*Client, error)
 // It makes the CSR, from a PEM request, if there is none.
 func (c *Client) RequestCertificate(ctx context.Context, name string, request []byte) (*csr.Request, []byte, error) {
 	requests := c.api.csrs()
-	object, err := fetch(ctx, c, "request a client certificate", func(ctx context.Context) (*certsv1.CertificateSigningRequest, error) {
-		if object, err := requests.Get(ctx, name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
-			return object, err
-		}
-		created := &certsv1.CertificateSigningRequest{
-			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Spec: certsv1.CertificateSigningRequestSpec{
-				Request: request, SignerName: certsv1.KubeAPIServerClientKubeletSignerName,
-				Usages: []certsv1.KeyUsage{certsv1.UsageDigitalSignature, certsv1.UsageClientAuth},
-			},
-		}
-		if c.dryRun {
-			return created, nil
-		}
-		return requests.Create(ctx, created, metav1.CreateOptions{})
-	})
+	object, err := fetch(ctx, c, "request a client certificate",
+		func(ctx context.Context) (*certsv1.CertificateSigningRequest, error) {
+			if object, err := requests.Get(ctx, name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+				return object, err
+			}
+			created := &certsv1.CertificateSigningRequest{
+				ObjectMeta: metav1.ObjectMeta{Name: name},
+				Spec: certsv1.CertificateSigningRequestSpec{
+					Request: request, SignerName: certsv1.KubeAPIServerClientKubeletSignerName,
+					Usages: []certsv1.KeyUsage{certsv1.UsageDigitalSignature, certsv1.UsageClientAuth},
+				},
+			}
+			if c.dryRun {
+				return created, nil
+			}
+			return requests.Create(ctx, created, metav1.CreateOptions{})
+		})
 	if err != nil {
 		return nil, nil, err
 	}
 	parsed := csr.Parse(object)
 	if parsed == nil {
-		return nil, nil, fmt.Errorf("CSR %s is someone else's, for the signer %s; delete it", name, object.Spec.SignerName)
+		return nil, nil, fmt.Errorf("CSR %s is someone else's, for the signer %s; delete it",
+			name, object.Spec.SignerName)
 	}
 	return parsed, object.Status.Certificate, nil
 }
@@ -130,7 +134,10 @@ func (c *Client) RequestCertificate(ctx context.Context, name string, request []
 func (c *Client) WatchAsHost(startup context.Context, node string) (*View, error) {
 	v := newView()
 	nodes, requests := c.api.nodes(), c.api.csrs()
-	mirrors := []*mirror{{resource: "certificatesigningrequests", list: listOf(requests.List), watch: requests.Watch, put: v.putCSR, remove: v.removeCSR}}
+	mirrors := []*mirror{{
+		resource: "certificatesigningrequests", list: listOf(requests.List), watch: requests.Watch,
+		put: v.putCSR, remove: v.removeCSR,
+	}}
 	if node != "" {
 		own := func(options metav1.ListOptions) metav1.ListOptions {
 			options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, node).String()
@@ -151,7 +158,9 @@ func (c *Client) WatchAsHost(startup context.Context, node string) (*View, error
 
 // NodeConfigAsNode is NodeConfig for a node, which is refused a ConfigMap that does not exist just
 // as one that it may not read. Refused kubelet-config, it takes the default.
-func (c *Client) NodeConfigAsNode(ctx context.Context, info *observed.Cluster, extra string) (nodeconfig.Cluster, error) {
+func (c *Client) NodeConfigAsNode(
+	ctx context.Context, info *observed.Cluster, extra string,
+) (nodeconfig.Cluster, error) {
 	config, err := c.NodeConfig(ctx, info, "")
 	if apierrors.IsForbidden(err) {
 		config.DNS, err = c.dnsAddresses(ctx)
@@ -161,7 +170,8 @@ func (c *Client) NodeConfigAsNode(ctx context.Context, info *observed.Cluster, e
 	}
 	if config.NodeConfig, err = c.NodeSettings(ctx, extra); apierrors.IsForbidden(err) {
 		err = failure.New(failure.APIForbidden, "--node-config: nodes may not read the ConfigMap "+extra,
-			"have an administrator run: installer manifests bootstrap --rbac-only --node-config "+extra+" | kubectl apply -f -")
+			"have an administrator run: installer manifests bootstrap --rbac-only --node-config "+
+				extra+" | kubectl apply -f -")
 	}
 	return config, err
 }

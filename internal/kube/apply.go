@@ -72,7 +72,9 @@ func parseManifest(document []byte) (objects []*unstructured.Unstructured, err e
 // Apply applies objects in order, server-side, and says which it changed, or in a dry run would.
 // An object that is already as it should be is not written, and none is if any has a conflict.
 // force takes over the fields that another manager has set to other values.
-func (c *Client) Apply(ctx context.Context, objects []*unstructured.Unstructured, force bool) (changes []string, err error) {
+func (c *Client) Apply(
+	ctx context.Context, objects []*unstructured.Unstructured, force bool,
+) (changes []string, err error) {
 	client, err := dynamic.NewForConfigAndClient(dynamic.ConfigFor(c.config), c.api.http)
 	if err != nil {
 		return nil, err
@@ -81,7 +83,8 @@ func (c *Client) Apply(ctx context.Context, objects []*unstructured.Unstructured
 	var conflicts []string
 	for _, object := range objects {
 		// Any other error may be mended by an object before this one, or else comes again below.
-		if _, err := trial.apply(ctx, object.DeepCopy(), describe(object)); apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict) {
+		_, err := trial.apply(ctx, object.DeepCopy(), describe(object))
+		if apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict) {
 			conflicts = append(conflicts, err.Error())
 		}
 	}
@@ -123,7 +126,8 @@ func (a applier) apply(ctx context.Context, object *unstructured.Unstructured, w
 	}
 	send := func(dryRun ...string) (*unstructured.Unstructured, error) {
 		return fetch(ctx, a.Client, "apply "+what, func(ctx context.Context) (*unstructured.Unstructured, error) {
-			return resource.Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "installer", Force: a.force, DryRun: dryRun})
+			return resource.Apply(ctx, object.GetName(), object,
+				metav1.ApplyOptions{FieldManager: "installer", Force: a.force, DryRun: dryRun})
 		})
 	}
 	live, err := find(ctx, a.Client, "read "+what, func(ctx context.Context) (*unstructured.Unstructured, error) {
@@ -133,7 +137,8 @@ func (a applier) apply(ctx context.Context, object *unstructured.Unstructured, w
 		return false, err
 	}
 	if live != nil {
-		if would, err := send(metav1.DryRunAll); err != nil && !apierrors.IsNotFound(err) || err == nil && sameContent(live, would) {
+		would, err := send(metav1.DryRunAll)
+		if err != nil && !apierrors.IsNotFound(err) || err == nil && sameContent(live, would) {
 			return false, err
 		}
 	}
@@ -144,12 +149,15 @@ func (a applier) apply(ctx context.Context, object *unstructured.Unstructured, w
 }
 
 // resourceOf asks the API which resource holds an object's kind.
-func (a applier) resourceOf(ctx context.Context, object *unstructured.Unstructured, what string) (dynamic.ResourceInterface, error) {
+func (a applier) resourceOf(
+	ctx context.Context, object *unstructured.Unstructured, what string,
+) (dynamic.ResourceInterface, error) {
 	kind := object.GroupVersionKind()
 	for deadline := time.Now().Add(kindPatience); ; time.Sleep(250 * time.Millisecond) {
 		var served metav1.APIResourceList
 		err := a.do(ctx, "apply "+what, func(ctx context.Context) error {
-			return a.api.core.Get().AbsPath(apiPath(kind.GroupVersion()), kind.Group, kind.Version).SetHeader("Accept", "application/json").Do(ctx).Into(&served)
+			return a.api.core.Get().AbsPath(apiPath(kind.GroupVersion()), kind.Group, kind.Version).
+				SetHeader("Accept", "application/json").Do(ctx).Into(&served)
 		})
 		if ignoreNotFound(err) != nil {
 			return nil, err
@@ -163,10 +171,12 @@ func (a applier) resourceOf(ctx context.Context, object *unstructured.Unstructur
 			} else if object.GetNamespace() == "" {
 				object.SetNamespace(metav1.NamespaceDefault)
 			}
-			return a.dynamic.Resource(kind.GroupVersion().WithResource(resource.Name)).Namespace(object.GetNamespace()), nil
+			return a.dynamic.Resource(kind.GroupVersion().WithResource(resource.Name)).
+				Namespace(object.GetNamespace()), nil
 		}
 		if a.check || time.Now().After(deadline) {
-			return nil, fmt.Errorf("cannot apply %s: %w", what, &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}})
+			return nil, fmt.Errorf("cannot apply %s: %w",
+				what, &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}})
 		}
 	}
 }

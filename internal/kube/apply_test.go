@@ -20,7 +20,8 @@ func TestReadManifests(t *testing.T) {
 		return names, err
 	}
 	object := func(name string) string { return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}}\n" }
-	text := "---\n# nothing\n--- # one\n" + object("a") + "---\n{apiVersion: v1, kind: List, items: [" + object("b") + "," + object("c") + "]}\n"
+	text := "---\n# nothing\n--- # one\n" + object("a") + "---\n{apiVersion: v1, kind: List, items: [" +
+		object("b") + "," + object("c") + "]}\n"
 	for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
 		if names, err := read(saved); names != "abc" || err != nil {
 			t.Errorf("read %q, %v", names, err)
@@ -31,7 +32,8 @@ func TestReadManifests(t *testing.T) {
 		"{apiVersion: v1, kind: Secret}":                  "no metadata.name",
 		"# empty\n":                                       "no Kubernetes object",
 	} {
-		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
+		_, err := read(text)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("%q: %v, want %q", text, err, want)
 		}
 	}

@@ -33,8 +33,14 @@ var tokenBinding = Binding{Name: TokenBinding, Role: bootstrapperRole, Group: cs
 // ControlPlaneBindings let a control-plane host's token read what `kubeadm join` reads.
 var ControlPlaneBindings = []Binding{
 	{Name: "installer:get-nodes", Role: "kubeadm:get-nodes", Group: ControlPlaneTokenGroup},
-	{Namespace: Namespace, Name: "installer:kubeadm-config", Role: "kubeadm:nodes-kubeadm-config", Group: ControlPlaneTokenGroup},
-	{Namespace: Namespace, Name: "installer:kubelet-config", Role: "kubeadm:kubelet-config", Group: ControlPlaneTokenGroup},
+	{
+		Namespace: Namespace, Name: "installer:kubeadm-config",
+		Role: "kubeadm:nodes-kubeadm-config", Group: ControlPlaneTokenGroup,
+	},
+	{
+		Namespace: Namespace, Name: "installer:kubelet-config",
+		Role: "kubeadm:kubelet-config", Group: ControlPlaneTokenGroup,
+	},
 }
 
 // HasTokenBinding reports whether our tokens may ask for certificates.
@@ -101,8 +107,10 @@ func (c *Client) readBinding(ctx context.Context, b Binding) (*rbacv1.RoleBindin
 		return (*rbacv1.RoleBinding)(clusterWide), err
 	})
 	if stored != nil && stored.RoleRef != b.Object().RoleRef {
-		return nil, failure.New(failure.APIForbidden, fmt.Sprintf("%s would give our tokens the role %s, not %s", b, stored.RoleRef.Name, b.Role),
-			fmt.Sprintf("delete it, and it is made anew: kubectl -n %s delete %s", Namespace, strings.ToLower(b.String())))
+		return nil, failure.New(failure.APIForbidden,
+			fmt.Sprintf("%s would give our tokens the role %s, not %s", b, stored.RoleRef.Name, b.Role),
+			fmt.Sprintf("delete it, and it is made anew: kubectl -n %s delete %s",
+				Namespace, strings.ToLower(b.String())))
 	}
 	return stored, err
 }

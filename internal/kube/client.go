@@ -68,7 +68,8 @@ func New(options Options) (*Client, error) {
 	rules.ExplicitPath, rules.MigrationRules = options.Kubeconfig, nil
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: options.Context}
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
-	const hint = "name the cluster with --kubeconfig or $KUBECONFIG; kubeadm leaves one at /etc/kubernetes/admin.conf on a control-plane node"
+	const hint = "name the cluster with --kubeconfig or $KUBECONFIG; " +
+		"kubeadm leaves one at /etc/kubernetes/admin.conf on a control-plane node"
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, failure.New(failure.Usage, "no kubeconfig names a cluster", hint)
 	} else if err != nil {

@@ -18,7 +18,8 @@ func (c *Client) Approve(ctx context.Context, request *observed.CSR, reason stri
 		Type: certsv1.CertificateApproved, Status: corev1.ConditionTrue, Reason: "InstallerApproved", Message: reason,
 	})
 	return !c.dryRun, c.write(ctx, "approve CSR "+request.Name, func(ctx context.Context) error {
-		return c.api.certificates.Put().Resource("certificatesigningrequests").Name(request.Name).SubResource("approval").Body(approved).Do(ctx).Error()
+		return c.api.certificates.Put().Resource("certificatesigningrequests").
+			Name(request.Name).SubResource("approval").Body(approved).Do(ctx).Error()
 	})
 }
 

@@ -72,7 +72,9 @@ func untilClear(ctx context.Context, remedy string, try func() (obstacles []stri
 }
 
 // evictAll asks once for each pod's eviction, and says what is still in the way.
-func (c *Client) evictAll(ctx context.Context, node string, only []corev1.Pod, kubeletAlive bool) (obstacles []string, err error) {
+func (c *Client) evictAll(
+	ctx context.Context, node string, only []corev1.Pod, kubeletAlive bool,
+) (obstacles []string, err error) {
 	pods, err := c.PodsToDrain(ctx, node)
 	if err != nil {
 		return nil, err
@@ -88,7 +90,8 @@ func (c *Client) evictAll(ctx context.Context, node string, only []corev1.Pod, k
 			}
 		}
 		if refusal != "" {
-			obstacles = append(obstacles, fmt.Sprintf("pod %s/%s can't be evicted: %s", pod.Namespace, pod.Name, refusal))
+			obstacles = append(obstacles,
+				fmt.Sprintf("pod %s/%s can't be evicted: %s", pod.Namespace, pod.Name, refusal))
 		} else if kubeletAlive {
 			obstacles = append(obstacles, fmt.Sprintf("pod %s/%s is still terminating", pod.Namespace, pod.Name))
 		}
@@ -109,7 +112,8 @@ func (c *Client) evict(ctx context.Context, pod corev1.Pod) (refusal string, err
 		switch cause, held := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); {
 		case held:
 			refusal = cause.Message
-		case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), err != nil && strings.Contains(err.Error(), "PodDisruptionBudget"):
+		case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause),
+			err != nil && strings.Contains(err.Error(), "PodDisruptionBudget"):
 			refusal = err.Error()
 		case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err): // else it has gone, or been replaced
 			return err

@@ -59,10 +59,14 @@ func (e *election) run(ctx context.Context, won func()) {
 // try takes or renews the Lease. It returns false and no error if another holds it.
 func (e *election) try(ctx context.Context) (held bool, err error) {
 	leases := e.api.leases(Namespace)
-	spec := coordinationv1.LeaseSpec{HolderIdentity: &e.identity, LeaseDurationSeconds: new(int32(leaseDuration / time.Second)), RenewTime: new(metav1.NowMicro())}
+	spec := coordinationv1.LeaseSpec{
+		HolderIdentity: &e.identity, LeaseDurationSeconds: new(int32(leaseDuration / time.Second)),
+		RenewTime: new(metav1.NowMicro()),
+	}
 	lease, err := leases.Get(ctx, e.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		_, err = leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.name}, Spec: spec}, metav1.CreateOptions{})
+		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.name}, Spec: spec}
+		_, err = leases.Create(ctx, lease, metav1.CreateOptions{})
 		return err == nil, err
 	} else if err != nil {
 		return false, err
@@ -78,7 +82,8 @@ func (e *election) try(ctx context.Context) (held bool, err error) {
 		return false, nil
 	}
 	lease.Spec = spec
-	_, err = leases.Update(ctx, lease, metav1.UpdateOptions{}) // of the version that was read, so only one contender wins
+	// The update names the resourceVersion that was read, so of two contenders only one wins.
+	_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
 	return err == nil, err
 }
 

@@ -52,7 +52,8 @@ func (c *Client) Version(ctx context.Context) (*version.Version, error) {
 	_ = json.Unmarshal(body, &answer) // anything else has no version
 	parsed, err := version.ParseGeneric(answer.GitVersion)
 	if err != nil {
-		return nil, failure.New(failure.APIUnreachable, c.Server()+" does not answer as a Kubernetes API", "check the kubeconfig's server")
+		return nil, failure.New(failure.APIUnreachable, c.Server()+" does not answer as a Kubernetes API",
+			"check the kubeconfig's server")
 	}
 	return parsed, nil
 }
@@ -128,20 +129,23 @@ func (c *Client) kubeletSettings(ctx context.Context, namespace, name string) (n
 	}
 	const hint = `put a KubeletConfiguration, as YAML, under its key "kubelet"`
 	if !found {
-		return nil, failure.New(failure.Usage, fmt.Sprintf("ConfigMap %s/%s has no key \"kubelet\"", namespace, name), hint)
+		return nil, failure.New(failure.Usage,
+			fmt.Sprintf("ConfigMap %s/%s has no key \"kubelet\"", namespace, name), hint)
 	}
 	settings, err := nodeconfig.ParseSettings([]byte(text))
 	if err != nil {
-		return nil, failure.Wrap(failure.Usage, fmt.Sprintf("ConfigMap %s/%s does not parse", namespace, name), err, hint)
+		return nil, failure.Wrap(failure.Usage,
+			fmt.Sprintf("ConfigMap %s/%s does not parse", namespace, name), err, hint)
 	}
 	return settings, nil
 }
 
 func (c *Client) dnsAddresses(ctx context.Context) ([]string, error) {
 	for _, name := range []string{"kube-dns", "coredns"} {
-		service, err := find(ctx, c, "read Service "+Namespace+"/"+name, func(ctx context.Context) (*corev1.Service, error) {
-			return c.api.services(Namespace).Get(ctx, name, metav1.GetOptions{})
-		})
+		service, err := find(ctx, c, "read Service "+Namespace+"/"+name,
+			func(ctx context.Context) (*corev1.Service, error) {
+				return c.api.services(Namespace).Get(ctx, name, metav1.GetOptions{})
+			})
 		if err != nil {
 			return nil, err
 		}

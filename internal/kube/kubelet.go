@@ -30,7 +30,8 @@ func (c *Client) Healthz(ctx context.Context, node string) (complaint string, er
 			complaint = ""
 		case brief.Err() != nil && ctx.Err() == nil:
 			complaint = fmt.Sprintf("no answer in %s", kubeletTimeout)
-		case !answered, apierrors.IsTooManyRequests(err), apierrors.IsForbidden(err) && !apierrors.IsUnexpectedServerError(err):
+		case !answered, apierrors.IsTooManyRequests(err),
+			apierrors.IsForbidden(err) && !apierrors.IsUnexpectedServerError(err):
 			return err
 		default:
 			complaint = status.Status().Message
@@ -63,7 +64,8 @@ func (c *Client) CertificateExpiry(ctx context.Context, node string) (client, se
 	for lines := bufio.NewScanner(body); len(wanted) > 0 && lines.Scan(); {
 		name, sample, _ := strings.Cut(lines.Text(), " ")
 		if expiry := wanted[name]; expiry != nil {
-			if ttl, err := strconv.ParseFloat(sample, 64); err == nil && math.Abs(ttl) < math.MaxInt64/float64(time.Second) {
+			ttl, err := strconv.ParseFloat(sample, 64)
+			if err == nil && math.Abs(ttl) < math.MaxInt64/float64(time.Second) {
 				*expiry = c.Now().Add(time.Duration(ttl) * time.Second).UTC().Truncate(time.Second)
 			}
 			delete(wanted, name)

@@ -42,7 +42,8 @@ func (l *Lease) Acquire(ctx context.Context, limit time.Duration) (held context.
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit+2*leaseDuration, failure.New(failure.Locked,
 		fmt.Sprintf("another run still holds the Lease %s/%s", Namespace, l.name),
-		fmt.Sprintf("run again when it has finished; to see whose it is: kubectl -n %s get lease %s", Namespace, l.name)))
+		fmt.Sprintf("run again when it has finished; to see whose it is: kubectl -n %s get lease %s",
+			Namespace, l.name)))
 	defer cancel()
 	for {
 		// The election retries a refusal for ever, so look for one first.

@@ -32,7 +32,8 @@ type mirror struct {
 // load reads every object, a page at a time, and forgets those that are gone.
 func (m *mirror) load(ctx context.Context) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		page, err := fetch(ctx, m.client, "list "+m.resource, func(ctx context.Context) (runtime.Object, error) { return m.list(ctx, options) })
+		page, err := fetch(ctx, m.client, "list "+m.resource,
+			func(ctx context.Context) (runtime.Object, error) { return m.list(ctx, options) })
 		if err != nil {
 			return nil, err
 		}
@@ -45,7 +46,8 @@ func (m *mirror) load(ctx context.Context) error {
 	pages.PageBufferSize = 1
 	gone := m.known
 	m.known = map[string]bool{}
-	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: m.selector}, func(object runtime.Object) error {
+	selected := metav1.ListOptions{LabelSelector: m.selector}
+	err := pages.EachListItemWithAlloc(ctx, selected, func(object runtime.Object) error {
 		m.apply(watch.Event{Type: watch.Added, Object: object})
 		return nil
 	})
@@ -80,7 +82,8 @@ func (m *mirror) follow(ctx context.Context) error {
 func (m *mirror) watchUntilClosed(ctx context.Context) error {
 	stream, err := fetch(ctx, m.client, "watch "+m.resource, func(context.Context) (watch.Interface, error) {
 		// Under ctx, because the stream outlives the attempt.
-		return m.watch(ctx, metav1.ListOptions{LabelSelector: m.selector, ResourceVersion: m.version, AllowWatchBookmarks: true})
+		return m.watch(ctx,
+			metav1.ListOptions{LabelSelector: m.selector, ResourceVersion: m.version, AllowWatchBookmarks: true})
 	})
 	if err != nil {
 		return err

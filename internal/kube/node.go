@@ -80,9 +80,10 @@ func (c *Client) DeleteNode(ctx context.Context, node *corev1.Node) error {
 // Heartbeat reads a Node's Lease. A new Node may have none yet, so its status counts too.
 func (c *Client) Heartbeat(ctx context.Context, node *corev1.Node) (observed.Heartbeat, error) {
 	beat := observed.Heartbeat{At: observed.ReadyCondition(node).LastHeartbeatTime.Time, Interval: 10 * time.Second}
-	lease, err := find(ctx, c, "read the Lease of "+node.Name, func(ctx context.Context) (*coordinationv1.Lease, error) {
-		return c.api.leases(corev1.NamespaceNodeLease).Get(ctx, node.Name, metav1.GetOptions{})
-	})
+	lease, err := find(ctx, c, "read the Lease of "+node.Name,
+		func(ctx context.Context) (*coordinationv1.Lease, error) {
+			return c.api.leases(corev1.NamespaceNodeLease).Get(ctx, node.Name, metav1.GetOptions{})
+		})
 	if lease == nil {
 		return beat, err
 	}

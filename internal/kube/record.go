@@ -46,7 +46,9 @@ func (c *Client) Record(ctx context.Context, node string) (*observed.Record, err
 }
 
 // UpdateRecord applies change to a node's latest record, or to a new one, and stores the result.
-func (c *Client) UpdateRecord(ctx context.Context, node string, change func(*observed.Record)) (record *observed.Record, err error) {
+func (c *Client) UpdateRecord(
+	ctx context.Context, node string, change func(*observed.Record),
+) (record *observed.Record, err error) {
 	err = retryOnRace(func() error {
 		stored, err := c.configMap(ctx, Namespace, observed.RecordName(node))
 		if err != nil {
@@ -62,7 +64,8 @@ func (c *Client) UpdateRecord(ctx context.Context, node string, change func(*obs
 		if change(record); record.Equal(before) {
 			return nil
 		}
-		return c.write(ctx, "write the record of "+node, func(ctx context.Context) error { return c.storeRecord(ctx, stored, record) })
+		return c.write(ctx, "write the record of "+node,
+			func(ctx context.Context) error { return c.storeRecord(ctx, stored, record) })
 	})
 	return record, err
 }

@@ -18,13 +18,17 @@ func stored(name, text string) *corev1.ConfigMap {
 
 // This text is a record of version 1, which every later release must open whole.
 func TestVersion1RecordOpensWhole(t *testing.T) {
-	got := decodeRecord(stored("installer-node-n1", `{"version": 1, "node": "n1", "host": "N1", "address": "10.0.0.5", "controlPlane": true,
-		"pinned": ["n1", "10.0.0.5"], "labels": {"a": "b"}, "taints": ["k=v:NoSchedule"], "left": true, "cordoned": true, "postPending": true}`))
+	got := decodeRecord(stored("installer-node-n1",
+		`{"version": 1, "node": "n1", "host": "N1", "address": "10.0.0.5", "controlPlane": true,
+		"pinned": ["n1", "10.0.0.5"], "labels": {"a": "b"}, "taints": ["k=v:NoSchedule"],
+		"left": true, "cordoned": true, "postPending": true}`))
 	want := &observed.Record{
 		Version: 1, Node: "n1", Host: "N1", Address: "10.0.0.5", ControlPlane: true, Pinned: []string{"n1", "10.0.0.5"},
-		Labels: map[string]string{"a": "b"}, Taints: []string{"k=v:NoSchedule"}, Left: true, Cordoned: true, PostPending: true,
+		Labels: map[string]string{"a": "b"}, Taints: []string{"k=v:NoSchedule"},
+		Left: true, Cordoned: true, PostPending: true,
 	}
-	if diff := cmp.Diff(want, got) + cmp.Diff(want, decodeRecord(stored("installer-node-n1", got.Encode()))); diff != "" {
+	diff := cmp.Diff(want, got) + cmp.Diff(want, decodeRecord(stored("installer-node-n1", got.Encode())))
+	if diff != "" {
 		t.Error(diff)
 	}
 }
@@ -37,7 +41,8 @@ func TestRecordThatCannotBeReadIsNotTrusted(t *testing.T) {
 		`{`: "damaged",
 	} {
 		record := decodeRecord(stored("installer-node-n1", text))
-		if record.Unreadable == nil || !strings.Contains(record.Unreadable.Error(), want) || record.Node != "n1" || record.Pinned != nil {
+		if record.Unreadable == nil || !strings.Contains(record.Unreadable.Error(), want) ||
+			record.Node != "n1" || record.Pinned != nil {
 			t.Errorf("%s gives %+v, want %q", text, record, want)
 		}
 	}

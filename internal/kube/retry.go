@@ -103,9 +103,11 @@ func isDenied(err error) bool { return apierrors.IsForbidden(err) || apierrors.I
 func isTransient(err error) bool {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		code := int(status.Status().Code)
-		return code == http.StatusTooManyRequests || code == http.StatusRequestTimeout || code >= http.StatusInternalServerError
+		return code == http.StatusTooManyRequests || code == http.StatusRequestTimeout ||
+			code >= http.StatusInternalServerError
 	}
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if untrusted || errors.Is(err, http.ErrSchemeMismatch) {
 		return false
 	}
 	if strings.Contains(err.Error(), "getting credentials") { // client-go gives a failed exec plugin no type
@@ -113,7 +115,8 @@ func isTransient(err error) bool {
 	}
 	_, network := errors.AsType[*url.Error](err)
 	return network || errors.Is(err, context.DeadlineExceeded) || utilnet.IsProbableEOF(err) ||
-		utilnet.IsConnectionReset(err) || utilnet.IsHTTP2ConnectionLost(err) || strings.Contains(err.Error(), "reading response body")
+		utilnet.IsConnectionReset(err) || utilnet.IsHTTP2ConnectionLost(err) ||
+		strings.Contains(err.Error(), "reading response body")
 }
 
 func (c *Client) explain(doing string, err error) error {
@@ -121,11 +124,14 @@ func (c *Client) explain(doing string, err error) error {
 	_, network := errors.AsType[*url.Error](err)
 	switch {
 	case apierrors.IsForbidden(err):
-		return failure.Wrap(failure.APIForbidden, doing, err, "grant that right to the kubeconfig's user; installer manifests --rbac-only prints a role for each job")
+		return failure.Wrap(failure.APIForbidden, doing, err,
+			"grant that right to the kubeconfig's user; installer manifests --rbac-only prints a role for each job")
 	case apierrors.IsUnauthorized(err):
-		return failure.Wrap(failure.APIForbidden, doing, err, "the API does not accept the kubeconfig's credentials: renew them")
+		return failure.Wrap(failure.APIForbidden, doing, err,
+			"the API does not accept the kubeconfig's credentials: renew them")
 	case network:
-		return failure.Wrap(failure.APIUnreachable, doing, err, "check the kubeconfig's server, its certificate authority and its credentials")
+		return failure.Wrap(failure.APIUnreachable, doing, err,
+			"check the kubeconfig's server, its certificate authority and its credentials")
 	}
 	return fmt.Errorf("%s: %w", doing, err)
 }
@@ -146,5 +152,6 @@ func innermost(err error) error {
 // retryOnRace repeats a read and a write for as long as someone else writes between the two.
 func retryOnRace(readAndWrite func() error) error {
 	backoff := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 1, Steps: 12}
-	return retry.OnError(backoff, func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }, readAndWrite)
+	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	return retry.OnError(backoff, raced, readAndWrite)
 }

@@ -37,7 +37,10 @@ func (r Right) String() string {
 var (
 	RightsToApprove = []Right{
 		{Verb: "update", Group: certsv1.GroupName, Resource: "certificatesigningrequests/approval"},
-		{Verb: "approve", Group: certsv1.GroupName, Resource: "signers", Name: certsv1.KubeAPIServerClientKubeletSignerName},
+		{
+			Verb: "approve", Group: certsv1.GroupName, Resource: "signers",
+			Name: certsv1.KubeAPIServerClientKubeletSignerName,
+		},
 		{Verb: "approve", Group: certsv1.GroupName, Resource: "signers", Name: certsv1.KubeletServingSignerName},
 	}
 	RightsToVerify = []Right{
@@ -46,13 +49,16 @@ var (
 	}
 	RightsToMint        = namespaced("", "secrets", "create", "get", "list", "delete")
 	RightsToRecord      = namespaced("", "configmaps", "create", "update")
-	RightsToReadBinding = []Right{{Verb: "get", Group: rbacv1.GroupName, Resource: "clusterrolebindings", Name: TokenBinding}}
-	RightsToMark        = []Right{{Verb: "patch", Resource: "nodes"}}
-	RightsToBind        = []Right{{Verb: "create", Group: rbacv1.GroupName, Resource: "clusterrolebindings"}}
-	RightsToRemove      = []Right{
+	RightsToReadBinding = []Right{
+		{Verb: "get", Group: rbacv1.GroupName, Resource: "clusterrolebindings", Name: TokenBinding},
+	}
+	RightsToMark   = []Right{{Verb: "patch", Resource: "nodes"}}
+	RightsToBind   = []Right{{Verb: "create", Group: rbacv1.GroupName, Resource: "clusterrolebindings"}}
+	RightsToRemove = []Right{
 		{Verb: "patch", Resource: "nodes"}, {Verb: "delete", Resource: "nodes"},
 		{Verb: "list", Resource: "pods"}, {Verb: "create", Resource: "pods/eviction"},
-		{Verb: "list", Resource: "persistentvolumes"}, {Verb: "list", Group: "storage.k8s.io", Resource: "volumeattachments"},
+		{Verb: "list", Resource: "persistentvolumes"},
+		{Verb: "list", Group: "storage.k8s.io", Resource: "volumeattachments"},
 	}
 )
 
@@ -89,14 +95,18 @@ func (c *Client) CheckRights(ctx context.Context, rights []Right) error {
 }
 
 func (c *Client) may(ctx context.Context, right Right) (bool, error) {
-	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: right.attributes()}}
-	answer, err := fetch(ctx, c, "check our own rights", func(ctx context.Context) (*authorizationv1.SelfSubjectAccessReview, error) {
-		return exchange(ctx, c.api.authorization.Post().Resource("selfsubjectaccessreviews"), review)
-	})
+	review := &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: right.attributes()},
+	}
+	answer, err := fetch(ctx, c, "check our own rights",
+		func(ctx context.Context) (*authorizationv1.SelfSubjectAccessReview, error) {
+			return exchange(ctx, c.api.authorization.Post().Resource("selfsubjectaccessreviews"), review)
+		})
 	if err != nil {
 		return false, err
 	}
-	if everySigner := "kubernetes.io/*"; !answer.Status.Allowed && right.Resource == "signers" && right.Name != everySigner {
+	everySigner := "kubernetes.io/*"
+	if !answer.Status.Allowed && right.Resource == "signers" && right.Name != everySigner {
 		right.Name = everySigner
 		return c.may(ctx, right)
 	}
@@ -106,7 +116,8 @@ func (c *Client) may(ctx context.Context, right Right) (bool, error) {
 func (r Right) attributes() *authorizationv1.ResourceAttributes {
 	resource, subresource, _ := strings.Cut(r.Resource, "/")
 	return &authorizationv1.ResourceAttributes{
-		Verb: r.Verb, Group: r.Group, Resource: resource, Subresource: subresource, Namespace: r.Namespace, Name: r.Name,
+		Verb: r.Verb, Group: r.Group, Resource: resource,
+		Subresource: subresource, Namespace: r.Namespace, Name: r.Name,
 	}
 }
 
@@ -114,13 +125,16 @@ func (r Right) attributes() *authorizationv1.ResourceAttributes {
 // so that binding each to one node does not hold. It is false if we may not ask.
 func (c *Client) TokensAutoApproved(ctx context.Context) (bool, error) {
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User:               tokenapi.BootstrapUserPrefix + "abcdef",
-		Groups:             []string{csr.TokenGroup, tokenapi.BootstrapDefaultGroup, "system:authenticated"},
-		ResourceAttributes: Right{Verb: "create", Group: certsv1.GroupName, Resource: "certificatesigningrequests/nodeclient"}.attributes(),
+		User:   tokenapi.BootstrapUserPrefix + "abcdef",
+		Groups: []string{csr.TokenGroup, tokenapi.BootstrapDefaultGroup, "system:authenticated"},
+		ResourceAttributes: Right{
+			Verb: "create", Group: certsv1.GroupName, Resource: "certificatesigningrequests/nodeclient",
+		}.attributes(),
 	}}
-	answer, err := fetch(ctx, c, "check the rights of our tokens", func(ctx context.Context) (*authorizationv1.SubjectAccessReview, error) {
-		return exchange(ctx, c.api.authorization.Post().Resource("subjectaccessreviews"), review)
-	})
+	answer, err := fetch(ctx, c, "check the rights of our tokens",
+		func(ctx context.Context) (*authorizationv1.SubjectAccessReview, error) {
+			return exchange(ctx, c.api.authorization.Post().Resource("subjectaccessreviews"), review)
+		})
 	if apierrors.IsForbidden(err) {
 		return false, nil
 	}

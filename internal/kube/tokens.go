@@ -125,7 +125,8 @@ func (c *Client) Tokens(ctx context.Context) ([]csr.Token, error) {
 func describeToken(secret *corev1.Secret) *csr.Token {
 	groups := strings.Split(string(secret.Data[tokenapi.BootstrapTokenExtraGroupsKey]), ",")
 	node := secret.Annotations[nodeAnnotation]
-	if secret.Type != tokenapi.SecretTypeBootstrapToken || node == "" || !slices.Contains(groups, csr.TokenGroup) || secret.DeletionTimestamp != nil {
+	if secret.Type != tokenapi.SecretTypeBootstrapToken || node == "" ||
+		!slices.Contains(groups, csr.TokenGroup) || secret.DeletionTimestamp != nil {
 		return nil
 	}
 	// A missing or malformed expiry leaves the zero time, which has passed.

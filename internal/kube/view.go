@@ -43,10 +43,17 @@ func (c *Client) Watch(startup context.Context) (*View, error) {
 	v := newView()
 	nodes, requests, configMaps := c.api.nodes(), c.api.csrs(), c.api.configMaps(Namespace)
 	mirrors := []*mirror{
-		{resource: "nodes", list: listOf(nodes.List), watch: nodes.Watch, put: v.putNode, remove: func(name string) { v.setNode(name, nil) }},
-		{resource: "certificatesigningrequests", list: listOf(requests.List), watch: requests.Watch, put: v.putCSR, remove: v.removeCSR},
 		{
-			resource: "configmaps in " + Namespace, selector: recordLabel, list: listOf(configMaps.List), watch: configMaps.Watch,
+			resource: "nodes", list: listOf(nodes.List), watch: nodes.Watch,
+			put: v.putNode, remove: func(name string) { v.setNode(name, nil) },
+		},
+		{
+			resource: "certificatesigningrequests", list: listOf(requests.List), watch: requests.Watch,
+			put: v.putCSR, remove: v.removeCSR,
+		},
+		{
+			resource: "configmaps in " + Namespace, selector: recordLabel,
+			list: listOf(configMaps.List), watch: configMaps.Watch,
 			put:    func(object runtime.Object) { v.PutRecord(decodeRecord(object.(*corev1.ConfigMap))) },
 			remove: func(name string) { v.setRecord(name, nil) },
 		},
@@ -56,7 +63,8 @@ func (c *Client) Watch(startup context.Context) (*View, error) {
 
 func newView() *View {
 	return &View{
-		nodes: map[string]*corev1.Node{}, records: map[string]*observed.Record{}, csrs: map[string]map[string]*observed.CSR{}, csrNodes: map[string]string{},
+		nodes: map[string]*corev1.Node{}, records: map[string]*observed.Record{},
+		csrs: map[string]map[string]*observed.CSR{}, csrNodes: map[string]string{},
 		reporters: index{}, pinners: index{}, spellings: index{}, waiters: map[string]chan struct{}{},
 	}
 }
@@ -84,7 +92,9 @@ func (v *View) start(startup context.Context, c *Client, mirrors []*mirror) (*Vi
 	return v, nil
 }
 
-func listOf[L runtime.Object](list func(context.Context, metav1.ListOptions) (L, error)) func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+func listOf[L runtime.Object](
+	list func(context.Context, metav1.ListOptions) (L, error),
+) func(context.Context, metav1.ListOptions) (runtime.Object, error) {
 	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	}
@@ -128,7 +138,8 @@ func (v *View) Record(node string) *observed.Record {
 func (v *View) Records() []*observed.Record {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(v.records), func(a, b *observed.Record) int { return cmp.Compare(a.Node, b.Node) })
+	return slices.SortedFunc(maps.Values(v.records),
+		func(a, b *observed.Record) int { return cmp.Compare(a.Node, b.Node) })
 }
 
 // CSRs returns the requests that name a node, oldest first.

@@ -14,9 +14,10 @@ import (
 
 // BoundVolumes lists the PersistentVolumes that a claim holds.
 func (c *Client) BoundVolumes(ctx context.Context) ([]corev1.PersistentVolume, error) {
-	list, err := fetch(ctx, c, "list the PersistentVolumes", func(ctx context.Context) (*corev1.PersistentVolumeList, error) {
-		return c.api.volumes().List(ctx, metav1.ListOptions{})
-	})
+	list, err := fetch(ctx, c, "list the PersistentVolumes",
+		func(ctx context.Context) (*corev1.PersistentVolumeList, error) {
+			return c.api.volumes().List(ctx, metav1.ListOptions{})
+		})
 	if err != nil {
 		return nil, err
 	}
@@ -28,9 +29,10 @@ func (c *Client) BoundVolumes(ctx context.Context) ([]corev1.PersistentVolume, e
 // Attached describes the volumes that have yet to be detached from a node. Those of a pod that stays
 // to the end, such as a DaemonSet's, never would be, and are left out.
 func (c *Client) Attached(ctx context.Context, node string) ([]string, error) {
-	list, err := fetch(ctx, c, "list the VolumeAttachments", func(ctx context.Context) (*storagev1.VolumeAttachmentList, error) {
-		return c.api.attachments().List(ctx, metav1.ListOptions{})
-	})
+	list, err := fetch(ctx, c, "list the VolumeAttachments",
+		func(ctx context.Context) (*storagev1.VolumeAttachmentList, error) {
+			return c.api.attachments().List(ctx, metav1.ListOptions{})
+		})
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +52,9 @@ func (c *Client) Attached(ctx context.Context, node string) ([]string, error) {
 	}
 	staying := map[string]bool{}
 	for _, volume := range volumes {
-		staying[volume.Name] = slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return observed.BelongsToNode(pod) && observed.Mounts(pod, volume) })
+		staying[volume.Name] = slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+			return observed.BelongsToNode(pod) && observed.Mounts(pod, volume)
+		})
 	}
 	var found []string
 	for _, attachment := range attachments {

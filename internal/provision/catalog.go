@@ -73,13 +73,16 @@ func (c *Catalog) Profile(subject Subject) (*Profile, error) {
 	}
 	i := slices.IndexFunc(c.specs, func(spec *nodespec.Spec) bool { return spec.Host.Name() == subject.Name })
 	if i < 0 {
-		return nil, fmt.Errorf("%s %w: it is not in the inventory%s", subject, ErrUnknown, base.DidYouMean(subject.Name, hostvars.Names(c.inventory.Hosts())))
+		return nil, fmt.Errorf("%s %w: it is not in the inventory%s",
+			subject, ErrUnknown, base.DidYouMean(subject.Name, hostvars.Names(c.inventory.Hosts())))
 	}
 	switch spec := c.specs[i]; {
 	case spec.Role == nodespec.NoRole:
-		return nil, fmt.Errorf("%s %w: it is not a node; list it in the group workers or control_plane", subject, ErrUnknown)
+		return nil, fmt.Errorf("%s %w: it is not a node; list it in the group workers or control_plane",
+			subject, ErrUnknown)
 	case spec.Name == "":
-		return nil, fmt.Errorf("%s %w: it is listed by address, so its node name is not known; set node_name (%s)", subject, ErrUnknown, spec.Where(""))
+		return nil, fmt.Errorf("%s %w: it is listed by address, so its node name is not known; set node_name (%s)",
+			subject, ErrUnknown, spec.Where(""))
 	default:
 		return readProfile(spec, c.resolver.Scope(spec.Host, hostvars.Layers{Dirs: templateDirs(spec.Host)}))
 	}

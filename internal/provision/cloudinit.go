@@ -29,11 +29,13 @@ func (c Config) CloudInit() ([]byte, error) {
 	files := slices.Clone(c.Files)
 	for _, unit := range c.Units {
 		if unit.Content != "" {
-			files = append(files, File{Path: ignition.UnitDir + "/" + unit.Name, Content: []byte(unit.Content), Mode: 0o644})
+			files = append(files,
+				File{Path: ignition.UnitDir + "/" + unit.Name, Content: []byte(unit.Content), Mode: 0o644})
 		}
 		// These run during the boot, which a unit may be waiting for: to wait for the unit could deadlock.
 		if unit.Enabled {
-			config.RunCmd = append(config.RunCmd, []string{"systemctl", "enable", unit.Name}, []string{"systemctl", "restart", "--no-block", unit.Name})
+			config.RunCmd = append(config.RunCmd, []string{"systemctl", "enable", unit.Name},
+				[]string{"systemctl", "restart", "--no-block", unit.Name})
 		} else {
 			config.RunCmd = append(config.RunCmd, []string{"systemctl", "disable", "--now", "--no-block", unit.Name})
 		}
@@ -51,5 +53,6 @@ func (c Config) CloudInit() ([]byte, error) {
 
 // isPlainText reports whether content is whole lines of ASCII, which every YAML reader reads alike.
 func isPlainText(content []byte) bool {
-	return bytes.HasSuffix(content, []byte("\n")) && !bytes.ContainsFunc(content, func(r rune) bool { return r != '\n' && (r < ' ' || r > '~') })
+	return bytes.HasSuffix(content, []byte("\n")) &&
+		!bytes.ContainsFunc(content, func(r rune) bool { return r != '\n' && (r < ' ' || r > '~') })
 }

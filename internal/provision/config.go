@@ -49,7 +49,10 @@ func ReadCluster(ctx context.Context, client *kube.Client, nodeConfig string) (*
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{Config: config, Endpoint: cmp.Or(info.PublishedEndpoint, client.Server()), ServerCA: info.ServerCA(), CAHashes: info.CAHashes()}, nil
+	return &Cluster{
+		Config: config, Endpoint: cmp.Or(info.PublishedEndpoint, client.Server()),
+		ServerCA: info.ServerCA(), CAHashes: info.CAHashes(),
+	}, nil
 }
 
 // Check fails if the profile is for another cluster.
@@ -92,12 +95,14 @@ func (p *Profile) Config(c *Cluster, token string) Config {
 func (p *Profile) node(c nodeconfig.Cluster) nodeconfig.Node {
 	spec := p.Spec
 	node := nodeconfig.Node{
-		Name: spec.Name, IP: strings.Join(spec.IPs, ","), Taints: spec.Taints, Settings: spec.Settings, ExtraArgs: spec.ExtraArgs,
+		Name: spec.Name, IP: strings.Join(spec.IPs, ","), Taints: spec.Taints,
+		Settings: spec.Settings, ExtraArgs: spec.ExtraArgs,
 		KubeletPath: p.KubeletPath,
 		// The host is taken to be like the one that the cluster's config was made on.
 		SystemdResolved: strings.HasPrefix(c.Kubelet.Text("resolvConf"), "/run/systemd/resolve/"),
 	}
-	node.RuntimeEndpoint = cmp.Or(spec.ExtraArgs["container-runtime-endpoint"], nodeconfig.Overrides(c, node).RuntimeEndpoint(),
+	node.RuntimeEndpoint = cmp.Or(spec.ExtraArgs["container-runtime-endpoint"],
+		nodeconfig.Overrides(c, node).RuntimeEndpoint(),
 		c.Kubelet.RuntimeEndpoint(), nodeconfig.DefaultRuntimeEndpoint)
 	// A host's unit has to be the one that join writes, so all of its labels are left to approve.
 	if labels := kubeletLabels(spec.Labels); spec.Name == "" && len(labels) > 0 {
@@ -116,7 +121,8 @@ func (p *Profile) node(c nodeconfig.Cluster) nodeconfig.Node {
 func kubeletLabels(labels map[string]string) (allowed []string) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		domain, _, hasDomain := strings.Cut(key, "/")
-		reserved := hasDomain && (strings.HasSuffix("."+domain, ".kubernetes.io") || strings.HasSuffix("."+domain, ".k8s.io"))
+		reserved := hasDomain &&
+			(strings.HasSuffix("."+domain, ".kubernetes.io") || strings.HasSuffix("."+domain, ".k8s.io"))
 		if !reserved || kubeletapis.IsKubeletLabel(key) {
 			allowed = append(allowed, key+"="+labels[key])
 		}

@@ -157,7 +157,8 @@ func readMode(v any) (fs.FileMode, error) {
 	return 0, errors.New(`mode must be octal, up to 0777, and in quotes, such as "0600"`)
 }
 
-var unitName = regexp.MustCompile(`^[A-Za-z0-9:_\\][A-Za-z0-9:_.\\@-]*\.(service|socket|timer|path|mount|automount|swap|target|slice)$`)
+var unitName = regexp.MustCompile(
+	`^[A-Za-z0-9:_\\][A-Za-z0-9:_.\\@-]*\.(service|socket|timer|path|mount|automount|swap|target|slice)$`)
 
 func (e *extras) addUnit(entry map[string]any) (err error) {
 	unit := Unit{Enabled: true}
@@ -165,7 +166,8 @@ func (e *extras) addUnit(entry map[string]any) (err error) {
 	switch {
 	case !unitName.MatchString(unit.Name):
 		return fmt.Errorf("name must be that of a unit, such as agent.service, not %q", unit.Name)
-	case e.hasFile(ignition.UnitDir + "/" + unit.Name), slices.ContainsFunc(e.Units, func(other Unit) bool { return other.Name == unit.Name }):
+	case e.hasFile(ignition.UnitDir + "/" + unit.Name),
+		slices.ContainsFunc(e.Units, func(other Unit) bool { return other.Name == unit.Name }):
 		return fmt.Errorf("%s is listed twice; keep one", unit.Name)
 	}
 	if v, set := entry["enabled"]; set {

@@ -41,7 +41,8 @@ func (s Subject) Route() string { return "/ign/v1/" + string(s.Kind) + "/" + s.N
 // the route. With no ca, the host trusts its system's.
 func Pointer(server *url.URL, subject Subject, secret string, ca []byte) ([]byte, error) {
 	source := *server
-	byProfile := subject.Kind == Role && strings.HasSuffix(source.Path, "/ignition") && source.Query().Get("profile") == subject.Name
+	byProfile := subject.Kind == Role && strings.HasSuffix(source.Path, "/ignition") &&
+		source.Query().Get("profile") == subject.Name
 	if !byProfile && !strings.HasSuffix(source.Path, subject.Route()) {
 		if strings.Contains(source.Path, "/ign/v1/") || source.Query().Has("profile") {
 			return nil, fmt.Errorf("the URL is not that of %s; give only the server, as https://HOST:PORT", subject)

@@ -29,7 +29,8 @@ func KubeletFlags(c *ignition.Config) map[string]string {
 		matchingFiles(c, func(file string) bool { return path.Base(file) == KubeletUnit }),
 		matchingFiles(c, func(file string) bool { return path.Base(path.Dir(file)) == KubeletUnit+".d" }),
 	) {
-		for _, match := range flagText.FindAllStringSubmatch(commentLine.ReplaceAllString(string(node.Content), ""), -1) {
+		text := commentLine.ReplaceAllString(string(node.Content), "")
+		for _, match := range flagText.FindAllStringSubmatch(text, -1) {
 			if flags[match[1]] = cmp.Or(match[2], "true"); strings.ContainsAny(match[2], "$%") {
 				delete(flags, match[1])
 			}
@@ -56,7 +57,8 @@ func KubeletSettings(c *ignition.Config) nodeconfig.Settings {
 
 // matchingFiles returns those that match, in the order in which drop-ins are read.
 func matchingFiles(c *ignition.Config, match func(path string) bool) []ignition.Node {
-	files := slices.DeleteFunc(slices.Clone(c.Nodes), func(n ignition.Node) bool { return n.Kind != ignition.File || !match(n.Path) })
+	files := slices.DeleteFunc(slices.Clone(c.Nodes),
+		func(n ignition.Node) bool { return n.Kind != ignition.File || !match(n.Path) })
 	slices.SortFunc(files, func(a, b ignition.Node) int { return cmp.Compare(path.Base(a.Path), path.Base(b.Path)) })
 	return files
 }

@@ -26,7 +26,8 @@ func profileOf(t *testing.T, subject Subject, variables string) (*Profile, error
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range map[string]string{
-		"hosts.ini": "[all:vars]\nsite=north\n[new_workers]\nw2\n[new_workers:vars]\nsite=new\n[workers]\nw1 site=south\n192.0.2.1\n" +
+		"hosts.ini": "[all:vars]\nsite=north\n[new_workers]\nw2\n[new_workers:vars]\nsite=new\n[workers]\n" +
+			"w1 site=south\n192.0.2.1\n" +
 			"[masters]\nm1\n[masters:vars]\nnode_taints=master:NoSchedule\n[other]\nbastion\n",
 		"group_vars/workers.yaml": variables,
 		"templates/site.j2":       "site {{ site }}\n",
@@ -89,7 +90,8 @@ func filesOf(t *testing.T, subject Subject, variables string) (map[string]string
 
 const workers = `
 node_name: "{{ inventory_hostname | replace('.', '-') }}"
-node_labels: {tier: web, node-role.kubernetes.io/worker: "", topology.kubernetes.io/zone: a, node-restriction.kubernetes.io/x: y, notk8s.io/x: z}
+node_labels: {tier: web, node-role.kubernetes.io/worker: "", topology.kubernetes.io/zone: a,
+  node-restriction.kubernetes.io/x: y, notk8s.io/x: z}
 node_taints: ["gpu=yes:NoSchedule"]
 boot_kubelet_path: /opt/bin/kubelet
 boot_files:
@@ -103,10 +105,14 @@ boot_units:
 func TestEachSubjectGetsItsOwn(t *testing.T) {
 	for subject, wants := range map[Subject]map[string]string{
 		{Role, "worker"}: {
-			"/etc/site": "site north\n", "/etc/odd": "  yes: \t\r\n# é \\ $(x) %s", nodeconfig.TaintsPath: "key: gpu", nodeconfig.BootstrapPath: "the.token",
+			"/etc/site": "site north\n", "/etc/odd": "  yes: \t\r\n# é \\ $(x) %s",
+			nodeconfig.TaintsPath: "key: gpu", nodeconfig.BootstrapPath: "the.token",
 			nodeconfig.UnitPath: " --node-labels=notk8s.io/x=z,tier=web,topology.kubernetes.io/zone=a\n",
 		},
-		{Host, "w1"}:     {"/etc/site": "site south\n", nodeconfig.UnitPath: " --hostname-override=w1\n", nodeconfig.BootstrapPath: someCluster.Endpoint},
+		{Host, "w1"}: {
+			"/etc/site": "site south\n", nodeconfig.UnitPath: " --hostname-override=w1\n",
+			nodeconfig.BootstrapPath: someCluster.Endpoint,
+		},
 		{Role, "master"}: {nodeconfig.TaintsPath: "key: master", nodeconfig.CAPath: "the CA"},
 		{Host, "m1"}:     {nodeconfig.UnitPath: "ExecStart=/usr/bin/kubelet"},
 	} {
@@ -160,7 +166,8 @@ func TestMistakes(t *testing.T) {
 		}
 	}
 	for subject, want := range map[Subject]string{
-		{Role, "etcd"}: "worker and master", {Host, "w3"}: "not in the inventory", {Host, "bastion"}: "not a node", {Host, "192.0.2.1"}: "set node_name",
+		{Role, "etcd"}: "worker and master", {Host, "w3"}: "not in the inventory",
+		{Host, "bastion"}: "not a node", {Host, "192.0.2.1"}: "set node_name",
 	} {
 		if _, err := profileOf(t, subject, "{}"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: error %v, want %q", subject, err, want)

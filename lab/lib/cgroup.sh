@@ -37,7 +37,8 @@ create_cgroups() {
     for controller in $(<$CGROUPS/cgroup.controllers); do
       [[ $controller =~ ^(cpu|cpuset|io|memory|pids)$ ]] || continue
       echo "+$controller" >$CGROUPS/cgroup.subtree_control ||
-        die "cannot delegate the $controller controller; in a container, first move its processes out of the root cgroup"
+        die "cannot delegate the $controller controller; in a container," \
+          "first move its processes out of the root cgroup"
     done
     echo "$CGROUPS/$NET-$1" >"$list"
     mkdir -p "$CGROUPS/$NET-$1"

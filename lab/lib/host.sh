@@ -31,7 +31,8 @@ create_host() {
 trust_host_key() {
   {
     flock 9
-    awk -v address="$1" -v key="${2% }" '$1 != address; END {print address, key}' "$DIR/known_hosts" >"$DIR/known_hosts.new"
+    awk -v address="$1" -v key="${2% }" '$1 != address; END {print address, key}' \
+      "$DIR/known_hosts" >"$DIR/known_hosts.new"
     mv "$DIR/known_hosts.new" "$DIR/known_hosts"
   } 9>"$DIR/known_hosts.lock"
 }

@@ -33,7 +33,8 @@ build_image() {
 {"architecture": "$ARCH", "os": "linux", "config": {"Cmd": [$command], "Env": ["PATH=/bin"]},
  "rootfs": {"type": "layers", "diff_ids": ["sha256:$digest"]}}
 JSON
-  echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$reference\"], \"Layers\": [\"layer.tar\"]}]" >"$work/manifest.json"
+  echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$reference\"], \"Layers\": [\"layer.tar\"]}]" \
+    >"$work/manifest.json"
   tar -C "$work" -cf "$archive" manifest.json config.json layer.tar
   remove_tree "$work"
 }

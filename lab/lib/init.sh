@@ -5,7 +5,8 @@
 # where it cannot stop systemd from handing out cgroup v2 controllers.
 confine() {
   require_first_process
-  record_process /proc/self/stat "$DIR/hosts/$1/init" # /proc is still the machine's, so this is the id seen from outside
+  # /proc is still the machine's, so this is the id seen from outside.
+  record_process /proc/self/stat "$DIR/hosts/$1/init"
   join_cgroups "$1"
   exec unshare --cgroup "$LAB" _init "$1"
 }
@@ -33,7 +34,8 @@ require_first_process() { (($$ == 1)) || die "this verb is for the lab's own use
 
 mount_disk() {
   local home=$1 root=$2 directory
-  # "volatile" skips syncs, which a lab's power cut cannot tell from real ones. It leaves a mark that blocks the next mount.
+  # "volatile" skips syncs, which a lab's power cut cannot tell from real ones.
+  # It leaves a mark that blocks the next mount.
   rm -rf "$home/work/work/incompat"
   mount -t overlay overlay -o "volatile,lowerdir=$(<"$home/layers"),upperdir=$home/upper,workdir=$home/work" "$root"
   for directory in containerd kubelet; do # overlayfs cannot stack on overlayfs

@@ -38,6 +38,7 @@ build_provisioners() {
 # add_provisioners NAME
 add_provisioners() {
   choose_provisioners
-  [[ -d $PROVISIONERS ]] || die "Ignition and cloud-init are not in the cache; outside the lab, run: lab prepare provisioners"
+  [[ -d $PROVISIONERS ]] ||
+    die "Ignition and cloud-init are not in the cache; outside the lab, run: lab prepare provisioners"
   tar -C "$PROVISIONERS/root" -c usr etc | on "$1" tar -C / -x --no-overwrite-dir
 }

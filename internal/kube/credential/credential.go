@@ -35,8 +35,10 @@ func ForNode(ctx context.Context, client *kube.Client, node string, ttl time.Dur
 		return Credential{}, err
 	}
 	if record.HasLeft() {
-		return Credential{}, failure.New(failure.Usage, fmt.Sprintf("node %s was removed by installer leave, so its CSRs would be refused", node),
-			fmt.Sprintf("to let it back in: kubectl -n %s delete configmap %s", kube.Namespace, observed.RecordName(node)))
+		return Credential{}, failure.New(failure.Usage,
+			fmt.Sprintf("node %s was removed by installer leave, so its CSRs would be refused", node),
+			fmt.Sprintf("to let it back in: kubectl -n %s delete configmap %s",
+				kube.Namespace, observed.RecordName(node)))
 	}
 	if err := client.EnsureTokenBinding(ctx); err != nil {
 		return Credential{}, err
@@ -46,7 +48,8 @@ func ForNode(ctx context.Context, client *kube.Client, node string, ttl time.Dur
 		return Credential{}, err
 	}
 	expires := client.Now().Add(ttl).Truncate(time.Second)
-	if err := client.CreateToken(ctx, kube.TokenRequest{Token: token, Node: node, TTL: ttl, HandedOut: true}); err != nil {
+	request := kube.TokenRequest{Token: token, Node: node, TTL: ttl, HandedOut: true}
+	if err := client.CreateToken(ctx, request); err != nil {
 		return Credential{}, err
 	}
 	return Credential{Token: token, Expires: expires}, nil
@@ -54,10 +57,13 @@ func ForNode(ctx context.Context, client *kube.Client, node string, ttl time.Dur
 
 // Shared mints a token of the service account that hosts share, for at least MinSharedTTL. It
 // creates the account, and its right to ask for certificates, if they are missing.
-func Shared(ctx context.Context, client *kube.Client, namespace, account string, ttl time.Duration) (Credential, error) {
+func Shared(
+	ctx context.Context, client *kube.Client, namespace, account string, ttl time.Duration,
+) (Credential, error) {
 	requester := csr.Request{User: "system:serviceaccount:" + namespace + ":" + account}
 	if !requester.FromSharedCredential() {
-		return Credential{}, failure.New(failure.Usage, fmt.Sprintf("installer approve accepts no CSR from the service account %s/%s", namespace, account),
+		return Credential{}, failure.New(failure.Usage,
+			fmt.Sprintf("installer approve accepts no CSR from the service account %s/%s", namespace, account),
 			"use the account "+kube.BootstrapAccount+", in "+kube.Namespace)
 	}
 	ttl = max(ttl, MinSharedTTL)
@@ -85,12 +91,14 @@ func ensureMayRequest(ctx context.Context, client *kube.Client, namespace, token
 		return withSetupHint(err)
 	}
 	// The API server authorizes from a cache, which takes a moment to show the binding.
-	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 10*time.Second, true, func(context.Context) (bool, error) {
-		return client.TokenMayRequest(ctx, token)
-	})
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 10*time.Second, true,
+		func(context.Context) (bool, error) {
+			return client.TokenMayRequest(ctx, token)
+		})
 	if wait.Interrupted(err) && ctx.Err() == nil {
 		binding := kube.AccountBinding(namespace).Name
-		return failure.New(failure.APIForbidden, fmt.Sprintf("ClusterRoleBinding %s does not let %s ask for a certificate", binding, kube.BootstrapAccount),
+		return failure.New(failure.APIForbidden,
+			fmt.Sprintf("ClusterRoleBinding %s does not let %s ask for a certificate", binding, kube.BootstrapAccount),
 			"delete it, and it is made anew: kubectl delete clusterrolebinding "+binding)
 	}
 	return err

@@ -27,14 +27,17 @@ func (a *api) answer(r *http.Request) (int, any) {
 	switch {
 	case resource == observed.RecordName("gone"):
 		return http.StatusOK, object{
-			"metadata": object{"name": resource}, "data": object{"record.json": `{"version": 1, "node": "gone", "left": true}`},
+			"metadata": object{"name": resource},
+			"data":     object{"record.json": `{"version": 1, "node": "gone", "left": true}`},
 		}
 	case r.Method == http.MethodGet, resource == "token" && !a.account:
 		return http.StatusNotFound, nil
 	case resource == "token":
 		return http.StatusCreated, object{"status": object{"token": "minted"}}
 	case resource == "selfsubjectaccessreviews":
-		return http.StatusCreated, object{"status": object{"allowed": a.binding && r.Header.Get("Authorization") == "Bearer minted"}}
+		return http.StatusCreated, object{
+			"status": object{"allowed": a.binding && r.Header.Get("Authorization") == "Bearer minted"},
+		}
 	case a.forbids:
 		return http.StatusForbidden, nil
 	}
@@ -60,14 +63,17 @@ func TestShared(t *testing.T) {
 		api             api
 		namespace, want string
 	}{
-		"all set up":          {api{account: true, binding: true}, "kube-system", "nothing"},
-		"no binding":          {api{account: true}, "kube-system", "clusterrolebindings"},
-		"a new cluster":       {api{}, "kube-system", "serviceaccounts clusterrolebindings"},
-		"no right to create":  {api{forbids: true}, "kube-system", "api-forbidden have an administrator run"},
-		"no right to bind":    {api{account: true, forbids: true}, "kube-system", "api-forbidden have an administrator run"},
+		"all set up":         {api{account: true, binding: true}, "kube-system", "nothing"},
+		"no binding":         {api{account: true}, "kube-system", "clusterrolebindings"},
+		"a new cluster":      {api{}, "kube-system", "serviceaccounts clusterrolebindings"},
+		"no right to create": {api{forbids: true}, "kube-system", "api-forbidden have an administrator run"},
+		"no right to bind": {
+			api{account: true, forbids: true}, "kube-system", "api-forbidden have an administrator run",
+		},
 		"one approve refuses": {api{}, "default", "usage use the account"},
 	} {
-		got := c.api.outcome(Shared(t.Context(), kubetest.Client(t, c.api.answer), c.namespace, kube.BootstrapAccount, time.Hour))
+		got := c.api.outcome(Shared(t.Context(), kubetest.Client(t, c.api.answer),
+			c.namespace, kube.BootstrapAccount, time.Hour))
 		if !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
@@ -75,9 +81,12 @@ func TestShared(t *testing.T) {
 }
 
 func TestForNode(t *testing.T) {
-	for node, want := range map[string]string{"new": "clusterrolebindings secrets", "gone": "usage to let it back in", "no_name": "usage"} {
+	for node, want := range map[string]string{
+		"new": "clusterrolebindings secrets", "gone": "usage to let it back in", "no_name": "usage",
+	} {
 		var a api
-		if got := a.outcome(ForNode(t.Context(), kubetest.Client(t, a.answer), node, time.Hour)); !strings.HasPrefix(got, want) {
+		got := a.outcome(ForNode(t.Context(), kubetest.Client(t, a.answer), node, time.Hour))
+		if !strings.HasPrefix(got, want) {
 			t.Errorf("%s: got %q, want %q", node, got, want)
 		}
 	}

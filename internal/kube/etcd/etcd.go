@@ -31,7 +31,9 @@ type Client struct {
 }
 
 // New returns a client of the first endpoint that answers. Close it after use.
-func New(endpoints []string, config *tls.Config, dial func(ctx context.Context, address string) (net.Conn, error)) *Client {
+func New(
+	endpoints []string, config *tls.Config, dial func(ctx context.Context, address string) (net.Conn, error),
+) *Client {
 	transport := &http.Transport{
 		TLSClientConfig: config,
 		DialContext:     func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) },
@@ -91,7 +93,9 @@ func (c *Client) trouble(ctx context.Context, member observed.EtcdMember) string
 // Remove removes a member, through one that stays, and returns once that no longer lists it.
 // etcd refuses a change for the first seconds after the last, so it keeps trying until ctx ends.
 func (c *Client) Remove(ctx context.Context, member observed.EtcdMember, all []observed.EtcdMember) error {
-	i := slices.IndexFunc(all, func(other observed.EtcdMember) bool { return other.ID != member.ID && other.Trouble == "" })
+	i := slices.IndexFunc(all, func(other observed.EtcdMember) bool {
+		return other.ID != member.ID && other.Trouble == ""
+	})
 	if i < 0 {
 		return errors.New("no other member is healthy")
 	}
@@ -100,13 +104,15 @@ func (c *Client) Remove(ctx context.Context, member observed.EtcdMember, all []o
 		refusal := c.call(ctx, via+"/v3/cluster/member/remove", fmt.Sprintf(`{"ID": "%d"}`, member.ID), &struct{}{})
 		var list struct{ Members []observed.EtcdMember }
 		err := c.call(ctx, via+"/v3/cluster/member/list", `{"linearizable": true}`, &list)
-		if err == nil && !slices.ContainsFunc(list.Members, func(other observed.EtcdMember) bool { return other.ID == member.ID }) {
+		if err == nil &&
+			!slices.ContainsFunc(list.Members, func(other observed.EtcdMember) bool { return other.ID == member.ID }) {
 			return nil
 		}
 		select {
 		case <-time.After(500 * time.Millisecond):
 		case <-ctx.Done():
-			return fmt.Errorf("etcd has not removed member %s: %w", member, errors.Join(refusal, err, context.Cause(ctx)))
+			return fmt.Errorf("etcd has not removed member %s: %w",
+				member, errors.Join(refusal, err, context.Cause(ctx)))
 		}
 	}
 }

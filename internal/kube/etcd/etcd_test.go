@@ -53,7 +53,8 @@ func TestMembers(t *testing.T) {
 				fmt.Fprintf(w, "{%s}", c.status)
 			}
 		}, "http://down", "http://up").Members(t.Context())
-		if err != nil || len(members) != 1 || members[0].Trouble != want || members[0].String() != "ffffffffffffffff (at fd00::1)" {
+		if err != nil || len(members) != 1 || members[0].Trouble != want ||
+			members[0].String() != "ffffffffffffffff (at fd00::1)" {
 			t.Errorf("got %#v, %v; want the trouble %q", members, err, want)
 		}
 	}
@@ -61,7 +62,8 @@ func TestMembers(t *testing.T) {
 
 func TestRemove(t *testing.T) {
 	all := []observed.EtcdMember{
-		{ID: 1, ClientURLs: []string{"http://goes"}}, {ID: 2, ClientURLs: []string{"http://down"}, Trouble: "refused"}, {ID: 3, ClientURLs: []string{"http://stays"}},
+		{ID: 1, ClientURLs: []string{"http://goes"}}, {ID: 2, ClientURLs: []string{"http://down"}, Trouble: "refused"},
+		{ID: 3, ClientURLs: []string{"http://stays"}},
 	}
 	for name, c := range map[string]struct {
 		members  []observed.EtcdMember

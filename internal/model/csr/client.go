@@ -95,7 +95,8 @@ func reviewShared(r *Request, body *x509.CertificateRequest, facts Facts) Verdic
 		return refuse("Node %s exists and is Ready, so a shared credential can't have its name", facts.Node)
 	case facts.Exists && shared != SharedForNodesNotReady:
 		return refuse("Node %s exists, so a shared credential gets its name only with --rejoin", facts.Node)
-	case facts.Client.ControlPlane && shared != SharedForNodesNotReady: // the name would bring a certificate for an API server's address
+	// With such a name, the requester could go on to get a serving certificate for an API server's address.
+	case facts.Client.ControlPlane && shared != SharedForNodesNotReady:
 		return refuse("%s is a control-plane host, so a shared credential gets its name only with --rejoin", facts.Node)
 	case facts.Client.HasToken:
 		return refuse("a token was minted for %s, so a shared credential can't have its name", facts.Node)
@@ -109,12 +110,14 @@ func reviewAgainstRivals(r *Request, body *x509.CertificateRequest, facts Facts)
 	verdict := approve("it is the newest request of a shared credential for a free name")
 	var twoRequesters, warning string
 	for _, rival := range facts.Client.Others {
-		if rival.Name == r.Name || rival.Kind != Client || !rival.FromSharedCredential() || rival.State == Denied || rival.State == Failed {
+		if rival.Name == r.Name || rival.Kind != Client || !rival.FromSharedCredential() ||
+			rival.State == Denied || rival.State == Failed {
 			continue
 		}
 		rivalBody, err := rival.parseBody()
 		if err != nil || !bytes.Equal(rivalBody.RawSubjectPublicKeyInfo, body.RawSubjectPublicKeyInfo) {
-			warning = fmt.Sprintf("competing keys ask for the name %s: a restarted kubelet, or two machines", facts.Node)
+			warning = fmt.Sprintf("competing keys ask for the name %s: a restarted kubelet, or two machines",
+				facts.Node)
 		}
 		switch {
 		case rival.User != r.User:

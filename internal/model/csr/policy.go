@@ -146,7 +146,8 @@ func checkExtensions(body *x509.CertificateRequest) error {
 		case extension.Id.Equal(oidSubjectAltName):
 			var names []asn1.RawValue
 			_, err = asn1.Unmarshal(extension.Value, &names)
-			if len(names) != len(body.DNSNames)+len(body.IPAddresses) || slices.ContainsFunc(names, isNeitherNameNorAddress) {
+			if len(names) != len(body.DNSNames)+len(body.IPAddresses) ||
+				slices.ContainsFunc(names, isNeitherNameNorAddress) {
 				return fmt.Errorf("it has an email, URI or other SAN that is neither a DNS name nor an IP address")
 			}
 		}

@@ -75,7 +75,8 @@ func check(t *testing.T, build func(csrtest.Edit) *certsv1.CertificateSigningReq
 				c.edit = func(*csrtest.Request) {}
 			}
 			verdict := csr.Review(request(build(c.edit)), known)
-			if verdict.Approve != (c.refusal == "") || verdict.Reason == "" || !strings.Contains(verdict.Reason, c.refusal) {
+			if verdict.Approve != (c.refusal == "") || verdict.Reason == "" ||
+				!strings.Contains(verdict.Reason, c.refusal) {
 				t.Errorf("verdict %+v, want the refusal %q", verdict, c.refusal)
 			}
 		})
@@ -106,8 +107,14 @@ func TestRulesForEveryRequest(t *testing.T) {
 		{"RSA 1024", csrtest.RSA(1024), nil, "weaker than RSA 2048"},
 		{"P-224", csrtest.Curve(elliptic.P224()), nil, "weaker than P-256"},
 		{"forged", func(r *csrtest.Request) { r.Forged = true }, nil, "self-signature"},
-		{"another's name", func(r *csrtest.Request) { r.Body.Subject.CommonName = "system:node:n2" }, nil, "common name"},
-		{"name in upper case", func(r *csrtest.Request) { r.Body.Subject.CommonName = "system:node:N1" }, nil, "common name"},
+		{
+			"another's name",
+			func(r *csrtest.Request) { r.Body.Subject.CommonName = "system:node:n2" }, nil, "common name",
+		},
+		{
+			"name in upper case",
+			func(r *csrtest.Request) { r.Body.Subject.CommonName = "system:node:N1" }, nil, "common name",
+		},
 		{"not a node's name", func(r *csrtest.Request) { r.Body.Subject.CommonName = "admin" }, nil, "common name"},
 		{"two names", func(r *csrtest.Request) {
 			name := func(text string) pkix.AttributeTypeAndValue {
@@ -115,7 +122,10 @@ func TestRulesForEveryRequest(t *testing.T) {
 			}
 			r.Body.Subject.ExtraNames = []pkix.AttributeTypeAndValue{name("admin"), name("system:node:n1")}
 		}, nil, "more than one"},
-		{"unit in the subject", func(r *csrtest.Request) { r.Body.Subject.OrganizationalUnit = []string{"x"} }, nil, "subject"},
+		{
+			"unit in the subject",
+			func(r *csrtest.Request) { r.Body.Subject.OrganizationalUnit = []string{"x"} }, nil, "subject",
+		},
 		{"no organization", csrtest.Organization(), nil, "organization"},
 		{"masters too", csrtest.Organization("system:nodes", "system:masters"), nil, "organization"},
 		{"extra usage", addUsage(certsv1.UsageCertSign), nil, "usages"},
@@ -126,7 +136,11 @@ func TestRulesForEveryRequest(t *testing.T) {
 		{"malformed constraints", csrtest.Extension(19, "text"), nil, "malformed"},
 		{"email", csrtest.WithEmail, nil, "email"},
 		{"URI", csrtest.WithURI, nil, "URI"},
-		{"SAN of another type", csrtest.Extension(17, []asn1.RawValue{{Class: asn1.ClassContextSpecific, Tag: 8, Bytes: []byte{1}}}), nil, "other SAN"},
+		{
+			"SAN of another type",
+			csrtest.Extension(17, []asn1.RawValue{{Class: asn1.ClassContextSpecific, Tag: 8, Bytes: []byte{1}}}),
+			nil, "other SAN",
+		},
 		{"from another node", csrtest.From("system:node:n2", "system:nodes"), nil, "requester"},
 		{"from a namesake outside the group", csrtest.From("system:node:n1", "system:authenticated"), nil, "requester"},
 		{"from an administrator", csrtest.From("kubernetes-admin", "system:masters"), nil, "requester"},
@@ -144,13 +158,21 @@ var (
 func TestOurTokens(t *testing.T) {
 	check(t, client(fromOurToken), []policyCase{
 		{name: "for this node"},
-		{name: "in join, over a Ready Node", know: func(f *csr.Facts) { f.Client.Shared, f.Exists, f.Ready = csr.SharedNotInJoin, true, true }},
+		{name: "in join, over a Ready Node", know: func(f *csr.Facts) {
+			f.Client.Shared, f.Exists, f.Ready = csr.SharedNotInJoin, true, true
+		}},
 		{"for another node", nil, func(f *csr.Facts) { f.Client.Token.Node = "n2" }, `minted for "n2"`},
 		{"expired", nil, func(f *csr.Facts) { f.Client.Token.Expires = now }, "expired"},
 		{"revoked", nil, func(f *csr.Facts) { f.Client.Token = nil }, "revoked"},
 		{"another ID", nil, func(f *csr.Facts) { f.Client.Token.ID = "other1" }, "revoked"},
-		{"newer than the request", nil, func(f *csr.Facts) { f.Client.Token.Created = now.Add(time.Second) }, "older than token"},
-		{"in our group, posing as the node", csrtest.From("system:node:n1", "system:nodes", csr.TokenGroup), nil, "not one that we minted"},
+		{
+			"newer than the request", nil,
+			func(f *csr.Facts) { f.Client.Token.Created = now.Add(time.Second) }, "older than token",
+		},
+		{
+			"in our group, posing as the node",
+			csrtest.From("system:node:n1", "system:nodes", csr.TokenGroup), nil, "not one that we minted",
+		},
 		{"with a name", csrtest.SANs("n1"), nil, "no SANs"},
 		{"with an address", csrtest.SANs("10.0.0.21"), nil, "no SANs"},
 	})
@@ -188,12 +210,16 @@ func TestSharedCredentials(t *testing.T) {
 		{"not the newest", nil, rival(fromOtherToken, -time.Second, csr.Pending), "newer"},
 		{"a newer one was issued", nil, rival(fromOtherToken, -time.Second, csr.Issued), "newer"},
 		{"a tie", nil, rival(fromOtherToken, 0, csr.Pending), "exactly as new"},
-		{"two requesters", nil, rival(account("kube-system:node-bootstrapper"), time.Hour, csr.Pending), "two requesters"},
+		{
+			"two requesters", nil, rival(account("kube-system:node-bootstrapper"), time.Hour, csr.Pending),
+			"two requesters",
+		},
 	})
 
 	known := facts()
 	rival(fromOtherToken, time.Second, csr.Pending)(&known)
-	if verdict := csr.Review(request(csrtest.Client("n1", fromOtherToken)), known); !strings.Contains(verdict.Warning, "competing keys") {
+	verdict := csr.Review(request(csrtest.Client("n1", fromOtherToken)), known)
+	if !strings.Contains(verdict.Warning, "competing keys") {
 		t.Errorf("verdict %+v, want a warning of competing keys", verdict)
 	}
 }
@@ -243,21 +269,31 @@ func TestOwnership(t *testing.T) {
 		{"with the lookups missing", sans("host-a"), func(f *csr.Facts) { f.Serving.Lookups = nil }, "belongs to"},
 
 		{"the API's address", sans("10.0.0.1"), identity("10.0.0.1"), "10.0.0.1 is the API's address"},
-		{"the API's address as a name", func(r *csrtest.Request) { r.Body.DNSNames = []string{"10.0.0.1"} }, extra("10.0.0.0/8"), "API's address"},
+		{
+			"the API's address as a name", func(r *csrtest.Request) { r.Body.DNSNames = []string{"10.0.0.1"} },
+			extra("10.0.0.0/8"), "API's address",
+		},
 		{"the API's name", sans("API.example.com."), extra("api.example.com"), "API's name"},
 		{"under the API's wildcard", sans("x.api.example.com"), extra("x.api.example.com"), "API's name"},
 		{"kubernetes", sans("kubernetes"), controlPlane(1, identity("kubernetes")), "API's name"},
 		{name: "a control-plane host's own", edit: sans("cp1"), know: controlPlane(3, identity("cp1"))},
 		{name: "its own, by its record", edit: sans("10.0.0.11"), know: controlPlane(3, pinned("10.0.0.11"))},
-		{name: "the endpoint, where it is the host", edit: sans("10.0.0.1"), know: controlPlane(3, identity("10.0.0.1"))},
+		{
+			name: "the endpoint, where it is the host", edit: sans("10.0.0.1"),
+			know: controlPlane(3, identity("10.0.0.1")),
+		},
 		{name: "the endpoint, of the only host", edit: sans("10.0.0.1"), know: controlPlane(1, pinned("10.0.0.1"))},
 		{"a virtual address, pinned", sans("10.0.0.1"), controlPlane(3, pinned("10.0.0.1")), "may be shared"},
 		{"a virtual address, listed", sans("10.0.0.1"), controlPlane(1, extra("10.0.0.1")), "may be shared"},
-		{"another control-plane host's, reported", sans("10.0.0.11"), controlPlane(3, reported("10.0.0.11")), "API's address"},
+		{
+			"another control-plane host's, reported", sans("10.0.0.11"),
+			controlPlane(3, reported("10.0.0.11")), "API's address",
+		},
 		{"the API's Service address", sans("10.96.0.1"), controlPlane(1, pinned("10.96.0.1")), "Service range"},
 	})
 
-	if verdict := csr.Review(request(serving(sans("n1", "203.0.113.5", "10.0.0.1"))), facts()); !slices.Equal(verdict.Unlisted, []string{"203.0.113.5"}) {
+	verdict := csr.Review(request(serving(sans("n1", "203.0.113.5", "10.0.0.1"))), facts())
+	if !slices.Equal(verdict.Unlisted, []string{"203.0.113.5"}) {
 		t.Errorf("node_extra_sans could grant %q, want only the unknown address", verdict.Unlisted)
 	}
 }
@@ -265,11 +301,14 @@ func TestOwnership(t *testing.T) {
 // Skipping the lookups must never change a verdict.
 func TestLookupsAreAskedForWhenTheyMatter(t *testing.T) {
 	for _, controlPlane := range []bool{false, true} {
-		for _, san := range []string{"n1", "n1.example.com", "host-a", "x.pool.example.com", "10.1.0.22", "10.0.0.1", "cp1", "127.0.0.1"} {
+		for _, san := range []string{
+			"n1", "n1.example.com", "host-a", "x.pool.example.com", "10.1.0.22", "10.0.0.1", "cp1", "127.0.0.1",
+		} {
 			r, known := request(serving(csrtest.SANs(san))), facts()
 			known.Serving.Host.ControlPlane = controlPlane
 			full := csr.Review(r, known)
-			if known.Serving.Lookups = nil; !known.Serving.NeedsLookups(r) && csr.Review(r, known).Reason != full.Reason {
+			known.Serving.Lookups = nil
+			if !known.Serving.NeedsLookups(r) && csr.Review(r, known).Reason != full.Reason {
 				t.Errorf("%s is judged otherwise without the lookups that it does not ask for", san)
 			}
 		}
@@ -277,7 +316,9 @@ func TestLookupsAreAskedForWhenTheyMatter(t *testing.T) {
 }
 
 func TestOtherSignersAreNotOurs(t *testing.T) {
-	object := csrtest.Client("n1", func(r *csrtest.Request) { r.Spec.SignerName = certsv1.KubeAPIServerClientSignerName })
+	object := csrtest.Client("n1", func(r *csrtest.Request) {
+		r.Spec.SignerName = certsv1.KubeAPIServerClientSignerName
+	})
 	if r := csr.Parse(object); r != nil {
 		t.Errorf("parsed %+v", r)
 	}
@@ -296,7 +337,9 @@ func TestStem(t *testing.T) {
 
 // Whatever the bytes, a review ends, and approves only what the host owns.
 func FuzzReview(f *testing.F) {
-	for _, edit := range []csrtest.Edit{csrtest.SANs("n1", "10.0.0.21"), csrtest.SANs("n2"), csrtest.AsCA, csrtest.WithURI} {
+	for _, edit := range []csrtest.Edit{
+		csrtest.SANs("n1", "10.0.0.21"), csrtest.SANs("n2"), csrtest.AsCA, csrtest.WithURI,
+	} {
 		block, _ := pem.Decode(serving(edit).Spec.Request)
 		f.Add(block.Bytes)
 	}

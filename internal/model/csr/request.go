@@ -142,7 +142,8 @@ func (r *Request) FromOurToken() bool { return slices.Contains(r.Groups, TokenGr
 
 // TokenID returns the ID of the bootstrap token that made the request, or "".
 func (r *Request) TokenID() string {
-	if id, ok := strings.CutPrefix(r.User, tokenapi.BootstrapUserPrefix); ok && slices.Contains(r.Groups, tokenapi.BootstrapDefaultGroup) {
+	id, ok := strings.CutPrefix(r.User, tokenapi.BootstrapUserPrefix)
+	if ok && slices.Contains(r.Groups, tokenapi.BootstrapDefaultGroup) {
 		return id
 	}
 	return ""

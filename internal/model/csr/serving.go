@@ -116,7 +116,8 @@ func (f ServingFacts) objection(san, node string) (reason string, grantable bool
 	if owner := f.otherOwner(san); owner != "" {
 		return fmt.Sprintf("%s belongs to %s", san, owner), false
 	}
-	if anyMatches(host.Extra, san) || slices.Contains(slices.Concat(f.Lookups.Resolved, host.Pinned, host.Reported), san) {
+	if anyMatches(host.Extra, san) ||
+		slices.Contains(slices.Concat(f.Lookups.Resolved, host.Pinned, host.Reported), san) {
 		return "", false
 	}
 	return fmt.Sprintf("%s is not known to belong to %s", san, node), true

@@ -34,7 +34,8 @@ const group = "kubeadm.k8s.io/"
 
 var kinds = map[string]string{
 	"InitConfiguration": "", "ClusterConfiguration": "", "JoinConfiguration": "",
-	"KubeletConfiguration": "kubelet.config.k8s.io/v1beta1", "KubeProxyConfiguration": "kubeproxy.config.k8s.io/v1alpha1",
+	"KubeletConfiguration":   "kubelet.config.k8s.io/v1beta1",
+	"KubeProxyConfiguration": "kubeproxy.config.k8s.io/v1alpha1",
 }
 
 // Document is one document of a kubeadm config. It is a JSON object, because its schema is that of
@@ -47,7 +48,10 @@ func CheckDocument(document Document) error {
 	if _, known := kinds[kind]; known {
 		return nil
 	}
-	names := []string{"InitConfiguration", "ClusterConfiguration", "JoinConfiguration", "KubeletConfiguration", "KubeProxyConfiguration"}
+	names := []string{
+		"InitConfiguration", "ClusterConfiguration", "JoinConfiguration",
+		"KubeletConfiguration", "KubeProxyConfiguration",
+	}
 	if kind == "" {
 		return errors.New("each document needs a kind: one of " + strings.Join(names, ", "))
 	}
@@ -101,7 +105,9 @@ func (h Host) InitConfig(cluster Cluster) ([]byte, error) {
 	ours := []Document{{
 		"kind": "InitConfiguration", "nodeRegistration": h.registration(), "localAPIEndpoint": h.localEndpoint(),
 		// kubeadm insists on a token. Its default is good for any node's name, for a day.
-		"bootstrapTokens": []any{map[string]any{"ttl": "1s", "groups": []string{"system:bootstrappers:installer:unused"}}},
+		"bootstrapTokens": []any{
+			map[string]any{"ttl": "1s", "groups": []string{"system:bootstrappers:installer:unused"}},
+		},
 	}, {
 		"kind": "ClusterConfiguration", "kubernetesVersion": cluster.Version, "controlPlaneEndpoint": cluster.Endpoint,
 		"apiServer": map[string]any{"certSANs": cluster.SANs},
@@ -127,7 +133,8 @@ func (h Host) DataDir() string {
 
 // InitEndpoint returns where a new cluster's first API server listens. The address is "" if kubeadm picks it.
 func (h Host) InitEndpoint() (address, port string) {
-	local, _ := h.overlay(Document{"kind": "InitConfiguration", "localAPIEndpoint": h.localEndpoint()})["localAPIEndpoint"].(map[string]any)
+	config := h.overlay(Document{"kind": "InitConfiguration", "localAPIEndpoint": h.localEndpoint()})
+	local, _ := config["localAPIEndpoint"].(map[string]any)
 	if ip, err := netip.ParseAddr(Document(local).Text("advertiseAddress")); err == nil && !ip.IsUnspecified() {
 		address = ip.String()
 	}

@@ -26,19 +26,24 @@ func must[T any](value T, err error) T {
 }
 
 func TestUsersDocumentsAreMergedOverOurs(t *testing.T) {
-	host := Host{APIVersion: APIVersionFor(version.MajorMinor(1, 30)), Name: "cp1", AdvertiseIP: "10.0.0.1", Documents: []Document{
-		{"kind": "InitConfiguration", "localAPIEndpoint": map[string]any{"bindPort": 8443}},
-		{"kind": "ClusterConfiguration", "etcd": map[string]any{"local": map[string]any{"dataDir": "/data"}}},
-		{"kind": "KubeProxyConfiguration", "mode": "nftables"},
-		{"kind": "JoinConfiguration", "skipPhases": []any{"only-in-join"}},
-	}}
+	host := Host{APIVersion: APIVersionFor(version.MajorMinor(1, 30)), Name: "cp1", AdvertiseIP: "10.0.0.1",
+		Documents: []Document{
+			{"kind": "InitConfiguration", "localAPIEndpoint": map[string]any{"bindPort": 8443}},
+			{"kind": "ClusterConfiguration", "etcd": map[string]any{"local": map[string]any{"dataDir": "/data"}}},
+			{"kind": "KubeProxyConfiguration", "mode": "nftables"},
+			{"kind": "JoinConfiguration", "skipPhases": []any{"only-in-join"}},
+		}}
 	initText, joinText := string(must(host.InitConfig(Cluster{Endpoint: "api:6443"}))), string(must(host.JoinConfig()))
-	for _, want := range []string{"kubeadm.k8s.io/v1beta3", "advertiseAddress: 10.0.0.1\n  bindPort: 8443", "controlPlaneEndpoint: api:6443", "kubeproxy.config.k8s.io", "mode: nftables"} {
+	for _, want := range []string{
+		"kubeadm.k8s.io/v1beta3", "advertiseAddress: 10.0.0.1\n  bindPort: 8443",
+		"controlPlaneEndpoint: api:6443", "kubeproxy.config.k8s.io", "mode: nftables",
+	} {
 		if !strings.Contains(initText, want) {
 			t.Errorf("no %q in:\n%s", want, initText)
 		}
 	}
-	if strings.Contains(initText, "only-in-join") || !strings.Contains(joinText, "only-in-join") || strings.Contains(joinText, "8443") || host.DataDir() != "/data" {
+	if strings.Contains(initText, "only-in-join") || !strings.Contains(joinText, "only-in-join") ||
+		strings.Contains(joinText, "8443") || host.DataDir() != "/data" {
 		t.Errorf("a document went to the wrong command:\n%s\n%s", initText, joinText)
 	}
 	host.Documents = []Document{{"kind": "JoinConfiguration", "nodeRegistration": map[string]any{"name": "other"}}}
@@ -50,7 +55,8 @@ func TestUsersDocumentsAreMergedOverOurs(t *testing.T) {
 func TestReadPKI(t *testing.T) {
 	newCA := func() (certificate, key string) {
 		private := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-		return string(must(cert.EncodeCertificates(must(cert.NewSelfSignedCACert(cert.Config{}, private))))), string(must(keyutil.MarshalPrivateKeyToPEM(private)))
+		return string(must(cert.EncodeCertificates(must(cert.NewSelfSignedCACert(cert.Config{}, private))))),
+			string(must(keyutil.MarshalPrivateKeyToPEM(private)))
 	}
 	ca, key := newCA()
 	_, otherKey := newCA()
@@ -61,7 +67,11 @@ func TestReadPKI(t *testing.T) {
 		at    time.Time
 		want  string
 	}{
-		{map[string]string{"ca.crt": "\ufeff" + strings.ReplaceAll(ca, "\n", "\r\n"), "ca.key": key, "sa.pub": ca, "sa.key": key}, now, "[ca.crt ca.key sa.key sa.pub]"},
+		{
+			map[string]string{
+				"ca.crt": "\ufeff" + strings.ReplaceAll(ca, "\n", "\r\n"), "ca.key": key, "sa.pub": ca, "sa.key": key,
+			}, now, "[ca.crt ca.key sa.key sa.pub]",
+		},
 		{map[string]string{"ca.pem": ca}, now, "no key pair here"},
 		{map[string]string{"ca.crt": ca}, now, "ca.key is missing"},
 		{map[string]string{"ca.crt": ca, "ca.key": otherKey}, now, "does not match"},
@@ -90,11 +100,13 @@ func TestReadPKI(t *testing.T) {
 func TestMarks(t *testing.T) {
 	const usual = "2 labels [node-role.kubernetes.io/control-plane:NoSchedule]"
 	for document, want := range map[string][2]string{ // for the founder, and for another host
-		"{kind: ClusterConfiguration}":                                                                   {usual, usual},
-		"{kind: InitConfiguration, nodeRegistration: {taints: []}}":                                      {"2 labels []", usual},
-		"{kind: InitConfiguration, nodeRegistration: {taints: null}}":                                    {usual, usual},
-		"{kind: JoinConfiguration, nodeRegistration: {taints: [{key: a, value: b, effect: NoExecute}]}}": {usual, "2 labels [a=b:NoExecute]"},
-		"{kind: InitConfiguration, skipPhases: [mark-control-plane]}":                                    {"0 labels []", usual},
+		"{kind: ClusterConfiguration}":                                {usual, usual},
+		"{kind: InitConfiguration, nodeRegistration: {taints: []}}":   {"2 labels []", usual},
+		"{kind: InitConfiguration, nodeRegistration: {taints: null}}": {usual, usual},
+		"{kind: JoinConfiguration, nodeRegistration: {taints: [{key: a, value: b, effect: NoExecute}]}}": {
+			usual, "2 labels [a=b:NoExecute]",
+		},
+		"{kind: InitConfiguration, skipPhases: [mark-control-plane]}": {"0 labels []", usual},
 	} {
 		host := Host{Documents: []Document{must(nodeconfig.ParseSettings([]byte(document)))}}
 		for i, founder := range []bool{true, false} {

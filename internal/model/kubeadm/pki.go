@@ -76,9 +76,11 @@ func (p PKI) Check(pair Pair, now time.Time) error {
 	case !ca.Leaf.IsCA || ca.Leaf.KeyUsage != 0 && ca.Leaf.KeyUsage&x509.KeyUsageCertSign == 0:
 		return fmt.Errorf("%s is not a CA's certificate", pair.Public)
 	case now.After(ca.Leaf.NotAfter) || now.Before(ca.Leaf.NotBefore):
-		return fmt.Errorf("%s is valid only from %s to %s", pair.Public, ca.Leaf.NotBefore.Format(time.DateOnly), ca.Leaf.NotAfter.Format(time.DateOnly))
+		return fmt.Errorf("%s is valid only from %s to %s",
+			pair.Public, ca.Leaf.NotBefore.Format(time.DateOnly), ca.Leaf.NotAfter.Format(time.DateOnly))
 	case ca.Leaf.PublicKeyAlgorithm != x509.RSA && ca.Leaf.PublicKeyAlgorithm != x509.ECDSA:
-		return fmt.Errorf("%s has an %s key, and kubeadm takes only RSA and ECDSA", pair.Public, ca.Leaf.PublicKeyAlgorithm)
+		return fmt.Errorf("%s has an %s key, and kubeadm takes only RSA and ECDSA",
+			pair.Public, ca.Leaf.PublicKeyAlgorithm)
 	case strings.Contains(string(p[pair.Public]), "PRIVATE KEY"):
 		return fmt.Errorf("%s holds a private key too, which kubeadm would publish; take it out", pair.Public)
 	}
@@ -119,7 +121,8 @@ func ReadPKI(dir string, now time.Time) (PKI, error) {
 				problems.Addf(dir, 0, "%v", err)
 			}
 		case len(missing) == 1:
-			problems.Addf(dir, 0, "%s is missing; give both %s and %s, or neither", missing[0], pair.Public, pair.Private)
+			problems.Addf(dir, 0, "%s is missing; give both %s and %s, or neither",
+				missing[0], pair.Public, pair.Private)
 		}
 	}
 	if len(pki) == 0 {
@@ -171,5 +174,8 @@ func (p PKI) EtcdClient(now time.Time) (*tls.Config, error) {
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(p[EtcdCA.Public])
-	return &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{{Certificate: [][]byte{signed}, PrivateKey: key}}, MinVersion: tls.VersionTLS12}, nil
+	return &tls.Config{
+		RootCAs: roots, Certificates: []tls.Certificate{{Certificate: [][]byte{signed}, PrivateKey: key}},
+		MinVersion: tls.VersionTLS12,
+	}, nil
 }

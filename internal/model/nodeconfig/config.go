@@ -91,11 +91,17 @@ func Render(cluster Cluster, node Node) []File {
 	return []File{
 		{Path: CAPath, Content: cluster.CA, Mode: 0o644, Live: true},
 		{Path: ConfigPath, Content: Base(cluster, node).document(), Mode: 0o644, Seed: true, Live: true},
-		{Path: InstancePath, Content: Settings{runtimeEndpointKey: node.RuntimeEndpoint}.document(), Mode: 0o644, Seed: true},
+		{
+			Path: InstancePath, Content: Settings{runtimeEndpointKey: node.RuntimeEndpoint}.document(),
+			Mode: 0o644, Seed: true,
+		},
 		{Path: FlagsPath, Content: kubeadmFlags(node), Mode: 0o644, Seed: true},
 		// Taints are read only when the Node registers; after that they are kept through the API.
 		{Path: TaintsPath, Content: append([]byte(header), taints.document()...), Mode: 0o644},
-		{Path: SettingsPath, Content: append([]byte(header), Overrides(cluster, node).document()...), Mode: 0o600, Live: true},
+		{
+			Path: SettingsPath, Content: append([]byte(header), Overrides(cluster, node).document()...),
+			Mode: 0o600, Live: true,
+		},
 		{Path: UnitPath, Content: unit(node), Mode: 0o644, Live: true},
 	}
 }

@@ -16,15 +16,20 @@ var update = flag.Bool("update", false, "rewrite the golden file")
 
 // A change to these files restarts every managed kubelet at its owner's next upgrade.
 func TestRenderIsStable(t *testing.T) {
-	cluster := Cluster{CA: []byte("CA\n"), DNS: []string{"10.96.0.10"}, NodeConfig: Settings{"maxPods": 1, "evictionHard": map[string]any{"a": "1", "b": "1"}}}
+	cluster := Cluster{
+		CA: []byte("CA\n"), DNS: []string{"10.96.0.10"},
+		NodeConfig: Settings{"maxPods": 1, "evictionHard": map[string]any{"a": "1", "b": "1"}},
+	}
 	node := Node{
 		Name: "n1", IP: "10.0.0.5", Taints: []corev1.Taint{{Key: "k", Value: "v", Effect: "NoSchedule"}},
-		Settings:  Settings{"maxPods": 2, "evictionHard": map[string]any{"b": "2"}},
-		ExtraArgs: map[string]string{"v": "2", "odd": "a b\n\"$X%h\\"}, KubeletPath: "/usr/bin/kubelet", KubeletVersion: version.MajorMinor(1, 30),
+		Settings:    Settings{"maxPods": 2, "evictionHard": map[string]any{"b": "2"}},
+		ExtraArgs:   map[string]string{"v": "2", "odd": "a b\n\"$X%h\\"},
+		KubeletPath: "/usr/bin/kubelet", KubeletVersion: version.MajorMinor(1, 30),
 		RuntimeEndpoint: "unix:///run/x.sock", CgroupDriver: "cgroupfs", SystemdResolved: true,
 	}
 	var got strings.Builder
-	for _, file := range append(Render(cluster, node), Kubeconfig("https://api:6443", cluster.CA), BootstrapKubeconfig("https://api:6443", cluster.CA, "TOKEN")) {
+	for _, file := range append(Render(cluster, node), Kubeconfig("https://api:6443", cluster.CA),
+		BootstrapKubeconfig("https://api:6443", cluster.CA, "TOKEN")) {
 		fmt.Fprintf(&got, "== %s %04o seed=%t live=%t\n%s", file.Path, file.Mode, file.Seed, file.Live, file.Content)
 	}
 	const golden = "testdata/files.golden"
@@ -42,7 +47,8 @@ func TestRenderIsStable(t *testing.T) {
 func TestLargeNumbersSurviveTheClustersConfig(t *testing.T) {
 	settings, err := ParseSettings([]byte("maxOpenFiles: 10000000\nresolvConf: /run/systemd/resolve/resolv.conf"))
 	text := string(Base(Cluster{Kubelet: settings}, Node{}).document())
-	if err != nil || !strings.Contains(text, "maxOpenFiles: 10000000\n") || !strings.Contains(text, "resolvConf: /etc/resolv.conf") {
+	if err != nil || !strings.Contains(text, "maxOpenFiles: 10000000\n") ||
+		!strings.Contains(text, "resolvConf: /etc/resolv.conf") {
 		t.Errorf("%v\n%s", err, text)
 	}
 }
@@ -64,7 +70,8 @@ func FuzzUnitWord(f *testing.F) {
 	f.Add("a b\n[Service]\n\"$X%h\\;")
 	f.Fuzz(func(t *testing.T, text string) {
 		word := unitWord(text)
-		bare := strings.NewReplacer(`\\`, "", `\"`, "", "%%", "", "$$", "").Replace(strings.TrimSuffix(strings.TrimPrefix(word, `"`), `"`))
+		bare := strings.NewReplacer(`\\`, "", `\"`, "", "%%", "", "$$", "").
+			Replace(strings.TrimSuffix(strings.TrimPrefix(word, `"`), `"`))
 		if strings.ContainsAny(bare, "\"%$\n\r") || strings.Contains(word, " ") && word[0] != '"' {
 			t.Errorf("%q became %s", text, word)
 		}

@@ -75,16 +75,21 @@ func (s Settings) mistakes(evenUnfamiliar bool) []string {
 	if err != nil {
 		return []string{err.Error()}
 	}
-	unknown, err := strictjson.UnmarshalStrict(text, &kubeletv1.KubeletConfiguration{}, strictjson.DisallowUnknownFields)
+	unknown, err := strictjson.UnmarshalStrict(text,
+		&kubeletv1.KubeletConfiguration{}, strictjson.DisallowUnknownFields)
 	if err != nil {
-		return []string{strings.NewReplacer("json: cannot unmarshal", "cannot put", "Go struct field KubeletConfiguration.", "").Replace(err.Error())}
+		return []string{
+			strings.NewReplacer("json: cannot unmarshal", "cannot put", "Go struct field KubeletConfiguration.", "").
+				Replace(err.Error()),
+		}
 	}
 	var mistakes []string
 	for _, err := range unknown {
 		path := strings.Trim(strings.TrimPrefix(err.Error(), "unknown field "), `"`)
 		last := path[strings.LastIndex(path, ".")+1:]
 		known := keysOf(reflect.TypeFor[kubeletv1.KubeletConfiguration]())
-		if meant := base.DidYouMean(strings.NewReplacer("-", "", "_", "").Replace(last), known); meant != "" || evenUnfamiliar {
+		meant := base.DidYouMean(strings.NewReplacer("-", "", "_", "").Replace(last), known)
+		if meant != "" || evenUnfamiliar {
 			mistakes = append(mistakes, fmt.Sprintf("the kubelet has no setting %q%s", path, meant))
 		}
 	}
@@ -149,7 +154,9 @@ func mustYAML(value any) []byte {
 
 // secretText finds what a config can hold that is secret: the headers sent to staticPodURL, and a
 // key that someone pasted in.
-var secretText = regexp.MustCompile(`(?m)^(staticPodURLHeader:).*(?:\n[ -].*)*|(--manifest-url-header=|(?i:token|certificateKey):).*|(?s:(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(?:-----END[^\n]*|\z))`)
+var secretText = regexp.MustCompile(
+	`(?m)^(staticPodURLHeader:).*(?:\n[ -].*)*|(--manifest-url-header=|(?i:token|certificateKey):).*` +
+		`|(?s:(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(?:-----END[^\n]*|\z))`)
 
 // Redact returns a file's content as a diff may show it.
 func Redact(content []byte) string {

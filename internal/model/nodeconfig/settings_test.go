@@ -30,7 +30,9 @@ func TestUnexplained(t *testing.T) {
 }
 
 func TestOnlyAnUnfamiliarKeyMayBeANewerKubelets(t *testing.T) {
-	for text, want := range map[string]int{"maxPods: 1": 0, "quantumEviction: true": 0, "maxPod: 1": 1, "max_pods: 1": 1, "maxPods: many": 1} {
+	for text, want := range map[string]int{
+		"maxPods: 1": 0, "quantumEviction: true": 0, "maxPod: 1": 1, "max_pods: 1": 1, "maxPods: many": 1,
+	} {
 		if errs := settingsOf(t, text).Errors(); len(errs) != want {
 			t.Errorf("%s: %q", text, errs)
 		}
@@ -38,8 +40,11 @@ func TestOnlyAnUnfamiliarKeyMayBeANewerKubelets(t *testing.T) {
 }
 
 func TestLostFlags(t *testing.T) {
-	found := unit(Node{Name: "n", IP: "10.0.0.1", ExtraArgs: map[string]string{"cloud-provider": "a b", "v": "2", "node-labels": "a=b"}})
-	if got := fmt.Sprint(LostFlags(found, Node{Name: "n", ExtraArgs: map[string]string{"v": "3"}})); got != "[--node-ip --cloud-provider]" {
+	found := unit(Node{Name: "n", IP: "10.0.0.1", ExtraArgs: map[string]string{
+		"cloud-provider": "a b", "v": "2", "node-labels": "a=b",
+	}})
+	got := fmt.Sprint(LostFlags(found, Node{Name: "n", ExtraArgs: map[string]string{"v": "3"}}))
+	if got != "[--node-ip --cloud-provider]" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -59,7 +59,8 @@ func LostFlags(found []byte, node Node) (lost []string) {
 	kept := unitFlag.FindAllSubmatch(unit(node), -1)
 	for _, flag := range unitFlag.FindAllSubmatch(found, -1) {
 		name := string(flag[1])
-		if name != "--node-labels" && !slices.ContainsFunc(kept, func(other [][]byte) bool { return string(other[1]) == name }) {
+		if name != "--node-labels" &&
+			!slices.ContainsFunc(kept, func(other [][]byte) bool { return string(other[1]) == name }) {
 			lost = append(lost, name)
 		}
 	}

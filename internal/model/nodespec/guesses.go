@@ -17,7 +17,9 @@ import (
 // alike reports whether nothing in the inventory's groups tells one host from another.
 func alike(hosts []*inventory.Host) bool {
 	groupsOf := func(host *inventory.Host) []string { return slices.Sorted(slices.Values(host.Groups())) }
-	return !slices.ContainsFunc(hosts, func(host *inventory.Host) bool { return !slices.Equal(groupsOf(host), groupsOf(hosts[0])) })
+	return !slices.ContainsFunc(hosts, func(host *inventory.Host) bool {
+		return !slices.Equal(groupsOf(host), groupsOf(hosts[0]))
+	})
 }
 
 // namesWorkers reports whether node_role makes some host a worker, which says that the rest are not.
@@ -39,15 +41,19 @@ func checkWorkersAreNamed(specs []*Spec, problems *problem.List) {
 	for _, spec := range specs {
 		groups = append(groups, spec.Host.Groups()...)
 	}
-	groups = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(groups))), func(group string) bool { return group == "all" })
+	groups = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(groups))),
+		func(group string) bool { return group == "all" })
 	file, line := specs[unnamed].Host.Source("")
-	problems.Addf(file, line, "the hosts are in different groups (%s), and nothing says which are workers; make theirs a child of the group workers, or set node_role: worker for them",
+	problems.Addf(file, line, "the hosts are in different groups (%s), and nothing says which are workers; "+
+		"make theirs a child of the group workers, or set node_role: worker for them",
 		strings.Join(groups[:min(len(groups), 10)], ", "))
 }
 
 // checkGroups finds those that are nearly a role's, and so give none. One typo is a mistake, unless
 // the role has a group too. Two are only worth a warning, as "brokers" is that far from "workers".
-func checkGroups(inv *inventory.Inventory, specs map[*inventory.Host]*Spec, problems *problem.List) (warnings []string) {
+func checkGroups(
+	inv *inventory.Inventory, specs map[*inventory.Host]*Spec, problems *problem.List,
+) (warnings []string) {
 	for _, group := range inv.Groups() {
 		meant, near := base.Nearest(group, slices.Concat(workerGroups, controlPlaneGroups))
 		if !near || meant == group {
@@ -61,7 +67,8 @@ func checkGroups(inv *inventory.Inventory, specs map[*inventory.Host]*Spec, prob
 			continue
 		}
 		message := fmt.Sprintf("the group %q gives its hosts no role; did you mean %q?", group, meant)
-		roleHasGroup := slices.ContainsFunc(inv.Groups(), func(other string) bool { return roleOf([]string{other}, NoRole) == role })
+		roleHasGroup := slices.ContainsFunc(inv.Groups(),
+			func(other string) bool { return roleOf([]string{other}, NoRole) == role })
 		remedy := "add an empty group " + meant
 		if specs[hosts[astray]].Role == Worker { // which only a leave could undo
 			roleHasGroup, remedy = false, "set node_role: worker for them"
@@ -80,7 +87,9 @@ func checkGroups(inv *inventory.Inventory, specs map[*inventory.Host]*Spec, prob
 var otherWords = []string{"node_id", "node_vip", "node_ip4", "node_ip6"}
 
 // checkVariables finds those that are nearly ours, and so would leave a setting or a guard off.
-func checkVariables(specs []*Spec, vars Variables, extraVars *value.Map, more []string, problems *problem.List) (warnings []string) {
+func checkVariables(
+	specs []*Spec, vars Variables, extraVars *value.Map, more []string, problems *problem.List,
+) (warnings []string) {
 	var extra []string
 	for name := range extraVars.All() {
 		extra = append(extra, fmt.Sprint(name))
@@ -93,7 +102,8 @@ func checkVariables(specs []*Spec, vars Variables, extraVars *value.Map, more []
 			if !known && !strings.HasPrefix(name, "ansible_") && !slices.Contains(otherWords, name) {
 				meant, _ = base.Nearest(name, ours)
 			}
-			if nearest[name] = meant; meant == "" || meant == name || told[name] || spec.Role == NoRole && meant != "node_role" {
+			nearest[name] = meant
+			if meant == "" || meant == name || told[name] || spec.Role == NoRole && meant != "node_role" {
 				continue
 			}
 			if _, set, err := vars.Lookup(spec.Host, meant); set || err != nil {

@@ -17,17 +17,26 @@ func TestNothingIsGuessed(t *testing.T) {
 		{text: "pool: {hosts: {a: , b: }}\ngpu: {hosts: {b: }}", refusal: "which are workers"},
 		{text: "first: {hosts: {a: {node_role: control-plane}}}\npool: {hosts: {b: }}", refusal: "which are workers"},
 		{text: "k8s_workers: {hosts: {a: , b: }}", roles: "[worker worker]"},
-		{text: "x: {hosts: {a: , b: }}\nz: {hosts: {b: , a: {node_role: control-plane}}}", roles: "[control-plane worker]"},
+		{
+			text:  "x: {hosts: {a: , b: }}\nz: {hosts: {b: , a: {node_role: control-plane}}}",
+			roles: "[control-plane worker]",
+		},
 		{text: "k8s_workers: {hosts: {a: }, vars: {node_role: worker}}\ndb: {hosts: {b: }}", roles: "[worker ]"},
 		{text: "workers: {children: {k8s_workers: {hosts: {a: }}}}\ndb: {hosts: {b: }}", roles: "[ worker]"},
 
 		{text: "all: {hosts: {a: {node_role: worker}, bastion: }}", roles: "[worker ]"},
-		{text: "kube_node: {hosts: {a: }}\nkube_control_plan: {hosts: {a: }}\nmasters: {}", refusal: `did you mean "kube_control_plane"`},
+		{
+			text:    "kube_node: {hosts: {a: }}\nkube_control_plan: {hosts: {a: }}\nmasters: {}",
+			refusal: `did you mean "kube_control_plane"`,
+		},
 		{text: "masters: {hosts: {a: }}\nnode: {hosts: {a: }}", roles: "[control-plane]"},
 		{text: "worker: {hosts: {a: }}", roles: "[worker]"},
 		{text: "control-plane: {hosts: {a: }}", refusal: `did you mean "control_plane"`},
 		{text: "masters: {hosts: {a: }}\nWorkers: {hosts: {b: }}", refusal: `did you mean "workers"`},
-		{text: "masters: {hosts: {a: }}\nworker: {hosts: {b: }}\nworkers: {}", roles: "[control-plane ]", warning: `"worker"`},
+		{
+			text:  "masters: {hosts: {a: }}\nworker: {hosts: {b: }}\nworkers: {}",
+			roles: "[control-plane ]", warning: `"worker"`,
+		},
 		{text: "masters: {hosts: {a: }}\nbrokers: {hosts: {b: }}", roles: "[control-plane ]", warning: `"brokers"`},
 
 		{text: "all: {hosts: {a: }, vars: {cluster_ca_hsh: x}}", refusal: `:1: the variable "cluster_ca_hsh"`},
@@ -48,7 +57,8 @@ func TestNothingIsGuessed(t *testing.T) {
 		}
 		if c.refusal != "" && (err == nil || !strings.Contains(err.Error(), c.refusal)) {
 			t.Errorf("%s\ngives %v; want %q", c.text, err, c.refusal)
-		} else if c.refusal == "" && (err != nil || fmt.Sprint(roles) != c.roles || (c.warning == "") != (len(warnings) == 0) || !strings.Contains(fmt.Sprint(warnings), c.warning)) {
+		} else if c.refusal == "" && (err != nil || fmt.Sprint(roles) != c.roles ||
+			(c.warning == "") != (len(warnings) == 0) || !strings.Contains(fmt.Sprint(warnings), c.warning)) {
 			t.Errorf("%s\ngives %v, %q, %v; want %s, %q", c.text, roles, warnings, err, c.roles, c.warning)
 		}
 	}
@@ -60,7 +70,8 @@ func TestMisspeltExtraVariable(t *testing.T) {
 		t.Fatal(err)
 	}
 	extra := value.NewMap("boot_file", "x")
-	if _, _, err := Load(inv, hostvars.New(inv, extra), extra, "boot_files"); err == nil || !strings.Contains(err.Error(), `--extra-vars: the variable "boot_file"`) {
+	if _, _, err := Load(inv, hostvars.New(inv, extra), extra, "boot_files"); err == nil ||
+		!strings.Contains(err.Error(), `--extra-vars: the variable "boot_file"`) {
 		t.Errorf("error %v", err)
 	}
 }
@@ -71,7 +82,8 @@ func TestRoleGroupFollowsNodeRole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if worker, master := RoleGroup(inv, Worker), RoleGroup(inv, ControlPlane); worker != "k8s_workers" || master != "all" {
+	worker, master := RoleGroup(inv, Worker), RoleGroup(inv, ControlPlane)
+	if worker != "k8s_workers" || master != "all" {
 		t.Errorf("the groups are %s and %s", worker, master)
 	}
 }

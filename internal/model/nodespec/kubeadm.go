@@ -40,7 +40,10 @@ func readIgnorePreflight(r *reader, spec *Spec, v any) {
 
 // Kubeadm returns what kubeadm is to know of the host, as a node of that name.
 func (s *Spec) Kubeadm(name, apiVersion, runtimeEndpoint string) kubeadm.Host {
-	host := kubeadm.Host{APIVersion: apiVersion, Name: name, RuntimeEndpoint: runtimeEndpoint, IgnorePreflight: s.IgnorePreflight, Documents: s.KubeadmDocuments}
+	host := kubeadm.Host{
+		APIVersion: apiVersion, Name: name, RuntimeEndpoint: runtimeEndpoint,
+		IgnorePreflight: s.IgnorePreflight, Documents: s.KubeadmDocuments,
+	}
 	if len(s.IPs) > 0 {
 		host.AdvertiseIP = s.IPs[0]
 	}

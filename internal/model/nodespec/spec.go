@@ -167,6 +167,7 @@ func (s *Spec) CheckCAHash(cluster string, hashes []string) error {
 		return nil
 	}
 	return failure.New(failure.OtherCluster,
-		fmt.Sprintf("%s: cluster_ca_hash is %s, but %s has %s", s.Where("cluster_ca_hash"), s.CAHash, cluster, strings.Join(hashes, ", ")),
+		fmt.Sprintf("%s: cluster_ca_hash is %s, but %s has %s",
+			s.Where("cluster_ca_hash"), s.CAHash, cluster, strings.Join(hashes, ", ")),
 		"point --kubeconfig or --context at the cluster that this inventory is for")
 }

@@ -21,11 +21,14 @@ func load(t *testing.T, text string) ([]*Spec, []string, error) {
 
 func TestRolesAndNames(t *testing.T) {
 	for text, want := range map[string]string{
-		"all: {hosts: {NUC-1: , 10.0.0.5: }}":                                                     "nuc-1/worker /worker",
-		"kube_node: {hosts: {a: , b: }}\nmasters: {hosts: {b: }}\netcd: {hosts: {e_1: }}":         "a/worker b/control-plane /",
-		"workers: {hosts: {a: {node_role: control-plane}}}\nx: {hosts: {b: {node_role: worker}}}": "a/control-plane b/worker",
-		"workers: {}\nother: {hosts: {a: {node_ip: junk}}}":                                       "/",
-		"all: {hosts: {a.example.com: {node_name: '{{ inventory_hostname_short }}'}}}":            "a/worker",
+		"all: {hosts: {NUC-1: , 10.0.0.5: }}": "nuc-1/worker /worker",
+
+		"kube_node: {hosts: {a: , b: }}\nmasters: {hosts: {b: }}\n" +
+			"etcd: {hosts: {e_1: }}": "a/worker b/control-plane /",
+		"workers: {hosts: {a: {node_role: control-plane}}}\n" +
+			"x: {hosts: {b: {node_role: worker}}}": "a/control-plane b/worker",
+		"workers: {}\nother: {hosts: {a: {node_ip: junk}}}":                            "/",
+		"all: {hosts: {a.example.com: {node_name: '{{ inventory_hostname_short }}'}}}": "a/worker",
 	} {
 		specs, _, err := load(t, text)
 		var got []string
@@ -58,9 +61,12 @@ all:
 		t.Fatal(err, warnings)
 	}
 	s := specs[0]
-	got := fmt.Sprintln(s.Identity(), s.ExtraSANs, s.Labels, s.Taints[0].ToString(), s.Taints[1].ToString(), s.Settings, s.ExtraArgs, s.Endpoint, s.CAHash[:11], len(s.KubeadmDocuments))
-	want := "[10.0.0.5 fd00::5 a a.example.com] [*.pool.test 10.1.0.0/16] map[count:2 empty: gpu:true] a=b:NoSchedule c:NoExecute " +
-		"map[evictionHard:map[memory.available:1Gi] maxPods:9] map[feature-gates:A=true,B=false v:2] https://[fd00::1]:6443 sha256:abab 2\n"
+	got := fmt.Sprintln(s.Identity(), s.ExtraSANs, s.Labels, s.Taints[0].ToString(), s.Taints[1].ToString(),
+		s.Settings, s.ExtraArgs, s.Endpoint, s.CAHash[:11], len(s.KubeadmDocuments))
+	want := "[10.0.0.5 fd00::5 a a.example.com] [*.pool.test 10.1.0.0/16] map[count:2 empty: gpu:true] " +
+		"a=b:NoSchedule c:NoExecute " +
+		"map[evictionHard:map[memory.available:1Gi] maxPods:9] map[feature-gates:A=true,B=false v:2] " +
+		"https://[fd00::1]:6443 sha256:abab 2\n"
 	if got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}

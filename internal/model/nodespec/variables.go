@@ -82,7 +82,8 @@ func readExtraSANs(r *reader, spec *Spec, v any) {
 		_, notCIDR := netip.ParsePrefix(entry)
 		numeric := strings.Trim(entry, "0123456789.*") == "" && strings.ContainsAny(entry, "0123456789")
 		if notCIDR != nil && !csr.IsAddress(entry) && (numeric || !nameOrGlob.MatchString(entry)) {
-			r.mistake(`%q is not a name, a glob such as "*.example.com", an address or a CIDR such as 10.0.0.0/24`, text)
+			r.mistake(`%q is not a name, a glob such as "*.example.com", an address or a CIDR such as 10.0.0.0/24`,
+				text)
 		}
 		spec.ExtraSANs = append(spec.ExtraSANs, entry)
 	}
@@ -99,10 +100,14 @@ func readLabels(r *reader, spec *Spec, v any) {
 
 func (r *reader) checkLabel(key, text string) {
 	if len(validation.IsQualifiedName(key)) > 0 {
-		r.mistake("%q is not a valid key: up to 63 letters, digits and -_. after an optional prefix such as example.com/", key)
+		r.mistake(
+			"%q is not a valid key: up to 63 letters, digits and -_. after an optional prefix such as example.com/",
+			key)
 	}
 	if len(validation.IsValidLabelValue(text)) > 0 {
-		r.mistake("%q is not a valid value for %s: up to 63 letters, digits and -_., with a letter or digit at each end", text, key)
+		r.mistake(
+			"%q is not a valid value for %s: up to 63 letters, digits and -_., with a letter or digit at each end",
+			text, key)
 	}
 }
 
@@ -111,7 +116,8 @@ func readTaints(r *reader, spec *Spec, v any) {
 	for _, text := range r.list(v, `["dedicated=gpu:NoSchedule"]`) {
 		taint := parseTaint(text)
 		if effect := string(taint.Effect); !slices.Contains(effects, effect) {
-			r.mistake("%q is not key=value:Effect, with one of %s%s", text, strings.Join(effects, ", "), base.DidYouMean(effect, effects))
+			r.mistake("%q is not key=value:Effect, with one of %s%s",
+				text, strings.Join(effects, ", "), base.DidYouMean(effect, effects))
 			continue
 		}
 		r.checkLabel(taint.Key, taint.Value)
@@ -173,7 +179,8 @@ func readEndpoint(r *reader, spec *Spec, v any) {
 		address = "https://" + address
 	}
 	endpoint, err := url.Parse(address)
-	if err != nil || endpoint.Scheme != "https" || endpoint.Hostname() == "" || endpoint.User != nil || endpoint.RawQuery != "" {
+	if err != nil || endpoint.Scheme != "https" || endpoint.Hostname() == "" ||
+		endpoint.User != nil || endpoint.RawQuery != "" {
 		r.mistake("expected HOST:PORT or https://HOST:PORT")
 		return
 	}

@@ -7,7 +7,9 @@ import (
 
 // A record keeps a taint as text, so that has to lose nothing and mean the same when it is read again.
 func FuzzParseTaint(f *testing.F) {
-	for _, seed := range []string{"a=b:NoSchedule", "example.com/a:NoExecute", "a=:NoSchedule", "a=b=c:d:e", "a:b=c", "a", "=:", ""} {
+	for _, seed := range []string{
+		"a=b:NoSchedule", "example.com/a:NoExecute", "a=:NoSchedule", "a=b=c:d:e", "a:b=c", "a", "=:", "",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -177,7 +177,9 @@ func (a *Approver) reviewNode(ctx context.Context, node string) {
 			continue
 		}
 		reviews[request.UID] = review
-		if old, had := before.reviews[request.UID]; a.options.Reviewed != nil && (!had || old.Reason != review.Reason || (old.Err == nil) != (review.Err == nil)) {
+		old, had := before.reviews[request.UID]
+		changed := !had || old.Reason != review.Reason || (old.Err == nil) != (review.Err == nil)
+		if changed && a.options.Reviewed != nil {
 			a.options.Reviewed(node, review)
 		}
 	}
@@ -189,7 +191,9 @@ func (a *Approver) reviewNode(ctx context.Context, node string) {
 }
 
 // lasting returns the approvals that were made. Every other review is made afresh each time.
-func (a *Approver) lasting(reviews map[types.UID]observed.Review, requests []*observed.CSR) map[types.UID]observed.Review {
+func (a *Approver) lasting(
+	reviews map[types.UID]observed.Review, requests []*observed.CSR,
+) map[types.UID]observed.Review {
 	kept := map[types.UID]observed.Review{}
 	for uid, review := range reviews {
 		gone := a.options.Forget && !slices.ContainsFunc(requests, func(r *observed.CSR) bool { return r.UID == uid })
@@ -201,7 +205,9 @@ func (a *Approver) lasting(reviews map[types.UID]observed.Review, requests []*ob
 }
 
 // decide reviews a request and acts on the verdict. It returns none if someone else got there first.
-func (a *Approver) decide(ctx context.Context, request *observed.CSR, listed listing) (review observed.Review, made bool) {
+func (a *Approver) decide(
+	ctx context.Context, request *observed.CSR, listed listing,
+) (review observed.Review, made bool) {
 	review = observed.Review{CSR: request}
 	facts, err := a.facts.gather(ctx, request, listed)
 	if err != nil {

@@ -30,7 +30,10 @@ type Facts struct {
 
 func (f *Facts) gather(ctx context.Context, request *observed.CSR, listed listing) (csr.Facts, error) {
 	node, record := f.View.Node(request.Node), f.View.Record(request.Node)
-	facts := csr.Facts{Now: f.Client.Now(), Node: request.Node, Exists: node != nil, Ready: observed.IsReady(node), Left: record.HasLeft()}
+	facts := csr.Facts{
+		Now: f.Client.Now(), Node: request.Node, Exists: node != nil,
+		Ready: observed.IsReady(node), Left: record.HasLeft(),
+	}
 	var err error
 	switch {
 	case record != nil && record.Unreadable != nil: // it may say that the node has left
@@ -45,7 +48,9 @@ func (f *Facts) gather(ctx context.Context, request *observed.CSR, listed listin
 	return facts, err
 }
 
-func (f *Facts) forClient(ctx context.Context, request *observed.CSR, shared csr.SharedPolicy) (facts csr.ClientFacts, err error) {
+func (f *Facts) forClient(
+	ctx context.Context, request *observed.CSR, shared csr.SharedPolicy,
+) (facts csr.ClientFacts, err error) {
 	facts.Shared = shared
 	if request.FromOurToken() {
 		facts.Token, err = f.Client.Token(ctx, request.TokenID())
@@ -64,7 +69,9 @@ func (f *Facts) forClient(ctx context.Context, request *observed.CSR, shared csr
 	return facts, err
 }
 
-func (f *Facts) forServing(ctx context.Context, request *observed.CSR, spec *nodespec.Spec, record *observed.Record) (facts csr.ServingFacts, err error) {
+func (f *Facts) forServing(
+	ctx context.Context, request *observed.CSR, spec *nodespec.Spec, record *observed.Record,
+) (facts csr.ServingFacts, err error) {
 	facts.Host = csr.Host{
 		ControlPlane: spec.Role == nodespec.ControlPlane,
 		Identity:     spec.Identity(),
@@ -94,7 +101,8 @@ func (f *Facts) forServing(ctx context.Context, request *observed.CSR, spec *nod
 func (f *Facts) API(ctx context.Context) (csr.API, error) {
 	return f.api.Since(ctx, time.Now().Add(-time.Minute), func() (csr.API, error) {
 		api := csr.API{SANs: slices.Clone(f.Info.ServerSANs)}
-		for _, san := range append(slices.Clone(f.Info.Kubeadm.APIServer.CertSANs), observed.HostOf(f.Client.Server())) {
+		names := append(slices.Clone(f.Info.Kubeadm.APIServer.CertSANs), observed.HostOf(f.Client.Server()))
+		for _, san := range names {
 			api.SANs = append(api.SANs, csr.Canonical(san))
 		}
 		endpoints := []string{f.Info.PublishedEndpoint, f.Info.Kubeadm.ControlPlaneEndpoint}
@@ -132,10 +140,13 @@ func (f *Facts) controlPlaneHosts() int {
 	return max(listed, labelled, 1)
 }
 
-func (f *Facts) lookUp(ctx context.Context, request *observed.CSR, spec *nodespec.Spec, api csr.API) (*csr.Lookups, error) {
+func (f *Facts) lookUp(
+	ctx context.Context, request *observed.CSR, spec *nodespec.Spec, api csr.API,
+) (*csr.Lookups, error) {
 	lookups := &csr.Lookups{Claimants: map[string]string{}}
 	var err error
-	lookups.Services, err = f.services.Since(ctx, time.Now().Add(-5*time.Second), func() (csr.Services, error) { return f.Client.Services(ctx, f.Info) })
+	lookups.Services, err = f.services.Since(ctx, time.Now().Add(-5*time.Second),
+		func() (csr.Services, error) { return f.Client.Services(ctx, f.Info) })
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +158,8 @@ func (f *Facts) lookUp(ctx context.Context, request *observed.CSR, spec *nodespe
 			}
 		}
 		// The endpoint is not the host's for being behind one of its extra names, as a virtual address would be.
-		if slices.Contains(resolvers, spec) && (!slices.Contains(api.Endpoints, san) || resolvesTo(ctx, spec.Identity(), san)) {
+		if slices.Contains(resolvers, spec) &&
+			(!slices.Contains(api.Endpoints, san) || resolvesTo(ctx, spec.Identity(), san)) {
 			lookups.Resolved = append(lookups.Resolved, san)
 		}
 		lookups.Claimants[san] = f.claimant(san, request.Node, spec, resolvers)

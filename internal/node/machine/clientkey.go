@@ -40,7 +40,8 @@ func InstallClientCertificate(ctx context.Context, host tasks.Writer, bundle []b
 	if err := Write(ctx, host, nodeconfig.File{Path: dated, Content: bundle, Mode: 0o600}); err != nil {
 		return err
 	}
-	if err := command(ctx, host, "link the client certificate", "ln", "-sfn", dated, nodeconfig.ClientCertPath); err != nil {
+	err := command(ctx, host, "link the client certificate", "ln", "-sfn", dated, nodeconfig.ClientCertPath)
+	if err != nil {
 		return err
 	}
 	return DropPendingKey(ctx, host)

@@ -22,7 +22,8 @@ func Begin(ctx context.Context, host tasks.Writer, keep bool, paths []string) er
 	if keep {
 		args = append([]string{"keep"}, paths...)
 	}
-	_, err := hostcmd.Check(hostshell.Direct(ctx), host.Run, "cannot save the kubelet's config", script("begin", args...))
+	_, err := hostcmd.Check(hostshell.Direct(ctx), host.Run,
+		"cannot save the kubelet's config", script("begin", args...))
 	return err
 }
 
@@ -34,13 +35,17 @@ func Restore(ctx context.Context, host tasks.Writer) error {
 
 // Commit marks the config as verified, and drops the saved files. The rename makes that one step.
 func Commit(ctx context.Context, host tasks.Writer) error {
-	const steps = `rm -rf "$1.old" && { [ ! -e "$1" ] || mv "$1" "$1.old"; } && rm -rf "$1.old" && { rmdir "${1%/*}" 2>/dev/null || true; }`
+	const steps = `rm -rf "$1.old" && { [ ! -e "$1" ] || mv "$1" "$1.old"; } && rm -rf "$1.old" && ` +
+		`{ rmdir "${1%/*}" 2>/dev/null || true; }`
 	return command(ctx, host, "mark the kubelet's config as verified", tasks.Script(steps, unverifiedDir).Args...)
 }
 
 // Write writes a file, for root.
 func Write(ctx context.Context, host tasks.Writer, file nodeconfig.File) error {
-	return host.WriteFile(ctx, tasks.File{Path: file.Path, Content: bytes.NewReader(file.Content), Mode: &file.Mode, Owner: "0", Group: "0", MakeParents: true})
+	return host.WriteFile(ctx, tasks.File{
+		Path: file.Path, Content: bytes.NewReader(file.Content),
+		Mode: &file.Mode, Owner: "0", Group: "0", MakeParents: true,
+	})
 }
 
 // Remove removes a file, if it is there.

@@ -56,7 +56,8 @@ func CheckUnused(ctx context.Context, host tasks.Host, layout observed.Layout, k
 	if has, err := HasEtcdData(ctx, host, layout.DataDir); err != nil {
 		return err
 	} else if has {
-		return failure.New(failure.TaskFailed, "the host has etcd data in "+layout.DataDir, "restore the control plane that it belongs to; or, if it is not needed, move it away")
+		return failure.New(failure.TaskFailed, "the host has etcd data in "+layout.DataDir,
+			"restore the control plane that it belongs to; or, if it is not needed, move it away")
 	}
 	if remains, err := ReadRemains(ctx, host); err != nil {
 		return err
@@ -71,7 +72,8 @@ func CheckUnused(ctx context.Context, host tasks.Host, layout observed.Layout, k
 			return err
 		}
 		if !sameKey(content, key.Content) {
-			return failure.New(failure.OtherCluster, "the host has another "+key.Path+" than the one that it is to get", "if it is not needed, move it away")
+			return failure.New(failure.OtherCluster, "the host has another "+key.Path+" than the one that it is to get",
+				"if it is not needed, move it away")
 		}
 	}
 	return nil
@@ -91,14 +93,17 @@ const copiedList = "/var/lib/installer/copied"
 
 // BeginKubeadm marks the machine as one that kubeadm has not finished with, and then writes
 // kubeadm's config and the files. The mark comes first, so that a later run knows those for ours to remove.
-func BeginKubeadm(ctx context.Context, host tasks.Writer, layout observed.Layout, config []byte, files []nodeconfig.File) error {
+func BeginKubeadm(
+	ctx context.Context, host tasks.Writer, layout observed.Layout, config []byte, files []nodeconfig.File,
+) error {
 	args := []string{kubeadm.WorkDir, path.Clean(layout.PKIDir), copiedList}
 	if layout.DataDir == "" { // an external etcd's client files may be anywhere, and may be another's
 		for _, file := range files {
 			args = append(args, fmt.Sprintf("%x", sha256.Sum256(file.Content)), file.Path)
 		}
 	}
-	if _, err := hostcmd.Check(ctx, host.Run, "cannot make "+kubeadm.WorkDir, script("begin-kubeadm", args...)); err != nil {
+	_, err := hostcmd.Check(ctx, host.Run, "cannot make "+kubeadm.WorkDir, script("begin-kubeadm", args...))
+	if err != nil {
 		return err
 	}
 	for _, file := range append([]nodeconfig.File{{Path: kubeadm.ConfigPath, Content: config, Mode: 0o600}}, files...) {
@@ -111,7 +116,8 @@ func BeginKubeadm(ctx context.Context, host tasks.Writer, layout observed.Layout
 
 // EndKubeadm takes that mark away.
 func EndKubeadm(ctx context.Context, host tasks.Writer) error {
-	return command(ctx, host, "remove "+kubeadm.WorkDir, tasks.Script(`rm -rf "$1" && { rmdir "${1%/*}" 2>/dev/null || true; }`, kubeadm.WorkDir).Args...)
+	return command(ctx, host, "remove "+kubeadm.WorkDir,
+		tasks.Script(`rm -rf "$1" && { rmdir "${1%/*}" 2>/dev/null || true; }`, kubeadm.WorkDir).Args...)
 }
 
 // RunKubeadm runs kubeadm with the config from BeginKubeadm. Success takes the mark away.
@@ -126,14 +132,19 @@ func RunKubeadm(ctx context.Context, host tasks.Writer, args ...string) error {
 		return err
 	}
 	cause, preflight := kubeadmError(string(output.Stdout))
-	failed := failure.New(failure.TaskFailed, fmt.Sprintf("kubeadm %s failed: %s", args[0], cause), "on the host, see: journalctl -u kubelet")
+	failed := failure.New(failure.TaskFailed, fmt.Sprintf("kubeadm %s failed: %s", args[0], cause),
+		"on the host, see: journalctl -u kubelet")
 	if len(preflight) > 0 {
-		failed.Hint = fmt.Sprintf("mend that; or, if it is no fault on this host, set kubeadm_ignore_preflight_errors: [%s]", strings.Join(preflight, ", "))
+		failed.Hint = fmt.Sprintf(
+			"mend that; or, if it is no fault on this host, set kubeadm_ignore_preflight_errors: [%s]",
+			strings.Join(preflight, ", "))
 		return failed
 	}
 	if err != nil {
-		failed.Code, failed.Message, failed.Err = failure.Timeout, fmt.Sprintf("kubeadm %s did not finish: %v", args[0], err), err
-		failed.Hint = "see that the host can pull the control plane's images and reach etcd's ports 2379 and 2380, or raise --timeout"
+		failed.Code, failed.Err = failure.Timeout, err
+		failed.Message = fmt.Sprintf("kubeadm %s did not finish: %v", args[0], err)
+		failed.Hint = "see that the host can pull the control plane's images and reach etcd's ports 2379 and 2380, " +
+			"or raise --timeout"
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
@@ -166,7 +177,8 @@ func kubeadmError(output string) (cause string, preflight []string) {
 
 // Dismantle removes a control plane whose containers are stopped.
 func Dismantle(ctx context.Context, host tasks.Writer, layout observed.Layout) error {
-	_, err := hostcmd.Check(ctx, host.Run, "cannot remove the control plane's files", script("dismantle", kubeadm.WorkDir, layout.DataDir, path.Clean(layout.PKIDir), copiedList))
+	_, err := hostcmd.Check(ctx, host.Run, "cannot remove the control plane's files",
+		script("dismantle", kubeadm.WorkDir, layout.DataDir, path.Clean(layout.PKIDir), copiedList))
 	return err
 }
 
@@ -186,7 +198,8 @@ func Reset(ctx context.Context, host tasks.Writer, runtimeEndpoint string, layou
 	if err := Dismantle(ctx, host, layout); err != nil {
 		return err
 	}
-	remains.Files = slices.DeleteFunc(remains.Files, func(file string) bool { return file == nodeconfig.CAPath }) // Dismantle has judged it
+	// The CA is left out, as Dismantle has already removed it or chosen to keep it.
+	remains.Files = slices.DeleteFunc(remains.Files, func(file string) bool { return file == nodeconfig.CAPath })
 	if err := Clean(ctx, host, remains); err != nil {
 		return err
 	}

@@ -25,7 +25,9 @@ func parseKubeconfig(found hostcmd.Sections, heading string) observed.Kubeconfig
 	kubeconfig.CA = observed.Certificates(cluster.CertificateAuthorityData)
 	if user := config.AuthInfos[current.AuthInfo]; user != nil {
 		kubeconfig.CertificatePath = user.ClientCertificate
-		kubeconfig.Embedded = observed.Certificate{Exists: len(user.ClientCertificateData) > 0, Chain: observed.Certificates(user.ClientCertificateData)}
+		kubeconfig.Embedded = observed.Certificate{
+			Exists: len(user.ClientCertificateData) > 0, Chain: observed.Certificates(user.ClientCertificateData),
+		}
 	}
 	return kubeconfig
 }

@@ -11,11 +11,14 @@ import (
 func parseDistributions(text string) []observed.Distribution {
 	var found []observed.Distribution
 	for _, name := range []string{"k3s", "rke2", "k0s", "microk8s"} {
-		paths := slices.DeleteFunc(strings.Fields(text), func(path string) bool { return !strings.Contains(path, name) })
+		paths := slices.DeleteFunc(strings.Fields(text),
+			func(path string) bool { return !strings.Contains(path, name) })
 		if len(paths) > 0 {
 			// systemd keeps such a link for as long as a unit is active.
-			running := slices.ContainsFunc(paths, func(path string) bool { return strings.Contains(path, "/invocation:") })
-			found = append(found, observed.Distribution{Name: name, Evidence: strings.Join(paths, ", "), Running: running})
+			running := slices.ContainsFunc(paths,
+				func(path string) bool { return strings.Contains(path, "/invocation:") })
+			found = append(found,
+				observed.Distribution{Name: name, Evidence: strings.Join(paths, ", "), Running: running})
 		}
 	}
 	return found

@@ -41,7 +41,8 @@ func FixedAddresses(ctx context.Context, host tasks.Host) ([]string, error) {
 // deprecated so that no connection starts from it.
 func parseFixedAddresses(text string) []string {
 	floats := func(word string) bool {
-		return word == "secondary" || word == "deprecated" || strings.HasSuffix(word, "/32") || strings.HasSuffix(word, "/128")
+		return word == "secondary" || word == "deprecated" ||
+			strings.HasSuffix(word, "/32") || strings.HasSuffix(word, "/128")
 	}
 	var fixed []string
 	for line := range strings.Lines(text) {

@@ -22,7 +22,8 @@ func parseUnit(text string) observed.Unit {
 	shown := hostcmd.Assignments(text)
 	unit := observed.Unit{
 		Load: shown["LoadState"], Active: shown["ActiveState"], Sub: shown["SubState"], File: shown["UnitFileState"],
-		Invocation: shown["InvocationID"], PID: shown["MainPID"], Job: shown["Job"], ExitStatus: shown["ExecMainStatus"],
+		Invocation: shown["InvocationID"], PID: shown["MainPID"],
+		Job: shown["Job"], ExitStatus: shown["ExecMainStatus"],
 	}
 	if seconds, err := strconv.ParseInt(shown["Started"], 10, 64); err == nil {
 		unit.Started = time.Unix(seconds, 0)
@@ -43,13 +44,15 @@ func StillRuns(ctx context.Context, host tasks.Host, unit observed.Unit) (bool, 
 	if unit.PID == "" || unit.PID == "0" {
 		return false, nil
 	}
-	output, err := host.Probe(hostshell.Direct(ctx), tasks.Command{Args: []string{"grep", "-qsx", "kubelet", "/proc/" + unit.PID + "/comm"}})
+	output, err := host.Probe(hostshell.Direct(ctx),
+		tasks.Command{Args: []string{"grep", "-qsx", "kubelet", "/proc/" + unit.PID + "/comm"}})
 	return err == nil && output.ExitCode == 0, err
 }
 
 // Start enables and restarts the kubelet. lastHeartbeat is that of its Node, if it has one.
 func Start(ctx context.Context, host tasks.Writer, lastHeartbeat time.Time) (observed.Unit, error) {
-	output, err := hostcmd.Check(hostshell.Direct(ctx), host.Run, "cannot start the kubelet", script("start", strconv.FormatInt(max(lastHeartbeat.Unix(), 0), 10)))
+	output, err := hostcmd.Check(hostshell.Direct(ctx), host.Run,
+		"cannot start the kubelet", script("start", strconv.FormatInt(max(lastHeartbeat.Unix(), 0), 10)))
 	return parseUnit(output), err
 }
 
@@ -70,8 +73,9 @@ func ReadJournal(ctx context.Context, host tasks.Host, invocation string) observ
 }
 
 var (
-	klogHeader  = regexp.MustCompile(`^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] `)
-	fatalLine   = regexp.MustCompile(`^F\d{4} |^Error: |^panic: |"command failed"|Failed to start ContainerManager|Failed at step `)
+	klogHeader = regexp.MustCompile(`^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] `)
+	fatalLine  = regexp.MustCompile(
+		`^F\d{4} |^Error: |^panic: |"command failed"|Failed to start ContainerManager|Failed at step `)
 	bearerToken = regexp.MustCompile(`\b([a-z0-9]{6})\.[a-z0-9]{16}\b`)
 )
 

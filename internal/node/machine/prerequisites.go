@@ -13,7 +13,9 @@ import (
 )
 
 // ReadPrerequisites examines a machine. apiName is the API's DNS name, or "" if it has none.
-func ReadPrerequisites(ctx context.Context, host tasks.Host, kubeletPath, runtimeEndpoint, apiName string) (*observed.Prerequisites, error) {
+func ReadPrerequisites(
+	ctx context.Context, host tasks.Host, kubeletPath, runtimeEndpoint, apiName string,
+) (*observed.Prerequisites, error) {
 	found, err := probe(ctx, host, "prerequisites", kubeletPath, observed.SocketPath(runtimeEndpoint), apiName)
 	if err != nil {
 		return nil, err
@@ -32,8 +34,9 @@ var kubeletVersion = regexp.MustCompile(`Kubernetes (v\S+)`)
 func parsePrerequisites(found hostcmd.Sections) *observed.Prerequisites {
 	p := &observed.Prerequisites{
 		VersionOutput: shorten(found.Line("version")),
-		Flags:         parseFlags(strings.Fields(strings.NewReplacer(`"`, " ", `'`, " ", "=--", " --").Replace(found["flags"]))),
-		Bootstraps:    found.Has("bootstraps"), Proxied: found.Has("proxy"),
+		Flags: parseFlags(
+			strings.Fields(strings.NewReplacer(`"`, " ", `'`, " ", "=--", " --").Replace(found["flags"]))),
+		Bootstraps: found.Has("bootstraps"), Proxied: found.Has("proxy"),
 		APINameUnknown: found.Has("dns") && found.Line("dns") == "",
 		HasSocket:      found.Has("socket"),
 	}

@@ -23,7 +23,9 @@ const reachTimeout = 6 * time.Second
 
 // Reach connects to the API from the machine, through its sshd, so that it needs no curl. It
 // returns nil if nothing was found in the way.
-func Reach(ctx context.Context, host tasks.Host, endpoint *url.URL, cas []*x509.Certificate) (*observed.Blockage, error) {
+func Reach(
+	ctx context.Context, host tasks.Host, endpoint *url.URL, cas []*x509.Certificate,
+) (*observed.Blockage, error) {
 	name, port := endpoint.Hostname(), cmp.Or(endpoint.Port(), "443")
 	brief, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()
@@ -65,7 +67,8 @@ func CheckAPIServer(ctx context.Context, host tasks.Host, state *observed.Host, 
 		DisableKeepAlives: true, TLSClientConfig: trusting(cas, "kubernetes"),
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return host.Dial(ctx, address) },
 	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+net.JoinHostPort(cmp.Or(state.AdvertiseAddress, "127.0.0.1"), state.APIPort)+"/readyz", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet,
+		"https://"+net.JoinHostPort(cmp.Or(state.AdvertiseAddress, "127.0.0.1"), state.APIPort)+"/readyz", nil)
 	if err != nil {
 		return err
 	}
@@ -76,17 +79,20 @@ func CheckAPIServer(ctx context.Context, host tasks.Host, state *observed.Host, 
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode < http.StatusInternalServerError { // 401 and 403 are a server that is up, and closed to strangers
+	// A 401 or 403 still shows that the server is up: it only refuses anonymous requests.
+	if response.StatusCode < http.StatusInternalServerError {
 		return nil
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<14))
-	failed := slices.DeleteFunc(strings.Split(string(body), "\n"), func(line string) bool { return !strings.HasPrefix(line, "[-]") })
+	failed := slices.DeleteFunc(strings.Split(string(body), "\n"),
+		func(line string) bool { return !strings.HasPrefix(line, "[-]") })
 	return fmt.Errorf("%s: %s", response.Status, strings.Join(failed, "; "))
 }
 
 // reachByShell is for an sshd that forbids forwarding. It can try only TCP, and only with bash.
 func reachByShell(ctx context.Context, host tasks.Host, name, port string) (*observed.Blockage, error) {
-	output, err := host.Probe(ctx, tasks.Script(`exec timeout "$1" bash -c ': <>"/dev/tcp/$1/$2"' bash "$2" "$3"`, fmt.Sprint(reachTimeout.Seconds()), name, port))
+	output, err := host.Probe(ctx, tasks.Script(`exec timeout "$1" bash -c ': <>"/dev/tcp/$1/$2"' bash "$2" "$3"`,
+		fmt.Sprint(reachTimeout.Seconds()), name, port))
 	const timedOut = 124
 	if _, cause, refused := strings.Cut(string(output.Stderr), "connect: "); refused {
 		cause, _, _ = strings.Cut(cause, "\n")

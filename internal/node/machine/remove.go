@@ -21,7 +21,8 @@ var (
 // ReadRemains examines a machine.
 func ReadRemains(ctx context.Context, host tasks.Host) (*observed.Remains, error) {
 	found, err := probe(ctx, host, "remains",
-		nodeconfig.KubeconfigPath, nodeconfig.BootstrapPath, nodeconfig.CAPath, nodeconfig.TaintsPath, nodeconfig.SettingsPath, nodeconfig.UnitPath)
+		nodeconfig.KubeconfigPath, nodeconfig.BootstrapPath, nodeconfig.CAPath,
+		nodeconfig.TaintsPath, nodeconfig.SettingsPath, nodeconfig.UnitPath)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +54,8 @@ func mountsBelow(mountinfo, directory string) []string {
 
 // Stop stops and disables the kubelet, and stops its containers.
 func Stop(ctx context.Context, host tasks.Writer, runtimeEndpoint string) error {
-	_, err := hostcmd.Check(ctx, host.Run, "cannot stop the kubelet and its containers", script("stop", observed.SocketPath(runtimeEndpoint)))
+	_, err := hostcmd.Check(ctx, host.Run, "cannot stop the kubelet and its containers",
+		script("stop", observed.SocketPath(runtimeEndpoint)))
 	return err
 }
 
@@ -79,6 +81,8 @@ func Unmount(ctx context.Context, host tasks.Writer, remains *observed.Remains) 
 
 // Clean empties the kubelet's directory and removes the files. It refuses if anything is mounted there.
 func Clean(ctx context.Context, host tasks.Writer, remains *observed.Remains) error {
-	_, err := hostcmd.Check(ctx, host.Run, "cannot remove the node's files", script("clean", append([]string{remains.Directory, escapeMount.Replace(remains.Directory)}, remains.Files...)...))
+	_, err := hostcmd.Check(ctx, host.Run, "cannot remove the node's files",
+		script("clean",
+			append([]string{remains.Directory, escapeMount.Replace(remains.Directory)}, remains.Files...)...))
 	return err
 }

@@ -30,7 +30,8 @@ func Inspect(ctx context.Context, host tasks.Host) (*observed.Host, error) {
 			return nil, err
 		}
 	}
-	if path := state.Kubeconfig.CertificatePath; !state.Client.Exists && path != "" && path != nodeconfig.ClientCertPath {
+	path := state.Kubeconfig.CertificatePath
+	if !state.Client.Exists && path != "" && path != nodeconfig.ClientCertPath {
 		return inspect(ctx, host, kubeconfig, path)
 	}
 	return state, nil
@@ -66,7 +67,8 @@ func parseState(found hostcmd.Sections, keyInClientFile bool, now time.Time) (st
 		Serving: parseCertificate(found, "serving", true), SelfSigned: parseCertificate(found, "self-signed", false),
 
 		Unverified: found.Has("unverified"), Backup: found.Has("backup"),
-		APIServer: found.Has("apiserver"), AdvertiseAddress: csr.Canonical(apiFlags["advertise-address"]), APIPort: cmp.Or(apiFlags["secure-port"], "6443"),
+		APIServer: found.Has("apiserver"), AdvertiseAddress: csr.Canonical(apiFlags["advertise-address"]),
+		APIPort:  cmp.Or(apiFlags["secure-port"], "6443"),
 		EtcdData: found.Has("etcd"), CAKey: found.Has("ca-key"), Ignited: found.Has("ignited"),
 
 		Distributions: parseDistributions(found["distributions"]),

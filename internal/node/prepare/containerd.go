@@ -39,8 +39,11 @@ func (t *containerdTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan,
 	if err != nil {
 		return tasks.Plan{}, err
 	}
-	stale, err := host.Probe(ctx, tasks.Script(staleScript, containerdConfig, observed.SocketPath(needs.RuntimeEndpoint)))
-	return tasks.Plan{Changes: changes, Output: map[string]bool{"restart": len(changes) > 0 || stale.ExitCode == 0}}, err
+	stale, err := host.Probe(ctx,
+		tasks.Script(staleScript, containerdConfig, observed.SocketPath(needs.RuntimeEndpoint)))
+	return tasks.Plan{
+		Changes: changes, Output: map[string]bool{"restart": len(changes) > 0 || stale.ExitCode == 0},
+	}, err
 }
 
 func (t *containerdTask) configure(ctx context.Context, host tasks.Host, needs Needs) ([]tasks.Change, error) {
@@ -56,7 +59,8 @@ func (t *containerdTask) configure(ctx context.Context, host tasks.Host, needs N
 	}
 	after, differs, err := editContainerdConfig(base, needs.CgroupDriver == "systemd")
 	if err != nil {
-		return nil, failure.Wrap(failure.RuntimeDown, containerdConfig, err, "mend the file, or remove it to start from containerd's defaults")
+		return nil, failure.Wrap(failure.RuntimeDown, containerdConfig, err,
+			"mend the file, or remove it to start from containerd's defaults")
 	}
 	if !differs && !t.Fresh {
 		return nil, nil
@@ -64,7 +68,8 @@ func (t *containerdTask) configure(ctx context.Context, host tasks.Host, needs N
 	// There is no diff, and a copy is root's alone: the file may hold a registry's password.
 	var changes []tasks.Change
 	if len(before) > 0 {
-		changes = append(changes, write("save "+containerdBackup, tasks.File{Path: containerdBackup, Content: bytes.NewReader(before), Mode: new(fs.FileMode(0o600))}))
+		changes = append(changes, write("save "+containerdBackup,
+			tasks.File{Path: containerdBackup, Content: bytes.NewReader(before), Mode: new(fs.FileMode(0o600))}))
 	}
 	// A link to the config stays a link.
 	target, err := host.Probe(ctx, tasks.Script(`[ ! -L "$1" ] || readlink -f "$1"`, containerdConfig))
@@ -84,13 +89,17 @@ func containerdWorks(ctx context.Context, host tasks.Host, needs Needs) (bool, e
 }
 
 func write(summary string, file tasks.File) tasks.Change {
-	return tasks.Change{Summary: summary, Apply: func(ctx context.Context, host tasks.Writer) error { return host.WriteFile(ctx, file) }}
+	return tasks.Change{Summary: summary, Apply: func(ctx context.Context, host tasks.Writer) error {
+		return host.WriteFile(ctx, file)
+	}}
 }
 
 // table is a TOML table.
 type table = map[string]any
 
-var criPlugins = []any{"cri", "io.containerd.grpc.v1.cri", "io.containerd.cri.v1.runtime", "io.containerd.cri.v1.images"}
+var criPlugins = []any{
+	"cri", "io.containerd.grpc.v1.cri", "io.containerd.cri.v1.runtime", "io.containerd.cri.v1.images",
+}
 
 // editContainerdConfig returns a config in which CRI is on and has the driver, and whether it had to change for that.
 func editContainerdConfig(text []byte, systemd bool) (edited []byte, differs bool, err error) {
@@ -104,13 +113,15 @@ func editContainerdConfig(text []byte, systemd bool) (edited []byte, differs boo
 	}
 	file := tomlText(text)
 	disabled, _ := config["disabled_plugins"].([]any)
-	stillDisabled := slices.DeleteFunc(slices.Clone(disabled), func(name any) bool { return slices.Contains(criPlugins, name) })
+	stillDisabled := slices.DeleteFunc(slices.Clone(disabled),
+		func(name any) bool { return slices.Contains(criPlugins, name) })
 	if differs = len(stillDisabled) < len(disabled); differs {
 		config["disabled_plugins"] = stillDisabled
 		file = file.without("disabled_plugins", criPlugins)
 	}
 	// With no version the format is 1, which is deprecated: leave it if nothing is written in it.
-	if config["version"] == nil && config["plugins"] == nil && config["required_plugins"] == nil && len(stillDisabled) == 0 {
+	if config["version"] == nil && config["plugins"] == nil &&
+		config["required_plugins"] == nil && len(stillDisabled) == 0 {
 		config["version"] = int64(2)
 		file = file.with(nil, "version", "2")
 	}

@@ -36,16 +36,21 @@ func TestDirectory(t *testing.T) {
 	}{
 		"flat":            {map[string]string{"kubelet": good}, "[x]/kubelet"},
 		"by architecture": {map[string]string{"kubelet": arm, "amd64/kubelet": good}, "[x]/amd64/kubelet"},
-		"a release":       {map[string]string{"v1.33.0/bin/linux/amd64/kubelet": arm, "v1.34.3/bin/linux/amd64/kubelet": good}, "v1.34.3/bin/linux/amd64/kubelet"},
-		"good checksum":   {map[string]string{"kubelet": good, "kubelet.sha256": "\ufeff" + sum + " *kubelet\r\n"}, "[x]/kubelet"},
-		"bad checksum":    {map[string]string{"kubelet": good + "x", "kubelet.sha256": sum}, "error: the checksum of"},
-		"empty checksum":  {map[string]string{"kubelet": good, "kubelet.sha256": ""}, "error: the checksum of"},
-		"other machine":   {map[string]string{"kubelet": arm}, "is for arm64, and the host is amd64"},
-		"only another's":  {map[string]string{"arm64/kubelet": arm}, "has none of"},
-		"other version":   {map[string]string{"kubelet": program(t, elf.EM_X86_64, "v1.33.0")}, "is not v1.34.3"},
-		"cut short":       {map[string]string{"kubelet": good[:30]}, "is cut short"},
-		"a directory":     {map[string]string{"kubelet/README": ""}, "is not a file"},
-		"missing":         {map[string]string{}, "has no kubelet"},
+		"a release": {
+			map[string]string{"v1.33.0/bin/linux/amd64/kubelet": arm, "v1.34.3/bin/linux/amd64/kubelet": good},
+			"v1.34.3/bin/linux/amd64/kubelet",
+		},
+		"good checksum": {
+			map[string]string{"kubelet": good, "kubelet.sha256": "\ufeff" + sum + " *kubelet\r\n"}, "[x]/kubelet",
+		},
+		"bad checksum":   {map[string]string{"kubelet": good + "x", "kubelet.sha256": sum}, "error: the checksum of"},
+		"empty checksum": {map[string]string{"kubelet": good, "kubelet.sha256": ""}, "error: the checksum of"},
+		"other machine":  {map[string]string{"kubelet": arm}, "is for arm64, and the host is amd64"},
+		"only another's": {map[string]string{"arm64/kubelet": arm}, "has none of"},
+		"other version":  {map[string]string{"kubelet": program(t, elf.EM_X86_64, "v1.33.0")}, "is not v1.34.3"},
+		"cut short":      {map[string]string{"kubelet": good[:30]}, "is cut short"},
+		"a directory":    {map[string]string{"kubelet/README": ""}, "is not a file"},
+		"missing":        {map[string]string{}, "has no kubelet"},
 	} {
 		dir := filepath.Join(t.TempDir(), "[x]")
 		test.files["kubeadm"] = good
@@ -66,14 +71,18 @@ func TestDirectory(t *testing.T) {
 		if err != nil {
 			got = "error: " + err.Error()
 		}
-		if wantsPath := strings.HasSuffix(test.want, "/kubelet"); !strings.Contains(got, test.want) || wantsPath != (err == nil) {
+		wantsPath := strings.HasSuffix(test.want, "/kubelet")
+		if !strings.Contains(got, test.want) || wantsPath != (err == nil) {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}
 }
 
 func TestBadSources(t *testing.T) {
-	for _, from := range []string{"", "ftp://mirror.example", "https://", "https://mirror.example/?token=x", filepath.Join(t.TempDir(), "missing")} {
+	for _, from := range []string{
+		"", "ftp://mirror.example", "https://",
+		"https://mirror.example/?token=x", filepath.Join(t.TempDir(), "missing"),
+	} {
 		if _, err := NewSource(from); err == nil {
 			t.Errorf("%q was accepted", from)
 		}
@@ -82,21 +91,27 @@ func TestBadSources(t *testing.T) {
 
 func TestEditContainerdConfig(t *testing.T) {
 	runc := func(plugin string, systemd bool) string {
-		return fmt.Sprintf("[plugins.%q.containerd.runtimes.runc]\nruntime_type = 'io.containerd.runc.v2'\noptions.SystemdCgroup = %t\n", plugin, systemd)
+		return fmt.Sprintf("[plugins.%q.containerd.runtimes.runc]\nruntime_type = 'io.containerd.runc.v2'\n"+
+			"options.SystemdCgroup = %t\n", plugin, systemd)
 	}
 	const (
 		v2, v3 = "io.containerd.grpc.v1.cri", "io.containerd.cri.v1.runtime"
-		crun   = "version = 2\n[plugins.'" + v2 + "'.containerd]\ndefault_runtime_name = 'crun'\nruntimes.crun.runtime_type = 'own'\n"
+		crun   = "version = 2\n[plugins.'" + v2 +
+			"'.containerd]\ndefault_runtime_name = 'crun'\nruntimes.crun.runtime_type = 'own'\n"
 	)
 	for name, test := range map[string]struct {
 		before  string
 		systemd bool
 		after   string // "" if it can stay
 	}{
-		"none, cgroupfs":  {"", false, ""},
-		"none, systemd":   {"", true, "version = 2\n" + runc(v2, true)},
-		"Docker's":        {`disabled_plugins = ["cri"]`, false, "version = 2\ndisabled_plugins = []\n" + runc(v2, false)},
-		"format 1":        {`disabled_plugins = ["cri", "zfs"]`, true, "disabled_plugins = ['zfs']\n" + runc("cri", true)},
+		"none, cgroupfs": {"", false, ""},
+		"none, systemd":  {"", true, "version = 2\n" + runc(v2, true)},
+		"Docker's": {
+			`disabled_plugins = ["cri"]`, false, "version = 2\ndisabled_plugins = []\n" + runc(v2, false),
+		},
+		"format 1": {
+			`disabled_plugins = ["cri", "zfs"]`, true, "disabled_plugins = ['zfs']\n" + runc("cri", true),
+		},
 		"format 3":        {"version = 3\nroot = '/data'", true, "version = 3\nroot = '/data'\n" + runc(v3, true)},
 		"already right":   {"version = 2\n" + runc(v2, true), true, ""},
 		"the other":       {"version = 2\n" + runc(v2, true), false, "version = 2\n" + runc(v2, false)},
@@ -107,11 +122,13 @@ func TestEditContainerdConfig(t *testing.T) {
 			t.Errorf("%s: differs %t, %v", name, differs, err)
 		}
 		var got, want table
-		if toml.Unmarshal(edited, &got) != nil || toml.Unmarshal([]byte(test.after), &want) != nil || differs && !cmp.Equal(got, want) {
+		if toml.Unmarshal(edited, &got) != nil || toml.Unmarshal([]byte(test.after), &want) != nil ||
+			differs && !cmp.Equal(got, want) {
 			t.Errorf("%s: got\n%s\nwant\n%s", name, edited, test.after)
 		}
 	}
-	if _, _, err := editContainerdConfig([]byte("version = 2\n[plugins"), true); err == nil || !strings.Contains(err.Error(), "line 2") {
+	_, _, err := editContainerdConfig([]byte("version = 2\n[plugins"), true)
+	if err == nil || !strings.Contains(err.Error(), "line 2") {
 		t.Errorf("a broken config gave %v", err)
 	}
 }
@@ -126,7 +143,8 @@ disabled_plugins = ["cri", "zfs"] # slow
 `
 
 func TestContainerdConfigKeepsItsComments(t *testing.T) {
-	inPlace := strings.NewReplacer(`"cri", `, "", "false", "true", "# default", "# default\n  runtime_type = \"io.containerd.runc.v2\"")
+	inPlace := strings.NewReplacer(`"cri", `, "", "false", "true", "# default",
+		"# default\n  runtime_type = \"io.containerd.runc.v2\"")
 	const inline = "plugins = {cri = {}} # why\n"
 	for before, start := range map[string]string{
 		commentedConfig:                    inPlace.Replace(commentedConfig),
@@ -134,7 +152,8 @@ func TestContainerdConfigKeepsItsComments(t *testing.T) {
 		"version = 3\r\n# root = '/a'\r\n": "version = 3\r\n# root = '/a'\r\n\n[plugins.",
 		inline:                             "# " + inline + "[plugins]",
 	} {
-		if got, _, err := editContainerdConfig([]byte(before), true); err != nil || !strings.HasPrefix(string(got), start) {
+		got, _, err := editContainerdConfig([]byte(before), true)
+		if err != nil || !strings.HasPrefix(string(got), start) {
 			t.Errorf("got (%v)\n%s\nwant it to start with\n%s", err, got, start)
 		}
 	}

@@ -29,7 +29,9 @@ const OfficialRelease = "https://dl.k8s.io/release"
 var programNames = []string{"kubelet", "kubeadm"}
 
 // architectures maps what `uname -m` prints to the names in a release.
-var architectures = map[string]string{"x86_64": "amd64", "aarch64": "arm64", "arm64": "arm64", "ppc64le": "ppc64le", "s390x": "s390x"}
+var architectures = map[string]string{
+	"x86_64": "amd64", "aarch64": "arm64", "arm64": "arm64", "ppc64le": "ppc64le", "s390x": "s390x",
+}
 
 // Source is where the kubelet and kubeadm come from. It is safe for concurrent use.
 type Source struct {
@@ -42,8 +44,10 @@ type Source struct {
 func NewSource(from string) (*Source, error) {
 	if strings.Contains(from, "://") {
 		parsed, err := url.Parse(from)
-		if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || parsed.Host == "" || strings.ContainsAny(from, "?# ") {
-			return nil, errors.New("give a directory, or an https:// or http:// URL with no query, such as " + OfficialRelease)
+		if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" ||
+			parsed.Host == "" || strings.ContainsAny(from, "?# ") {
+			return nil, errors.New("give a directory, or an https:// or http:// URL with no query, such as " +
+				OfficialRelease)
 		}
 		return &Source{url: strings.TrimRight(from, "/")}, nil
 	}
@@ -62,7 +66,8 @@ func NewSource(from string) (*Source, error) {
 			matches, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are well-formed
 			return len(matches) > 0
 		}) {
-			return nil, fmt.Errorf("%s has no %s; put it at one of: %s", dir, name, strings.Join(places(name, "VERSION", "ARCH"), ", "))
+			return nil, fmt.Errorf("%s has no %s; put it at one of: %s",
+				dir, name, strings.Join(places(name, "VERSION", "ARCH"), ", "))
 		}
 	}
 	return &Source{dir: dir}, nil
@@ -89,7 +94,8 @@ func (s *Source) locate(ctx context.Context, name, version, arch string) (addres
 	})
 	if err != nil {
 		return "", "", failure.New(failure.KubeletMissing, err.Error(),
-			fmt.Sprintf("put the file %s/%s at %s", OfficialRelease, candidates[0], filepath.Join(s.dir, candidates[1])))
+			fmt.Sprintf("put the file %s/%s at %s",
+				OfficialRelease, candidates[0], filepath.Join(s.dir, candidates[1])))
 	}
 	return "", file, nil
 }
@@ -136,7 +142,8 @@ func checkSum(file string, content []byte) error {
 		return err
 	}
 	sum := sha256.Sum256(content)
-	if words := strings.Fields(string(text)); len(words) == 0 || !strings.EqualFold(words[0], hex.EncodeToString(sum[:])) {
+	words := strings.Fields(string(text))
+	if len(words) == 0 || !strings.EqualFold(words[0], hex.EncodeToString(sum[:])) {
 		return fmt.Errorf("the checksum of %s is sha256:%x, not the one in %s", file, sum, list)
 	}
 	return nil

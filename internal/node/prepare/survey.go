@@ -62,7 +62,8 @@ func (s *Source) Survey(ctx context.Context, host tasks.Host, needs Needs) (*Sur
 		found[name] = text
 	}
 	if found["systemd"] == "" {
-		return nil, failure.New(failure.KubeletMissing, "the host does not run systemd, which the kubelet needs", "use an operating system that does")
+		return nil, failure.New(failure.KubeletMissing, "the host does not run systemd, which the kubelet needs",
+			"use an operating system that does")
 	}
 	survey := &Survey{
 		Programs: []Program{}, KubeletPath: kubelet, HasUnit: found["unit"] != "not-found",
@@ -76,13 +77,16 @@ func (s *Source) Survey(ctx context.Context, host tasks.Host, needs Needs) (*Sur
 			survey.MissingModules = append(survey.MissingModules, module)
 		}
 	}
-	for _, program := range []Program{{Name: "kubelet", Dest: kubelet}, {Name: "kubeadm", Dest: found["kubeadm-path"]}} {
+	for _, program := range []Program{
+		{Name: "kubelet", Dest: kubelet}, {Name: "kubeadm", Dest: found["kubeadm-path"]},
+	} {
 		if release(found[program.Name]) == needs.Version {
 			continue
 		}
 		arch, known := architectures[found["machine"]]
 		if !known {
-			return nil, failure.New(failure.KubeletMissing, fmt.Sprintf("Kubernetes has no release for the architecture %q", found["machine"]),
+			return nil, failure.New(failure.KubeletMissing,
+				fmt.Sprintf("Kubernetes has no release for the architecture %q", found["machine"]),
 				"install the kubelet with a --pre playbook, and leave out --prepare")
 		}
 		if program.URL, program.File, err = s.locate(ctx, program.Name, needs.Version, arch); err != nil {

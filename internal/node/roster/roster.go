@@ -38,7 +38,10 @@ type Roster struct {
 // New names each node as the inventory and the records do. A host listed by address has no name
 // until it has a record or is given one by Assign.
 func New(specs []*nodespec.Spec, view *kube.View) *Roster {
-	r := &Roster{Specs: specs, declared: map[string][]*nodespec.Spec{}, names: map[*nodespec.Spec]string{}, hosts: map[string]*nodespec.Spec{}}
+	r := &Roster{
+		Specs: specs, declared: map[string][]*nodespec.Spec{},
+		names: map[*nodespec.Spec]string{}, hosts: map[string]*nodespec.Spec{},
+	}
 	for _, spec := range specs {
 		for _, name := range slices.Concat(declaredNames(spec), []string{spec.Address}) {
 			r.declared[name] = append(r.declared[name], spec)

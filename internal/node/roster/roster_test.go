@@ -20,7 +20,8 @@ import (
 
 func newRoster(t *testing.T, hosts string, nodeNames []string, records ...observed.Record) *Roster {
 	t.Helper()
-	inv, err := inventory.Load(t.Context(), []string{"-"}, inventory.Options{Stdin: strings.NewReader("workers: {hosts: {" + hosts + "}}")})
+	inv, err := inventory.Load(t.Context(), []string{"-"},
+		inventory.Options{Stdin: strings.NewReader("workers: {hosts: {" + hosts + "}}")})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,10 +37,14 @@ func newRoster(t *testing.T, hosts string, nodeNames []string, records ...observ
 	for _, record := range records {
 		record.Version = 1
 		text, _ := json.Marshal(record)
-		stored.Items = append(stored.Items, corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: observed.RecordName(record.Node)}, Data: map[string]string{"record.json": string(text)}})
+		stored.Items = append(stored.Items, corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Name: observed.RecordName(record.Node)},
+			Data:       map[string]string{"record.json": string(text)},
+		})
 	}
 	lists := map[string]any{"nodes": nodes, "configmaps": stored, "certificatesigningrequests": struct{}{}}
-	view, err := kubetest.Client(t, func(r *http.Request) (int, any) { return http.StatusOK, lists[path.Base(r.URL.Path)] }).Watch(t.Context())
+	view, err := kubetest.Client(t,
+		func(r *http.Request) (int, any) { return http.StatusOK, lists[path.Base(r.URL.Path)] }).Watch(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -90,8 +95,11 @@ func TestANameStaysWithItsFirstHost(t *testing.T) {
 }
 
 func TestDeclarers(t *testing.T) {
-	r := newRoster(t, `a: {ansible_host: 10.0.0.9, node_ip: 10.0.0.1, node_extra_sans: [alias, "*.pool"]}, b: {ansible_host: 10.0.0.9}`, nil)
-	for name, want := range map[string][]string{"10.0.0.1": {"a"}, "alias": {"a"}, "b": {"b"}, "10.0.0.9": {"a", "b"}, "*.pool": nil, "x.pool": nil} {
+	r := newRoster(t, `a: {ansible_host: 10.0.0.9, node_ip: 10.0.0.1, node_extra_sans: [alias, "*.pool"]}, `+
+		`b: {ansible_host: 10.0.0.9}`, nil)
+	for name, want := range map[string][]string{
+		"10.0.0.1": {"a"}, "alias": {"a"}, "b": {"b"}, "10.0.0.9": {"a", "b"}, "*.pool": nil, "x.pool": nil,
+	} {
 		var got []string
 		for _, spec := range r.Declarers(name) {
 			got = append(got, spec.Name)

@@ -66,7 +66,8 @@ func Render(o Options) (string, error) {
 	}
 	o.addBootstrapping(&out)
 	if !o.RBACOnly {
-		out.template(o.Command+".yaml", workload{Options: o, Account: chosen[0].account(), Lease: approveLease, User: User})
+		out.template(o.Command+".yaml",
+			workload{Options: o, Account: chosen[0].account(), Lease: approveLease, User: User})
 	}
 	return out.text.String(), out.err
 }
@@ -76,7 +77,8 @@ func (o Options) validate() error {
 	_, _, badNodeConfig := SplitNodeConfig(o.NodeConfig)
 	switch {
 	case o.Command != "" && !slices.Contains(Commands, o.Command):
-		return fmt.Errorf("%q is not one of %s%s", o.Command, strings.Join(Commands, ", "), base.DidYouMean(o.Command, Commands))
+		return fmt.Errorf("%q is not one of %s%s",
+			o.Command, strings.Join(Commands, ", "), base.DidYouMean(o.Command, Commands))
 	case len(validation.IsDNS1123Label(o.Namespace)) > 0:
 		return fmt.Errorf("--namespace: %q can't be a namespace's name", o.Namespace)
 	case o.RenewalsOnly && !slices.Contains([]string{"", "join", "approve"}, o.Command):
@@ -92,7 +94,8 @@ func (o Options) validate() error {
 		return fmt.Errorf(`--schedule takes cron's five fields, such as "*/15 * * * *", not %q`, o.Schedule)
 	case slices.ContainsFunc(o.Args, func(arg string) bool { return strings.HasPrefix(arg, "--node-config") }):
 		return errors.New("give --node-config before the --, so that the role may read it")
-	case slices.ContainsFunc(o.Args, func(arg string) bool { return arg == "--listen" || strings.HasPrefix(arg, "--listen=") }):
+	case slices.ContainsFunc(o.Args,
+		func(arg string) bool { return arg == "--listen" || strings.HasPrefix(arg, "--listen=") }):
 		return errors.New("leave out --listen: the pod's probes expect the port that is set for it")
 	}
 	return badNodeConfig
@@ -146,7 +149,8 @@ func (o Options) addBootstrapping(out *stream) {
 	out.add("So may the account that hosts share.", serviceAccount(kube.Namespace, kube.BootstrapAccount), account)
 	const nodes = "system:nodes"
 	out.add("Nodes may read the node config.",
-		grant("installer:node-config", group(nodes), named(kube.Namespace, "", "configmaps", "kubelet-config", "get"))...)
+		grant("installer:node-config", group(nodes),
+			named(kube.Namespace, "", "configmaps", "kubelet-config", "get"))...)
 	if _, name, given := strings.Cut(o.NodeConfig, "/"); given {
 		out.add("", grant("installer:node-config:"+name, group(nodes), o.toReadNodeConfig())...)
 	}

@@ -24,7 +24,8 @@ func objects(t *testing.T, o Options) []runtime.Object {
 	}
 	var all []runtime.Object
 	for _, document := range strings.Split("\n"+text, "\n---\n")[1:] {
-		object, _, err := serializer.NewCodecFactory(scheme.Scheme, serializer.EnableStrict).UniversalDeserializer().Decode([]byte(document), nil, nil)
+		object, _, err := serializer.NewCodecFactory(scheme.Scheme, serializer.EnableStrict).
+			UniversalDeserializer().Decode([]byte(document), nil, nil)
 		if err != nil {
 			t.Fatalf("%v in:\n%s", err, document)
 		}
@@ -49,7 +50,8 @@ func TestWorkloads(t *testing.T) {
 	for command := range workloadRoles {
 		var pod corev1.PodSpec
 		var accounts []string
-		for _, object := range objects(t, Options{Command: command, Image: "example.com/i:1", Args: []string{"-e", "a: \"$(HOME)\"\n--- #"}}) {
+		for _, object := range objects(t,
+			Options{Command: command, Image: "example.com/i:1", Args: []string{"-e", "a: \"$(HOME)\"\n--- #"}}) {
 			switch object := object.(type) {
 			case *appsv1.Deployment:
 				pod = object.Spec.Template.Spec
@@ -63,7 +65,8 @@ func TestWorkloads(t *testing.T) {
 		if args := container.Args; args[0] != command || args[len(args)-1] != "a: \"$$(HOME)\"\n--- #" {
 			t.Errorf("%s: the arguments are %q", command, args)
 		}
-		if !slices.Contains(accounts, pod.ServiceAccountName) || !*pod.SecurityContext.RunAsNonRoot || !*container.SecurityContext.ReadOnlyRootFilesystem {
+		if !slices.Contains(accounts, pod.ServiceAccountName) || !*pod.SecurityContext.RunAsNonRoot ||
+			!*container.SecurityContext.ReadOnlyRootFilesystem {
 			t.Errorf("%s: the pod lacks its account, or is not confined", command)
 		}
 	}
@@ -77,7 +80,9 @@ func TestWhatRolesMayNotDo(t *testing.T) {
 		{Options{RBACOnly: true}, []string{"*", "bind", "escalate", "impersonate", "pods/exec"}},
 		{Options{Command: "join", RenewalsOnly: true, Image: "i"}, []string{"secrets", "patch", "delete"}},
 		{Options{Command: "approve", Image: "i"}, []string{"nodes/proxy", "delete"}},
-		{Options{Command: "status", RBACOnly: true}, []string{"secrets", "create", "update", "patch", "delete", "approve"}},
+		{Options{Command: "status", RBACOnly: true}, []string{
+			"secrets", "create", "update", "patch", "delete", "approve",
+		}},
 		{Options{Command: "serve", Image: "i"}, []string{"approve", "list", "nodes/proxy"}},
 	} {
 		rules := rulesOf(objects(t, c.options))
@@ -85,7 +90,8 @@ func TestWhatRolesMayNotDo(t *testing.T) {
 			t.Errorf("%+v gives no rules", c.options)
 		}
 		for _, rule := range rules {
-			if words := slices.Concat(rule.Verbs, rule.Resources); slices.ContainsFunc(words, func(word string) bool { return slices.Contains(c.never, word) }) {
+			words := slices.Concat(rule.Verbs, rule.Resources)
+			if slices.ContainsFunc(words, func(word string) bool { return slices.Contains(c.never, word) }) {
 				t.Errorf("%+v grants %v", c.options, words)
 			}
 		}
@@ -94,7 +100,8 @@ func TestWhatRolesMayNotDo(t *testing.T) {
 
 func TestNodesReadOnlyTheNodeConfig(t *testing.T) {
 	var granted []string
-	for _, rule := range rulesOf(objects(t, Options{Command: "bootstrap", RBACOnly: true, NodeConfig: "infra/workers"})) {
+	for _, rule := range rulesOf(objects(t,
+		Options{Command: "bootstrap", RBACOnly: true, NodeConfig: "infra/workers"})) {
 		granted = append(granted, strings.Join(slices.Concat(rule.Verbs, rule.Resources, rule.ResourceNames), " "))
 	}
 	if want := []string{"get configmaps kubelet-config", "get configmaps workers"}; !slices.Equal(granted, want) {
@@ -103,7 +110,9 @@ func TestNodesReadOnlyTheNodeConfig(t *testing.T) {
 }
 
 func TestServeWithAndWithoutTLS(t *testing.T) {
-	for arg, wantTLS := range map[string]bool{"-v": true, "--plain-http": false, "--plain-http=true": false, "--plain-http=false": true} {
+	for arg, wantTLS := range map[string]bool{
+		"-v": true, "--plain-http": false, "--plain-http=true": false, "--plain-http=false": true,
+	} {
 		all := objects(t, Options{Command: "serve", Image: "i", Args: []string{arg}})
 		pod, service := all[len(all)-2].(*appsv1.Deployment).Spec.Template.Spec, all[len(all)-1].(*corev1.Service)
 		container := pod.Containers[0]
@@ -117,11 +126,15 @@ func TestServeWithAndWithoutTLS(t *testing.T) {
 				t.Errorf("%s: TLS in the %s is %t", arg, what, has)
 			}
 		}
-		if port := container.Ports[0].Name; service.Spec.Ports[0].TargetPort.StrVal != port || container.ReadinessProbe.HTTPGet.Port.StrVal != port {
+		port := container.Ports[0].Name
+		if service.Spec.Ports[0].TargetPort.StrVal != port || container.ReadinessProbe.HTTPGet.Port.StrVal != port {
 			t.Errorf("%s: the Service or a probe misses the port %s", arg, port)
 		}
 	}
-	if _, err := Render(Options{Command: "serve", Namespace: "n", Image: "i", Schedule: "@daily", Args: []string{"--listen=:80"}}); err == nil {
+	_, err := Render(Options{
+		Command: "serve", Namespace: "n", Image: "i", Schedule: "@daily", Args: []string{"--listen=:80"},
+	})
+	if err == nil {
 		t.Error("--listen moved the port away from the probes")
 	}
 }

@@ -41,7 +41,8 @@ func grant(name string, subject rbacv1.Subject, rights []kube.Right) []any {
 			&rbacv1.Role{TypeMeta: rbacKind(kind), ObjectMeta: meta, Rules: rules(byNamespace[namespace])},
 			&rbacv1.RoleBinding{
 				TypeMeta: rbacKind(kind + "Binding"), ObjectMeta: meta,
-				RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: name}, Subjects: []rbacv1.Subject{subject},
+				RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: name},
+				Subjects: []rbacv1.Subject{subject},
 			})
 	}
 	return objects

@@ -39,12 +39,15 @@ var roles = []role{
 		rights: slices.Concat(toWatch, toReview, toReviewTokens, toVerify, toMark, toReplace),
 	},
 	{
-		name: "approve-watch", purpose: "installer approve --watch, which never calls a kubelet", commands: []string{"approve"},
-		rights: slices.Concat(toWatch, toReview, toReviewTokens, toMark, toHold(approveLease)),
+		name: "approve-watch", purpose: "installer approve --watch, which never calls a kubelet",
+		commands: []string{"approve"},
+		rights:   slices.Concat(toWatch, toReview, toReviewTokens, toMark, toHold(approveLease)),
 	},
 	{
-		name: renewalsRole, purpose: "join or approve for renewals alone: no right to Secrets, and none to change a Node", readsNodeConfig: true,
-		rights: slices.Concat(toWatch, toReview, toVerify, toConfigure, toHold(approveLease)),
+		name:            renewalsRole,
+		purpose:         "join or approve for renewals alone: no right to Secrets, and none to change a Node",
+		readsNodeConfig: true,
+		rights:          slices.Concat(toWatch, toReview, toVerify, toConfigure, toHold(approveLease)),
 	},
 	{
 		name: "status", purpose: "installer status", commands: []string{"status"},
@@ -52,7 +55,8 @@ var roles = []role{
 	},
 	{
 		name: "leave", purpose: "installer leave", commands: []string{"leave"},
-		rights: slices.Concat(toWatch, toVerify, toRevoke, kube.RightsToRemove, kube.RightsToRecord, toHold("installer-etcd"),
+		rights: slices.Concat(toWatch, toVerify, toRevoke, kube.RightsToRemove,
+			kube.RightsToRecord, toHold("installer-etcd"),
 			everywhere("policy", "poddisruptionbudgets", "list")),
 	},
 	{
@@ -92,9 +96,11 @@ var (
 	toConfigure = slices.Concat(
 		named(kube.Namespace, "", "services", "kube-dns", "get"),
 		named(kube.Namespace, "", "services", "coredns", "get"))
-	toRevoke = slices.Concat(inSystem("", "secrets", "list", "delete"), everywhere(certificates, "certificatesigningrequests", "delete"))
+	toRevoke = slices.Concat(inSystem("", "secrets", "list", "delete"),
+		everywhere(certificates, "certificatesigningrequests", "delete"))
 	// A control-plane join deletes the Node that a wiped host, or a failed try, has left.
-	toJoinControlPlane = slices.Concat(toHold("installer-etcd"), toRead(kube.ControlPlaneBindings), everywhere("", "nodes", "delete"))
+	toJoinControlPlane = slices.Concat(toHold("installer-etcd"),
+		toRead(kube.ControlPlaneBindings), everywhere("", "nodes", "delete"))
 	// A new machine may not take the name of one that holds local volumes.
 	toReplace = everywhere("", "persistentvolumes", "list")
 	// This asks whether the cluster would approve any name for our tokens.
@@ -108,7 +114,8 @@ var (
 
 // toHold is for a Lease. RBAC can't restrict creation by name.
 func toHold(lease string) []kube.Right {
-	return slices.Concat(inSystem(coordination, "leases", "create"), named(kube.Namespace, coordination, "leases", lease, "get", "update"))
+	return slices.Concat(inSystem(coordination, "leases", "create"),
+		named(kube.Namespace, coordination, "leases", lease, "get", "update"))
 }
 
 func toRead(bindings []kube.Binding) []kube.Right {
@@ -131,7 +138,8 @@ func inSystem(group, resource string, verbs ...string) []kube.Right {
 func named(namespace, group, resource, name string, verbs ...string) []kube.Right {
 	var rights []kube.Right
 	for _, verb := range verbs {
-		rights = append(rights, kube.Right{Verb: verb, Group: group, Resource: resource, Namespace: namespace, Name: name})
+		rights = append(rights,
+			kube.Right{Verb: verb, Group: group, Resource: resource, Namespace: namespace, Name: name})
 	}
 	return rights
 }

@@ -82,11 +82,13 @@ func (c *ClusterIssuer) checkFree(ctx context.Context, node string) error {
 		return err
 	}
 	if record.HasLeft() {
-		return fmt.Errorf("%w; to let it back in: kubectl -n %s delete configmap %s", ErrLeft, kube.Namespace, observed.RecordName(node))
+		return fmt.Errorf("%w; to let it back in: kubectl -n %s delete configmap %s",
+			ErrLeft, kube.Namespace, observed.RecordName(node))
 	}
 	alive, err := provision.IsAlive(ctx, c.Client, node)
 	if err == nil && alive {
-		err = fmt.Errorf("the Node %s is alive; its config is served once its kubelet has been silent for a minute", node)
+		err = fmt.Errorf("the Node %s is alive; its config is served once its kubelet has been silent for a minute",
+			node)
 	}
 	return err
 }

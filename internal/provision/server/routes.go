@@ -16,9 +16,10 @@ func (s *Server) route() {
 	s.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	s.HandleFunc("GET /readyz", s.serveReadiness)
 	for _, kind := range []provision.Kind{provision.Role, provision.Host} {
-		s.HandleFunc("GET "+provision.Subject{Kind: kind, Name: "{name}"}.Route(), func(w http.ResponseWriter, r *http.Request) {
-			s.serveConfig(w, r, provision.Subject{Kind: kind, Name: r.PathValue("name")})
-		})
+		s.HandleFunc("GET "+provision.Subject{Kind: kind, Name: "{name}"}.Route(),
+			func(w http.ResponseWriter, r *http.Request) {
+				s.serveConfig(w, r, provision.Subject{Kind: kind, Name: r.PathValue("name")})
+			})
 	}
 	s.HandleFunc("GET /ignition", func(w http.ResponseWriter, r *http.Request) {
 		s.serveConfig(w, r, provision.Subject{Kind: provision.Role, Name: r.URL.Query().Get("profile")})
@@ -29,7 +30,8 @@ func (s *Server) route() {
 func (s *Server) checkSubjects() error {
 	subjects := s.secrets.get()
 	if len(subjects) == 0 {
-		s.logf("%s holds no secret, so nothing is served yet; %s%s/role-worker", s.options.SecretsDir, makeSecret, s.options.SecretsDir)
+		s.logf("%s holds no secret, so nothing is served yet; %s%s/role-worker",
+			s.options.SecretsDir, makeSecret, s.options.SecretsDir)
 	}
 	var problems problem.List
 	catalog := s.catalog.get()
@@ -73,7 +75,8 @@ func (s *Server) serveConfig(w http.ResponseWriter, r *http.Request, subject pro
 	}
 	format, ok := negotiate(accept)
 	if !ok {
-		s.logf("%s: %s: refused: the client reads neither Ignition spec 3 nor %s", r.RemoteAddr, subject, cloudConfigType)
+		s.logf("%s: %s: refused: the client reads neither Ignition spec 3 nor %s",
+			r.RemoteAddr, subject, cloudConfigType)
 		refuse(w, http.StatusNotAcceptable)
 		return
 	}

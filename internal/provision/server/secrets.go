@@ -29,8 +29,10 @@ func ReadSecret(dir string, subject provision.Subject) (string, error) {
 		return "", fmt.Errorf("%w; %s%s", err, makeSecret, path)
 	}
 	secret := strings.TrimSpace(string(text))
-	if len(secret) < minSecret || len(secret) > maxSecret || strings.ContainsFunc(secret, func(r rune) bool { return r < '!' || r > '~' }) {
-		return "", fmt.Errorf("%s: a secret is one word of %d to %d ASCII characters; %s%s", path, minSecret, maxSecret, makeSecret, path)
+	if len(secret) < minSecret || len(secret) > maxSecret ||
+		strings.ContainsFunc(secret, func(r rune) bool { return r < '!' || r > '~' }) {
+		return "", fmt.Errorf("%s: a secret is one word of %d to %d ASCII characters; %s%s",
+			path, minSecret, maxSecret, makeSecret, path)
 	}
 	return secret, nil
 }
@@ -56,7 +58,9 @@ func readSecrets(dir string) (secrets, error) {
 			mistakes = append(mistakes, err)
 		case shared:
 			delete(found, holder)
-			mistakes = append(mistakes, fmt.Errorf("%s: %s and %s have the same secret, so each would open the other; give each its own", dir, holder, subject))
+			mistakes = append(mistakes,
+				fmt.Errorf("%s: %s and %s have the same secret, so each would open the other; give each its own",
+					dir, holder, subject))
 		default:
 			found[subject], holders[secret] = sha256.Sum256([]byte(secret)), subject
 		}
@@ -68,7 +72,8 @@ func readEntry(dir, file string) (provision.Subject, string, error) {
 	kind, name, _ := strings.Cut(file, "-")
 	subject := provision.Subject{Kind: provision.Kind(kind), Name: name}
 	if name == "" || subject.Kind != provision.Role && subject.Kind != provision.Host || subject.Check() != nil {
-		return subject, "", fmt.Errorf("%s: a secret's file is named role-worker, role-master or host-NAME", filepath.Join(dir, file))
+		return subject, "", fmt.Errorf("%s: a secret's file is named role-worker, role-master or host-NAME",
+			filepath.Join(dir, file))
 	}
 	secret, err := ReadSecret(dir, subject)
 	return subject, secret, err

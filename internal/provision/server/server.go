@@ -87,7 +87,8 @@ func (s *Server) readCertificate() (*tls.Certificate, error) {
 	}
 	pair, err := tls.LoadX509KeyPair(s.options.CertFile, s.options.KeyFile)
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the certificate %s with the key %s: %w", s.options.CertFile, s.options.KeyFile, err)
+		return nil, fmt.Errorf("cannot use the certificate %s with the key %s: %w",
+			s.options.CertFile, s.options.KeyFile, err)
 	}
 	return &pair, nil
 }
@@ -96,7 +97,8 @@ func (s *Server) readCertificate() (*tls.Certificate, error) {
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler:           s,
-		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 30 * time.Second,
+		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
+		WriteTimeout: 30 * time.Second, IdleTimeout: 30 * time.Second,
 		MaxHeaderBytes: 16 << 10,
 		ErrorLog:       log.New(io.Discard, "", 0), // failed handshakes, of which anyone can cause a flood
 	}

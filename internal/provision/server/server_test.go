@@ -106,13 +106,16 @@ func TestASecretOpensOnlyItsOwnConfig(t *testing.T) {
 	server := b.start()
 	refusal := fmt.Sprint(get(server, "/ign/v1/role/worker", "wrong", ""))
 	for path, owner := range map[string]string{
-		"/ign/v1/role/worker": "role-worker", "/ignition?profile=worker": "role-worker", "/ign/v1/role/master": "role-master", "/ign/v1/host/w1": "host-w1",
-		"/ign/v1/host/w2": "", "/ign/v1/host/nobody": "", "/ign/v1/role/etcd": "", "/ign/v1/host/..%2Frole-worker": "", "/ignition": "",
+		"/ign/v1/role/worker": "role-worker", "/ignition?profile=worker": "role-worker",
+		"/ign/v1/role/master": "role-master", "/ign/v1/host/w1": "host-w1",
+		"/ign/v1/host/w2": "", "/ign/v1/host/nobody": "", "/ign/v1/role/etcd": "",
+		"/ign/v1/host/..%2Frole-worker": "", "/ignition": "",
 	} {
 		for _, secret := range []string{"", secretOf("role-worker"), secretOf("role-master"), secretOf("host-w1")} {
 			if secret == secretOf(owner) {
 				b.want(server, http.StatusOK, path, secret)
-			} else if got := fmt.Sprint(get(server, path, secret, "")); got != refusal || !strings.Contains(got, "401") {
+			} else if got := fmt.Sprint(get(server, path, secret, "")); got != refusal ||
+				!strings.Contains(got, "401") {
 				t.Errorf("%s with %q: %s, want %s", path, secret, got, refusal)
 			}
 		}
@@ -137,7 +140,8 @@ func TestAccept(t *testing.T) {
 		"*/*, text/cloud-config":               "#cloud-config",
 		"text/cloud-config;q=0.5, " + ign + "": `"version": "3.3.0"`,
 	} {
-		if body := get(server, "/ign/v1/role/worker", secretOf("role-worker"), accept).Body.String(); !strings.Contains(body, want) {
+		body := get(server, "/ign/v1/role/worker", secretOf("role-worker"), accept).Body.String()
+		if !strings.Contains(body, want) {
 			t.Errorf("Accept %q: got %.80q, want %s", accept, body, want)
 		}
 	}
@@ -191,7 +195,8 @@ func TestBadFilesStopTheStart(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			b := newBench(t)
 			b.write(file[0], file[1])
-			if _, err := New(b.Options); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secretOf("")) {
+			_, err := New(b.Options)
+			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secretOf("")) {
 				t.Errorf("error %v", err)
 			}
 		})

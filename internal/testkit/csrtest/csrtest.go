@@ -40,8 +40,10 @@ func Serving(node string, edits ...Edit) *certsv1.CertificateSigningRequest {
 
 func build(node, signer string, usage certsv1.KeyUsage, edits []Edit) *certsv1.CertificateSigningRequest {
 	r := &Request{
-		Body: x509.CertificateRequest{Subject: pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}},
-		Key:  must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)),
+		Body: x509.CertificateRequest{
+			Subject: pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}},
+		},
+		Key: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)),
 		Spec: certsv1.CertificateSigningRequestSpec{
 			SignerName: signer, Usages: []certsv1.KeyUsage{certsv1.UsageDigitalSignature, usage},
 			Username: "system:node:" + node, Groups: []string{"system:nodes", "system:authenticated"},
@@ -96,7 +98,8 @@ func Curve(curve elliptic.Curve) Edit {
 // Extension adds the certificate extension 2.5.29.id.
 func Extension(id int, value any) Edit {
 	return func(r *Request) {
-		r.Body.ExtraExtensions = append(r.Body.ExtraExtensions, pkix.Extension{Id: asn1.ObjectIdentifier{2, 5, 29, id}, Value: must(asn1.Marshal(value))})
+		r.Body.ExtraExtensions = append(r.Body.ExtraExtensions,
+			pkix.Extension{Id: asn1.ObjectIdentifier{2, 5, 29, id}, Value: must(asn1.Marshal(value))})
 	}
 }
 

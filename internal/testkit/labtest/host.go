@@ -89,7 +89,8 @@ func (h *Host) TrySh(script string) (string, error) {
 // WriteFile writes a file on the host as root, and creates its directory.
 func (h *Host) WriteFile(t testing.TB, path, content string) {
 	t.Helper()
-	if _, err := lab(content, "on", h.Name, "sh", "-ec", `mkdir -p "$(dirname "$1")"; cat >"$1"`, "sh", path); err != nil {
+	_, err := lab(content, "on", h.Name, "sh", "-ec", `mkdir -p "$(dirname "$1")"; cat >"$1"`, "sh", path)
+	if err != nil {
 		t.Fatal(err)
 	}
 }
@@ -177,7 +178,8 @@ const firstNumber, numbers = 100, 155
 
 var numbersTried atomic.Int64
 
-// reserveNumber goes round in a circle, so that what one test left in the cluster about an address rarely meets the next.
+// reserveNumber hands addresses out in rotation, so that a test rarely meets what an earlier one left in the
+// cluster about its address.
 func reserveNumber(t testing.TB) int {
 	t.Helper()
 	for range numbers {

@@ -41,7 +41,8 @@ func TestNetworkIsSealed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := strings.TrimSpace(string(routes)); !strings.HasPrefix(got, "10.77.0.0/24 dev br0") || strings.Contains(got, "\n") {
+	got := strings.TrimSpace(string(routes))
+	if !strings.HasPrefix(got, "10.77.0.0/24 dev br0") || strings.Contains(got, "\n") {
 		t.Errorf("routes = %q, want only the lab's subnet", got)
 	}
 	links, err := exec.Command("ip", "-oneline", "link").Output()
@@ -55,7 +56,8 @@ func TestNetworkIsSealed(t *testing.T) {
 			t.Errorf("a link leads elsewhere than to a host: %s", link)
 		}
 	}
-	if got := ControlPlane().Sh(t, "findmnt -no OPTIONS -T /proc/sys/kernel/hostname"); !strings.Contains("\n"+got, "\nro,") {
+	got = ControlPlane().Sh(t, "findmnt -no OPTIONS -T /proc/sys/kernel/hostname")
+	if !strings.Contains("\n"+got, "\nro,") {
 		t.Errorf("a host's /proc/sys is mounted %q, want read-only", got)
 	}
 }
@@ -102,13 +104,15 @@ func TestKubeadmJoinsAHostWhichIsThenForgotten(t *testing.T) {
 	t.Run("join", func(t *testing.T) {
 		h := Blanks(t, "joiner")[0]
 		h.ImportImages(t, "pause", "busybox")
-		h.Sh(t, ControlPlane().Sh(t, "kubeadm token create --print-join-command")+" --skip-phases preflight --node-name renamed")
+		h.Sh(t, ControlPlane().Sh(t, "kubeadm token create --print-join-command")+
+			" --skip-phases preflight --node-name renamed")
 		runPod(t, "renamed")
 		if got := csrs(); !strings.Contains(got, "system:node:renamed") {
 			t.Errorf("the node asked for no serving certificate:\n%s", got)
 		}
 	})
-	if _, err := Client().CoreV1().Nodes().Get(t.Context(), "renamed", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+	_, err := Client().CoreV1().Nodes().Get(t.Context(), "renamed", metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
 		t.Errorf("getting the Node after its test = %v, want not found", err)
 	}
 	if got := csrs(); strings.Contains(got, "system:node:renamed") || !strings.Contains(got, "system:node:cp1") {
@@ -159,7 +163,8 @@ func TestInventory(t *testing.T) {
 		t.Fatal(err)
 	}
 	groups := got.All.Children
-	if groups["control_plane"].Hosts["cp1"]["ansible_host"] != "10.77.0.10" || groups["workers"].Hosts["w"]["ansible_host"] != "10.77.0.21" {
+	if groups["control_plane"].Hosts["cp1"]["ansible_host"] != "10.77.0.10" ||
+		groups["workers"].Hosts["w"]["ansible_host"] != "10.77.0.21" {
 		t.Errorf("inventory:\n%s", text)
 	}
 }

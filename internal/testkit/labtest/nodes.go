@@ -34,7 +34,8 @@ func Working(t testing.TB, name string) error {
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue {
-			return Client().CoreV1().RESTClient().Get().AbsPath("/api/v1/nodes", name, "proxy/healthz").Do(t.Context()).Error()
+			return Client().CoreV1().RESTClient().Get().
+				AbsPath("/api/v1/nodes", name, "proxy/healthz").Do(t.Context()).Error()
 		}
 	}
 	return fmt.Errorf("Node %s is not Ready", name)
@@ -88,9 +89,11 @@ func (h *Host) RunPod(t testing.TB, node, name string) {
 	pods := Client().CoreV1().Pods("default")
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}},
-		Spec: corev1.PodSpec{NodeName: node, TerminationGracePeriodSeconds: new(int64(1)), Containers: []corev1.Container{{
-			Name: "main", Image: BusyboxImage, ImagePullPolicy: corev1.PullNever, Command: []string{"sh", "-c", "echo hello from " + name + "; exec sleep 3600"},
-		}}},
+		Spec: corev1.PodSpec{NodeName: node, TerminationGracePeriodSeconds: new(int64(1)),
+			Containers: []corev1.Container{{
+				Name: "main", Image: BusyboxImage, ImagePullPolicy: corev1.PullNever,
+				Command: []string{"sh", "-c", "echo hello from " + name + "; exec sleep 3600"},
+			}}},
 	}
 	Eventually(t, 30*time.Second, func() error { // a new cluster has no service account at first
 		_, err := pods.Create(t.Context(), pod, metav1.CreateOptions{})
@@ -109,7 +112,8 @@ func (h *Host) RunPod(t testing.TB, node, name string) {
 func (h *Host) Fingerprint(t testing.TB) string {
 	t.Helper()
 	return h.Sh(t, `systemctl show kubelet -p InvocationID,UnitFileState
-		find /etc /root /home /tmp /var/tmp /usr/local /var/lib/installer /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env -printf '%p %C@\n' 2>/dev/null | sort | sha256sum`)
+		find /etc /root /home /tmp /var/tmp /usr/local /var/lib/installer \
+			/var/lib/kubelet/*.yaml /var/lib/kubelet/*.env -printf '%p %C@\n' 2>/dev/null | sort | sha256sum`)
 }
 
 // Inventory writes an inventory of one worker, whose variables are YAML flow entries such as "node_ip: 10.0.0.1".
@@ -120,5 +124,6 @@ func (h *Host) Inventory(t testing.TB, variables ...string) string {
 
 // Entry is a host's line in a group's YAML.
 func (h *Host) Entry(variables ...string) string {
-	return fmt.Sprintf("    %s: {%s}\n", h.Name, strings.Join(append([]string{"ansible_host: " + h.IP}, variables...), ", "))
+	return fmt.Sprintf("    %s: {%s}\n",
+		h.Name, strings.Join(append([]string{"ansible_host: " + h.IP}, variables...), ", "))
 }

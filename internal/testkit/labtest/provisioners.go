@@ -33,7 +33,8 @@ func (h *Host) RunIgnition(t testing.TB, config string) {
 	h.WriteFile(t, "/root/config.ign", config)
 	h.Sh(t, `
 		for stage in fetch files; do
-			IGNITION_CONFIG_FILE=/root/config.ign timeout 120 ignition --platform=file --root=/ --log-to-stdout --stage=$stage
+			IGNITION_CONFIG_FILE=/root/config.ign timeout 120 \
+				ignition --platform=file --root=/ --log-to-stdout --stage=$stage
 		done
 		systemctl daemon-reload
 		while read -r verb unit; do

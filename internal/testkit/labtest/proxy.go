@@ -56,7 +56,8 @@ func NewProxy(t testing.TB, intercept func(http.ResponseWriter, *http.Request) b
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	p.Kubeconfig = writeKubeconfig(t, &clientcmdapi.Cluster{Server: server.URL, CertificateAuthorityData: ca}, &clientcmdapi.AuthInfo{})
+	p.Kubeconfig = writeKubeconfig(t, &clientcmdapi.Cluster{Server: server.URL, CertificateAuthorityData: ca},
+		&clientcmdapi.AuthInfo{})
 	return p
 }
 
@@ -83,8 +84,9 @@ func writeKubeconfig(t testing.TB, cluster *clientcmdapi.Cluster, user *clientcm
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	err := clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters: map[string]*clientcmdapi.Cluster{"lab": cluster}, AuthInfos: map[string]*clientcmdapi.AuthInfo{"lab": user},
-		Contexts: map[string]*clientcmdapi.Context{"lab": {Cluster: "lab", AuthInfo: "lab"}}, CurrentContext: "lab",
+		Clusters:  map[string]*clientcmdapi.Cluster{"lab": cluster},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{"lab": user},
+		Contexts:  map[string]*clientcmdapi.Context{"lab": {Cluster: "lab", AuthInfo: "lab"}}, CurrentContext: "lab",
 	}, path)
 	if err != nil {
 		t.Fatal(err)

@@ -56,7 +56,9 @@ func traces(t *testing.T, name string) []string {
 	t.Helper()
 	var found []string
 	prefix := "lab-" + name
-	for _, pattern := range []string{filepath.Join(Dir(), "..", name), "/run/netns/" + prefix, "/run/netns/" + prefix + "-*"} {
+	for _, pattern := range []string{
+		filepath.Join(Dir(), "..", name), "/run/netns/" + prefix, "/run/netns/" + prefix + "-*",
+	} {
 		matches, err := filepath.Glob(pattern)
 		if err != nil {
 			t.Fatal(err)
@@ -120,7 +122,8 @@ func TestInterruptedUpLeavesNothing(t *testing.T) {
 
 // library runs shell code with the script's functions loaded, in a mount namespace of its own.
 func library(code string, env ...string) *exec.Cmd {
-	cmd := exec.Command("unshare", "--mount", "bash", "-euc", `for f in lab/lib/*.sh; do . "$f"; done; read_settings; `+code)
+	cmd := exec.Command("unshare", "--mount", "bash", "-euc",
+		`for f in lab/lib/*.sh; do . "$f"; done; read_settings; `+code)
 	cmd.Dir, cmd.Env = repository, append(os.Environ(), env...)
 	return cmd
 }
@@ -157,8 +160,10 @@ func TestReleaseDownload(t *testing.T) {
 	defer server.Close()
 	cache := t.TempDir()
 	fetch := func(code string) (string, error) {
-		output, err := library(`ARCH=arm64; choose_kubernetes; fetch() (cached "$KUBERNETES" "$KUBERNETES_BUILDER"); `+code,
-			"LAB_CACHE="+cache, "LAB_KUBERNETES_DIR=", "LAB_KUBERNETES_VERSION=1.31.4", "LAB_KUBERNETES_URL="+server.URL).CombinedOutput()
+		const setUp = `ARCH=arm64; choose_kubernetes; fetch() (cached "$KUBERNETES" "$KUBERNETES_BUILDER"); `
+		output, err := library(setUp+code,
+			"LAB_CACHE="+cache, "LAB_KUBERNETES_DIR=", "LAB_KUBERNETES_VERSION=1.31.4",
+			"LAB_KUBERNETES_URL="+server.URL).CombinedOutput()
 		return string(output), err
 	}
 

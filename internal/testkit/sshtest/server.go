@@ -136,7 +136,8 @@ LogLevel VERBOSE
 	defer writer.Close()
 	// The server lives until its keeper's input closes, so not even a panic leaves it behind.
 	keeper := []string{"-c", `"$@" & exec 2>/dev/null; read -r _; kill $!; wait`, "sh"}
-	sshd := exec.Command("/bin/sh", slices.Concat(keeper, s.Wrapper, []string{Program(t, "sshd"), "-D", "-e", "-f", path})...)
+	sshd := exec.Command("/bin/sh",
+		slices.Concat(keeper, s.Wrapper, []string{Program(t, "sshd"), "-D", "-e", "-f", path})...)
 	sshd.Stderr = writer
 	lifeline, err := sshd.StdinPipe()
 	must(t, err)

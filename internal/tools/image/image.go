@@ -22,7 +22,9 @@ const mediaPrefix = "application/vnd.oci.image."
 
 var validReference = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)+:\w[\w.-]{0,127}$`)
 
-var architectures = map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64", elf.EM_S390: "s390x", elf.EM_PPC64: "ppc64le"}
+var architectures = map[elf.Machine]string{
+	elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64", elf.EM_S390: "s390x", elf.EM_PPC64: "ppc64le",
+}
 
 // descriptor points to a blob, as the OCI image specification has it.
 type descriptor struct {
@@ -62,12 +64,17 @@ func Write(w io.Writer, binary []byte, reference string) error {
 		"rootfs": object{"type": "layers", "diff_ids": []string{layer.Digest}},
 	}))
 	manifest := out.addBlob("manifest.v1+json", out.encode(object{
-		"schemaVersion": 2, "mediaType": mediaPrefix + "manifest.v1+json", "config": config, "layers": []descriptor{layer},
+		"schemaVersion": 2, "mediaType": mediaPrefix + "manifest.v1+json",
+		"config": config, "layers": []descriptor{layer},
 	}))
-	manifest.Annotations = map[string]string{"io.containerd.image.name": reference, "org.opencontainers.image.ref.name": reference}
+	manifest.Annotations = map[string]string{
+		"io.containerd.image.name": reference, "org.opencontainers.image.ref.name": reference,
+	}
 	out.add("oci-layout", 0o644, out.encode(object{"imageLayoutVersion": "1.0.0"}))
 	out.add("index.json", 0o644, out.encode(object{"schemaVersion": 2, "manifests": []descriptor{manifest}}))
-	out.add("manifest.json", 0o644, out.encode([]object{{"Config": config.path(), "RepoTags": []string{reference}, "Layers": []string{layer.path()}}}))
+	out.add("manifest.json", 0o644, out.encode([]object{
+		{"Config": config.path(), "RepoTags": []string{reference}, "Layers": []string{layer.path()}},
+	}))
 	return out.close()
 }
 
@@ -100,7 +107,10 @@ func (a *archive) add(name string, mode int64, content []byte) {
 }
 
 func (a *archive) addBlob(mediaType string, content []byte) descriptor {
-	blob := descriptor{MediaType: mediaPrefix + mediaType, Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(content)), Size: len(content)}
+	blob := descriptor{
+		MediaType: mediaPrefix + mediaType, Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(content)),
+		Size: len(content),
+	}
 	a.add(blob.path(), 0o644, content)
 	return blob
 }

@@ -15,7 +15,9 @@ import (
 func Write(root *cobra.Command, dir string) error {
 	root.InitDefaultVersionFlag()
 	var bash, zsh, fish bytes.Buffer
-	if err := errors.Join(root.GenBashCompletionV2(&bash, true), root.GenZshCompletion(&zsh), root.GenFishCompletion(&fish, true)); err != nil {
+	err := errors.Join(root.GenBashCompletionV2(&bash, true),
+		root.GenZshCompletion(&zsh), root.GenFishCompletion(&fish, true))
+	if err != nil {
 		return err
 	}
 	files := map[string][]byte{

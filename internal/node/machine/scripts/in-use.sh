@@ -4,7 +4,8 @@
 boundary=$1
 shift
 section() { printf '\n%s %s\n' "$boundary" "$1"; }
-keys='/registry/(configmaps/kube-public/cluster-info|deployments/|daemonsets/|statefulsets/|persistentvolumes/|apiextensions)'
+keys='/registry/(configmaps/kube-public/cluster-info|deployments/|daemonsets/'
+keys=$keys'|statefulsets/|persistentvolumes/|apiextensions)'
 
 for data; do
   for file in "$data"/member/snap/db "$data"/member/wal/*.wal; do

@@ -5,7 +5,10 @@ shift 3
 section() { printf '\n%s %s\n' "$boundary" "$1"; }
 exists() { [ -e "$2" ] && section "$1"; }
 first_line() { exists "$1" "$2" && { read -r line <"$2"; echo "$line"; }; }
-certificate() { exists "$1" "$2" && sed -n -e '/END.*PRIVATE KEY/p' -e '/BEGIN.*PRIVATE KEY/,/END/d' -e '/BEGIN CERT/,/END CERT/p' "$2"; }
+certificate() {
+  exists "$1" "$2" &&
+    sed -n -e '/END.*PRIVATE KEY/p' -e '/BEGIN.*PRIVATE KEY/,/END/d' -e '/BEGIN CERT/,/END CERT/p' "$2"
+}
 credentials() { exists "$1" "$2" && grep -v -e key-data -e 'token"*:' -e 'password"*:' "$2"; }
 
 # shellcheck disable=SC3013,SC3067 # every shell has -O, which spares a process

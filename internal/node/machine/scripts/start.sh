@@ -5,7 +5,8 @@ set -e
 # about it, so a new node can do without, if systemd's own answer shows the unit to be current.
 current() {
   unit=$(systemctl show kubelet -p ActiveState,UnitFileState,NeedDaemonReload,DropInPaths) || return
-  for sign in ActiveState=inactive UnitFileState=enabled NeedDaemonReload=no /etc/systemd/system/kubelet.service.d/20-installer.conf; do
+  for sign in ActiveState=inactive UnitFileState=enabled NeedDaemonReload=no \
+    /etc/systemd/system/kubelet.service.d/20-installer.conf; do
     case $unit in *"$sign"*) ;; *) return 1 ;; esac
   done
 }

@@ -5,7 +5,8 @@
 {{- end}}
 
 {{define "pod-security" -}}
-{runAsNonRoot: true, runAsUser: {{.User}}, runAsGroup: {{.User}}, fsGroup: {{.User}}, seccompProfile: {type: RuntimeDefault}}
+{runAsNonRoot: true, runAsUser: {{.User}}, runAsGroup: {{.User}}, fsGroup: {{.User}},{{" " -}}
+  seccompProfile: {type: RuntimeDefault}}
 {{- end}}
 
 {{define "container-security" -}}

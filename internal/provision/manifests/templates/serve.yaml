@@ -42,7 +42,8 @@ spec:
             {{- end}}
           ports: [{name: {{$port}}, containerPort: 22623}]
           livenessProbe: {httpGet: {path: /healthz, port: {{$port}}, scheme: {{$scheme -}} }, timeoutSeconds: 5}
-          readinessProbe: {httpGet: {path: /readyz, port: {{$port}}, scheme: {{$scheme -}} }, timeoutSeconds: 5, periodSeconds: 5}
+          readinessProbe: {httpGet: {path: /readyz, port: {{$port}}, scheme: {{$scheme -}} },{{" " -}}
+            timeoutSeconds: 5, periodSeconds: 5}
           resources: {{template "resources"}}
           securityContext: {{template "container-security"}}
           terminationMessagePolicy: FallbackToLogsOnError

@@ -100,7 +100,7 @@ func editKubeadmConfig(t *testing.T, sedScript string) {
 		sedScript+"' | kubectl --kubeconfig /etc/kubernetes/admin.conf replace -f -")
 }
 
-// One story, as each step needs the cluster that the last one left.
+// The steps run in order, as each needs the cluster that the last one left.
 func TestGrowAndShrink(t *testing.T) {
 	t.Parallel()
 	cp1, hosts := labtest.ControlPlane(), labtest.Blanks(t, "cp2", "cp3", "worker")
@@ -272,7 +272,7 @@ func TestGrowAndShrink(t *testing.T) {
 	})
 
 	step("of two runs that each remove a host, the second is refused", func(t *testing.T) {
-		// The test plays the first, which has the Lease and marks cp1 as left.
+		// The test acts as another leave, which holds the Lease and marks cp1 as left.
 		setHolder := func(holder string) {
 			labtest.Kubectl(t, `-n kube-system patch lease installer-etcd -p '{"spec": {"holderIdentity": "`+
 				holder+`", "leaseDurationSeconds": 600}}'`)
@@ -307,9 +307,9 @@ func TestGrowAndShrink(t *testing.T) {
 
 func TestInstall(t *testing.T) {
 	t.Parallel()
-	hosts := labtest.Blanks(t, "founder", "follower")
-	founder, follower := hosts[0], hosts[1]
-	founder.ImportImages(t)
+	hosts := labtest.Blanks(t, "initial", "follower")
+	initial, follower := hosts[0], hosts[1]
+	initial.ImportImages(t)
 	dir := t.TempDir()
 	write := func(name string, content []byte) string {
 		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
@@ -334,25 +334,25 @@ spec:
 {apiVersion: example.com/v1, kind: Pool, metadata: {name: main}}
 `))
 	kubeconfig := filepath.Join(dir, "new", "admin.conf")
-	two := inventory(t, follower, founder)
+	two := inventory(t, follower, initial)
 	install := []string{"install", "-i", two, "--kubeconfig", kubeconfig, "--apply", manifest}
 
 	t.Run("a host with k3s is refused", func(t *testing.T) {
-		founder.Sh(t, "mkdir -p /var/lib/rancher/k3s/server")
-		defer founder.Sh(t, "rm -r /var/lib/rancher")
-		labtest.WantFailure(t, labtest.Report(t, 2, append(install, "--check")...), "founder", "other-cluster", "k3s")
+		initial.Sh(t, "mkdir -p /var/lib/rancher/k3s/server")
+		defer initial.Sh(t, "rm -r /var/lib/rancher")
+		labtest.WantFailure(t, labtest.Report(t, 2, append(install, "--check")...), "initial", "other-cluster", "k3s")
 	})
-	before := founder.Fingerprint(t)
+	before := initial.Fingerprint(t)
 	if r := labtest.Report(t, 1, "install", "-i", two); r.Error.Code != "other-cluster" { // $KUBECONFIG is the lab's
 		t.Errorf("error %+v, want other-cluster", r.Error)
 	}
 	labtest.Report(t, 1, "install", "-i", two, "--kubeconfig", two)
-	outage := inventory(t, follower, founder, &labtest.Host{Name: "silent", IP: labtest.UnusedIP(t)})
-	r := labtest.Report(t, 2, "install", "-i", outage, "-l", "founder",
+	outage := inventory(t, follower, initial, &labtest.Host{Name: "silent", IP: labtest.UnusedIP(t)})
+	r := labtest.Report(t, 2, "install", "-i", outage, "-l", "initial",
 		"--kubeconfig", kubeconfig, "--connect-timeout", "5s")
-	labtest.WantFailure(t, r, "founder", "task-failed", "silent could not be inspected")
+	labtest.WantFailure(t, r, "initial", "task-failed", "silent could not be inspected")
 	t.Run("several hosts need an endpoint", func(t *testing.T) {
-		several := inventory(t, follower, founder, labtest.Blank(t, "second"))
+		several := inventory(t, follower, initial, labtest.Blank(t, "second"))
 		for _, mode := range []string{"--check", "--check=false"} {
 			r := labtest.Report(t, 1, "install", "-i", several, "--kubeconfig", kubeconfig, mode)
 			if !strings.Contains(r.Error.Message, "no cluster_endpoint") {
@@ -360,18 +360,18 @@ spec:
 			}
 		}
 	})
-	if !labtest.Report(t, 0, append(install, "--check")...).Changed || founder.Fingerprint(t) != before {
+	if !labtest.Report(t, 0, append(install, "--check")...).Changed || initial.Fingerprint(t) != before {
 		t.Error("--check showed no plan, or the host was touched")
 	}
 
 	killed := labtest.Start(t, append(install, "-v")...)
 	killed.AwaitLog(t, "look for a cluster")
 	labtest.Eventually(t, time.Minute, func() error {
-		_, err := founder.TrySh("test -e /etc/kubernetes/manifests/kube-apiserver.yaml")
+		_, err := initial.TrySh("test -e /etc/kubernetes/manifests/kube-apiserver.yaml")
 		return err
 	})
 	killed.Kill()
-	founder.Sh(t, "pkill -KILL -x kubeadm || true")
+	initial.Sh(t, "pkill -KILL -x kubeadm || true")
 
 	mark := write("mark.yaml", []byte("[{hosts: all, gather_facts: false, tasks: [{shell: 'echo ran >>/root/mark'}]}]"))
 	labtest.Report(t, 0, append(install, "--pki-dir", dir, "--pre", mark, "--post", mark)...)
@@ -386,7 +386,7 @@ spec:
 	if got := follower.Sh(t, "cat /etc/kubernetes/pki/ca.crt"); got != strings.TrimSpace(string(ca)) {
 		t.Errorf("the cluster's CA is not the one given:\n%s", got)
 	}
-	founder.Sh(t, `export KUBECONFIG=/etc/kubernetes/admin.conf; kubectl get pool main
+	initial.Sh(t, `export KUBECONFIG=/etc/kubernetes/admin.conf; kubectl get pool main
 		kubectl -n kube-system get configmap kubeadm-config -o yaml | grep 'clusterName: tested'
 		test -z "$(kubectl -n kube-system get secrets -o yaml | grep usage-bootstrap-authentication)"`)
 	labtest.Report(t, 0, "status", "--kubeconfig", kubeconfig, "-i", two)
@@ -394,15 +394,15 @@ spec:
 
 	t.Run("another manager's field is taken only by consent", func(t *testing.T) {
 		const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf "
-		founder.Sh(t, kubectl+"create configmap shared --from-literal owner=them")
+		initial.Sh(t, kubectl+"create configmap shared --from-literal owner=them")
 		overlapping := append(slices.Clone(install), "--apply", write("shared.yaml", []byte(
 			"{apiVersion: v1, kind: ConfigMap, metadata: {name: first}}\n---\n"+
 				"{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {owner: us}}")))
-		labtest.WantFailure(t, labtest.Report(t, 2, overlapping...), "founder",
+		labtest.WantFailure(t, labtest.Report(t, 2, overlapping...), "initial",
 			"task-failed", "shared", ".data.owner", "kubectl-create", "--force-conflicts")
-		founder.Sh(t, "! "+kubectl+"get configmap first")
+		initial.Sh(t, "! "+kubectl+"get configmap first")
 		labtest.Report(t, 0, append(overlapping, "--force-conflicts")...)
-		founder.Sh(t, kubectl+"get configmap shared -o yaml | grep 'owner: us'")
+		initial.Sh(t, kubectl+"get configmap shared -o yaml | grep 'owner: us'")
 	})
 
 	// With the cluster there, another cluster's kubeconfig must not draw the workers to that one.

@@ -53,7 +53,7 @@ func TestSixHostsBrokenSixWays(t *testing.T) {
 	}
 	inventory := labtest.Inventory(t, entries)
 	untouched(t, func() {
-		// Were any left to the timeout, the test's own would end it first.
+		// Each must fail fast: if one waited for --timeout, the test would time out first.
 		r := labtest.Report(t, 2, "join", "-i", inventory, "--timeout", "2h", "--connect-timeout", "2h")
 		for i, h := range hosts {
 			labtest.WantFailure(t, r, h.Name, cases[i].code, cases[i].mention)

@@ -15,7 +15,7 @@ import (
 	"github.com/installer/installer/internal/testkit/labtest"
 )
 
-// Each breakage is repaired while the Node still says Ready, so none may be taken at its word.
+// Each breakage is repaired while the Node still says Ready, so join must not trust Ready.
 func TestRepairs(t *testing.T) {
 	t.Parallel()
 	h, inventory := joined(t, "patient")

@@ -59,7 +59,7 @@ func TestPreAndPost(t *testing.T) {
 	want(t, first, log, "pre")
 	want(t, foreign, log, "")
 
-	// What is owed to a cordoned node waits.
+	// A cordoned node's pending --post playbooks wait.
 	labtest.Kubectl(t, "cordon first")
 	labtest.WantIdle(t, append(all, "--limit", "first")...)
 	labtest.Kubectl(t, "uncordon first")

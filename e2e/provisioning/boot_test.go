@@ -78,7 +78,8 @@ func TestIgnitionFetchesARole(t *testing.T) {
 	labtest.Start(t, "approve", "--watch", "-i", inventory)
 	pointer := s.pointer(t, "--role", "worker")
 
-	// The stranger asks first, so that the approver has passed it over by the time the other is in.
+	// The unlisted host asks first, so that the approver has seen and ignored it by the time the listed one has
+	// joined.
 	unlisted.RunIgnition(t, pointer)
 	var asked []certsv1.CertificateSigningRequest
 	labtest.Eventually(t, time.Minute, func() error {

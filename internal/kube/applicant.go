@@ -23,9 +23,9 @@ import (
 	"github.com/installer/installer/internal/model/observed"
 )
 
-// Applicant is a host's way into the cluster, from a bootstrap kubeconfig.
+// Applicant connects to the cluster as a host that has yet to join, with its bootstrap kubeconfig.
 type Applicant struct {
-	// Info has the CA alone: a bootstrap credential may read nothing.
+	// Info holds only the server and its CA, because a bootstrap credential may not read the rest.
 	Info   *observed.Cluster
 	config *rest.Config
 }
@@ -156,8 +156,8 @@ func (c *Client) WatchAsHost(startup context.Context, node string) (*View, error
 	return v.start(startup, c, mirrors)
 }
 
-// NodeConfigAsNode is NodeConfig for a node, which is refused a ConfigMap that does not exist just
-// as one that it may not read. Refused kubelet-config, it takes the default.
+// NodeConfigAsNode is NodeConfig with a node's rights. The API answers a node Forbidden for a ConfigMap that does
+// not exist too, so a forbidden kubelet-config counts as missing, and the defaults apply.
 func (c *Client) NodeConfigAsNode(
 	ctx context.Context, info *observed.Cluster, extra string,
 ) (nodeconfig.Cluster, error) {

@@ -20,8 +20,8 @@ import (
 	"github.com/installer/installer/internal/base/textfile"
 )
 
-// kindPatience is how long a kind may be unknown: the manifest before may just have defined it.
-const kindPatience = 15 * time.Second
+// kindTimeout is how long to wait for the API to serve a kind, as an earlier manifest may just have defined it.
+const kindTimeout = 15 * time.Second
 
 // ReadManifests reads the objects in YAML or JSON files. Its error is a *problem.List.
 func ReadManifests(paths []string) ([]*unstructured.Unstructured, error) {
@@ -82,7 +82,7 @@ func (c *Client) Apply(
 	trial := applier{Client: c, dynamic: client, check: true, force: force}
 	var conflicts []string
 	for _, object := range objects {
-		// Any other error may be mended by an object before this one, or else comes again below.
+		// Look only for conflicts. Applying an earlier object may cure any other error; if not, it recurs below.
 		_, err := trial.apply(ctx, object.DeepCopy(), describe(object))
 		if apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict) {
 			conflicts = append(conflicts, err.Error())
@@ -153,7 +153,7 @@ func (a applier) resourceOf(
 	ctx context.Context, object *unstructured.Unstructured, what string,
 ) (dynamic.ResourceInterface, error) {
 	kind := object.GroupVersionKind()
-	for deadline := time.Now().Add(kindPatience); ; time.Sleep(250 * time.Millisecond) {
+	for deadline := time.Now().Add(kindTimeout); ; time.Sleep(250 * time.Millisecond) {
 		var served metav1.APIResourceList
 		err := a.do(ctx, "apply "+what, func(ctx context.Context) error {
 			return a.api.core.Get().AbsPath(apiPath(kind.GroupVersion()), kind.Group, kind.Version).

@@ -1,5 +1,6 @@
-// Package kube is everything that installer asks of the Kubernetes API. Every call rides out
-// transient errors until its context ends, and fails with a code for the report.
+// Package kube is everything that installer asks of the Kubernetes API: a small typed Client, the View that watches
+// Nodes, CSRs and node records, Leases, and the drain. A Client's calls retry transient errors until their context
+// ends, and fail with a code for the report.
 package kube
 
 import (
@@ -34,7 +35,7 @@ type Client struct {
 	dryRun bool
 }
 
-// connection is what a client shares with its DryRun twin.
+// connection is the state that a Client shares with the one that DryRun returns.
 type connection struct {
 	api    *api
 	config *rest.Config
@@ -108,8 +109,8 @@ func (c *Client) Server() string { return c.config.Host }
 // Now is the time by the API server's clock, which is the one that judges tokens and certificates.
 func (c *Client) Now() time.Time { return time.Now().Add(time.Duration(c.clockOffset.Load())) }
 
-// LostWithin reports whether the API failed to answer in the last while. Its controllers and the
-// kubelets then need time to come back too, so their silence proves nothing.
+// LostWithin reports whether the API failed to answer in the last d. After an outage its controllers and the
+// kubelets need time to come back too, so a caller should not yet blame them for being late.
 func (c *Client) LostWithin(d time.Duration) bool {
 	at := c.lostAt.Load()
 	return at != nil && time.Since(*at) < d
@@ -139,7 +140,8 @@ func (o observer) RoundTrip(request *http.Request) (*http.Response, error) {
 		leaf := response.TLS.PeerCertificates[0]
 		o.client.serverSANs.Store(new(csr.SANs(leaf.DNSNames, leaf.IPAddresses)))
 	}
-	// Date is cut to a second, so a smaller difference is noise. A proxied answer has a kubelet's date.
+	// The Date header has whole seconds, so a smaller difference is noise. Only /version counts, because an answer
+	// proxied from a kubelet carries that kubelet's date.
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil && request.URL.Path == "/version" {
 		if date.Before(sent.Add(-2*time.Second)) || date.After(time.Now().Add(time.Second)) {
 			o.client.clockOffset.Store(int64(time.Until(date)))

@@ -50,7 +50,7 @@ func (c *Client) Drain(ctx context.Context, node string, pods []corev1.Pod, kube
 	})
 }
 
-// untilClear tries until nothing is in the way. When time is up, it fails with what last was.
+// untilClear calls try until it reports no obstacle. If ctx ends first, the failure lists the last obstacles seen.
 func untilClear(ctx context.Context, remedy string, try func() (obstacles []string, err error)) error {
 	var obstacles []string
 	for {
@@ -115,7 +115,8 @@ func (c *Client) evict(ctx context.Context, pod corev1.Pod) (refusal string, err
 		case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause),
 			err != nil && strings.Contains(err.Error(), "PodDisruptionBudget"):
 			refusal = err.Error()
-		case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err): // else it has gone, or been replaced
+		// those two mean that the pod has gone, or been replaced
+		case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
 			return err
 		}
 		return nil

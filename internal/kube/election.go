@@ -12,17 +12,19 @@ import (
 
 const (
 	leaseDuration = 15 * time.Second
-	// renewDeadline is shorter, so that a holder who is cut off stops before anyone else can start.
+	// renewDeadline is shorter than leaseDuration, so that a holder that cannot reach the API stops work before
+	// anyone else can take the Lease.
 	renewDeadline = 10 * time.Second
 	renewPeriod   = time.Second
 )
 
-// election follows the protocol of client-go's leaderelection package, which imports every API group.
+// election follows the protocol of client-go's leaderelection package. We do not use that package because it
+// imports every API group.
 type election struct {
 	api            *api
 	name, identity string
-	// version is the Lease's as last read, and seenAt when it was first read so. Another's Lease
-	// expires by our clock alone, as theirs may differ.
+	// version is the Lease's resourceVersion as last read, and seenAt is when we first saw it. Another holder's
+	// Lease expires by our clock, not by its renewTime, because that holder's clock may be wrong.
 	version string
 	seenAt  time.Time
 }
@@ -91,7 +93,7 @@ func (e *election) try(ctx context.Context) (held bool, err error) {
 func (e *election) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
-	_ = retryOnRace(func() error { // failing that, it expires
+	_ = retryOnRace(func() error { // if this fails, the Lease still expires
 		lease, err := e.api.leases(Namespace).Get(ctx, e.name, metav1.GetOptions{})
 		if err != nil || holderOf(lease) != e.identity {
 			return err

@@ -19,7 +19,7 @@ import (
 	"github.com/installer/installer/internal/model/observed"
 )
 
-// Info reads the cluster's CA and addresses. It follows Version.
+// Info reads the cluster's CA and addresses. Call Version first: its request shows us the server's certificate.
 func (c *Client) Info(ctx context.Context, serverVersion *version.Version) (*observed.Cluster, error) {
 	info := &observed.Cluster{Server: c.Server(), Version: serverVersion}
 	if sans := c.serverSANs.Load(); sans != nil {
@@ -49,7 +49,7 @@ func (c *Client) Version(ctx context.Context) (*version.Version, error) {
 		return nil, failure.From(err, failure.APIUnreachable)
 	}
 	var answer versioninfo.Info
-	_ = json.Unmarshal(body, &answer) // anything else has no version
+	_ = json.Unmarshal(body, &answer) // an answer that is not JSON fails below, for having no version
 	parsed, err := version.ParseGeneric(answer.GitVersion)
 	if err != nil {
 		return nil, failure.New(failure.APIUnreachable, c.Server()+" does not answer as a Kubernetes API",

@@ -11,8 +11,8 @@ import (
 	"github.com/installer/installer/internal/base/failure"
 )
 
-// Lease keeps other runs, on any machine, from one kind of work. The hosts of one run share it:
-// it is taken for the first that needs it, and given back after the last.
+// Lease is a cluster-wide lock: it keeps other runs, on any machine, from doing one kind of work at the same time.
+// The hosts of one run share it: it is taken for the first that needs it, and released after the last.
 type Lease struct {
 	client *Client
 	name   string
@@ -21,13 +21,13 @@ type Lease struct {
 	current *term
 }
 
-// term is one spell of holding the Lease, or of waiting to.
+// term is one attempt to win the Lease, and then the time for which it is held.
 type term struct {
 	users int
 	won   chan struct{}
-	// lasts ends once the election is over, and end asks for that.
-	lasts context.Context
-	end   context.CancelFunc
+	// active ends when the Lease has been lost or released. end releases it, or stops waiting for it.
+	active context.Context
+	end    context.CancelFunc
 }
 
 // Lease returns the Lease with a name. It is created at first use.
@@ -46,22 +46,22 @@ func (l *Lease) Acquire(ctx context.Context, limit time.Duration) (held context.
 			Namespace, l.name)))
 	defer cancel()
 	for {
-		// The election retries a refusal for ever, so look for one first.
+		// The election would retry a forbidden request for ever, so check our rights first.
 		if err := l.client.CheckRights(ctx, l.rights()); err != nil {
 			return nil, nil, err
 		}
-		t := l.join(ctx)
+		t := l.addUser(ctx)
 		select {
 		case <-t.won:
-			held, end := context.WithCancel(t.lasts)
+			held, end := context.WithCancel(t.active)
 			return held, sync.OnceFunc(func() {
 				end()
-				l.leave(t)
+				l.removeUser(t)
 			}), nil
-		case <-t.lasts.Done():
-			l.leave(t)
+		case <-t.active.Done():
+			l.removeUser(t)
 		case <-ctx.Done():
-			l.leave(t)
+			l.removeUser(t)
 			return nil, nil, context.Cause(ctx)
 		}
 	}
@@ -79,9 +79,9 @@ func (l *Lease) Lead(ctx context.Context, work func(context.Context) error) erro
 		if err := l.client.CheckRights(ctx, l.rights()); err != nil && ctx.Err() == nil {
 			return err
 		}
-		t := l.join(ctx)
-		err := t.during(ctx, work)
-		l.leave(t)
+		t := l.addUser(ctx)
+		err := t.whileHeld(ctx, work)
+		l.removeUser(t)
 		if err != nil {
 			return err
 		}
@@ -89,11 +89,12 @@ func (l *Lease) Lead(ctx context.Context, work func(context.Context) error) erro
 	return nil
 }
 
-// during runs work once the term is won, for as long as it lasts. Being cut short is no failure.
-func (t *term) during(ctx context.Context, work func(context.Context) error) error {
+// whileHeld runs work once the Lease is won, and cancels it if the Lease is lost. It ignores the error of work that
+// was cancelled.
+func (t *term) whileHeld(ctx context.Context, work func(context.Context) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	defer context.AfterFunc(t.lasts, stop)()
+	defer context.AfterFunc(t.active, stop)()
 	select {
 	case <-t.won:
 		if err := work(ctx); ctx.Err() == nil {
@@ -110,29 +111,29 @@ func (l *Lease) rights() []Right {
 	return rights
 }
 
-func (l *Lease) join(ctx context.Context) *term {
+func (l *Lease) addUser(ctx context.Context) *term {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.current == nil || l.current.lasts.Err() != nil {
-		l.current = l.begin(ctx)
+	if l.current == nil || l.current.active.Err() != nil {
+		l.current = l.startTerm(ctx)
 	}
 	l.current.users++
 	return l.current
 }
 
-func (l *Lease) leave(t *term) {
+func (l *Lease) removeUser(t *term) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if t.users--; t.users == 0 {
 		t.end()
-		<-t.lasts.Done()
+		<-t.active.Done()
 	}
 }
 
-func (l *Lease) begin(ctx context.Context) *term {
-	lasts, over := context.WithCancel(context.WithoutCancel(ctx))
-	t := &term{won: make(chan struct{}), lasts: lasts}
-	machine, _ := os.Hostname() // only for whoever reads the Lease
+func (l *Lease) startTerm(ctx context.Context) *term {
+	active, over := context.WithCancel(context.WithoutCancel(ctx))
+	t := &term{won: make(chan struct{}), active: active}
+	machine, _ := os.Hostname() // only helps a person to see who holds the Lease
 	e := &election{api: l.client.api, name: l.name, identity: machine + "_" + rand.Text()}
 	ctx, t.end = context.WithCancel(context.WithoutCancel(ctx))
 	go func() {

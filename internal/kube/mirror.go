@@ -81,7 +81,7 @@ func (m *mirror) follow(ctx context.Context) error {
 
 func (m *mirror) watchUntilClosed(ctx context.Context) error {
 	stream, err := fetch(ctx, m.client, "watch "+m.resource, func(context.Context) (watch.Interface, error) {
-		// Under ctx, because the stream outlives the attempt.
+		// The stream must outlive this attempt and its timeout, so it gets the outer ctx.
 		return m.watch(ctx,
 			metav1.ListOptions{LabelSelector: m.selector, ResourceVersion: m.version, AllowWatchBookmarks: true})
 	})

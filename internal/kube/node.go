@@ -45,7 +45,8 @@ func (c *Client) UpdateNode(ctx context.Context, name string, change func(*corev
 		}
 		after := before.DeepCopy()
 		change(after)
-		// The version makes the patch conditional: taints are one list, which others write too.
+		// Clearing this puts the resourceVersion in the patch, so that it fails if the Node has changed. A patch
+		// replaces the whole list of taints, which others write too.
 		before.ResourceVersion = ""
 		patch, err := patchBetween(before, after)
 		if err != nil {

@@ -15,7 +15,8 @@ import (
 	"github.com/installer/installer/internal/model/csr"
 )
 
-// A token's Secret is a stored format. The node's name is an annotation, as a label is too short for it.
+// Later releases read these, so they must not change. The node's name is an annotation, because a label's value is
+// too short for it.
 const (
 	tokenLabel     = prefix + "token"
 	nodeAnnotation = prefix + "node"
@@ -26,8 +27,8 @@ type TokenRequest struct {
 	// Token is the whole text, from NewToken, and Node the one name that it is good for.
 	Token, Node string
 	TTL         time.Duration
-	// HandedOut marks a token that leaves the run, in a kubeconfig or a rendered config. It lives
-	// until it expires, whereas one for a join is swept by any later run.
+	// HandedOut marks a token that is given out in a kubeconfig or a rendered config. It lives until it expires,
+	// whereas any later run may delete a token that was made for a join.
 	HandedOut bool
 	// ControlPlane adds the group that may read what `kubeadm join` reads.
 	ControlPlane bool
@@ -76,7 +77,7 @@ func (c *Client) CreateToken(ctx context.Context, request TokenRequest) error {
 	sent := false
 	return c.write(ctx, "create a bootstrap token", func(ctx context.Context) error {
 		_, err := c.api.secrets(Namespace).Create(ctx, secret, metav1.CreateOptions{})
-		if sent && apierrors.IsAlreadyExists(err) { // only the answer was lost
+		if sent && apierrors.IsAlreadyExists(err) { // an earlier attempt worked, and its answer was lost
 			return nil
 		}
 		sent = true

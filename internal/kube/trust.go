@@ -35,7 +35,7 @@ func (c *Client) readCA(ctx context.Context, info *observed.Cluster) error {
 		info.CA = c.config.CAData
 	}
 	if len(info.CA) == 0 {
-		info.CA, _ = os.ReadFile(c.config.CAFile) // an unreadable one was refused with the kubeconfig
+		info.CA, _ = os.ReadFile(c.config.CAFile) // New has already refused an unreadable file
 	}
 	if info.CACerts = observed.Certificates(info.CA); len(info.CACerts) == 0 {
 		return failure.New(failure.Usage, "neither the cluster nor the kubeconfig gives the cluster's CA certificate",

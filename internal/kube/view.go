@@ -29,9 +29,9 @@ type View struct {
 	records    map[string]*observed.Record         // by ConfigMap name
 	csrs       map[string]map[string]*observed.CSR // by node, then by name
 	csrNodes   map[string]string                   // a CSR's node, by its name
-	reporters  index                               // the Nodes that report a name or address
-	pinners    index                               // the nodes whose records hold one
-	spellings  index                               // the names that CSRs ask for, by their stem
+	reporters  index                               // Node names, by each name or address that they report
+	pinners    index                               // node names, by each name or address in their records
+	spellings  index                               // the node names that CSRs ask for, by csr.Stem
 	lastIssued time.Time
 	err        error
 	waiters    map[string]chan struct{}
@@ -151,7 +151,7 @@ func (v *View) CSRs(node string) []*observed.CSR {
 	})
 }
 
-// NamesLike returns the names that CSRs ask for which are a node's, but for the spelling.
+// NamesLike returns the node names in CSRs that differ from node at most in spelling, such as its domain or case.
 func (v *View) NamesLike(node string) []string {
 	v.mu.RLock()
 	defer v.mu.RUnlock()

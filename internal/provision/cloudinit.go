@@ -32,7 +32,8 @@ func (c Config) CloudInit() ([]byte, error) {
 			files = append(files,
 				File{Path: ignition.UnitDir + "/" + unit.Name, Content: []byte(unit.Content), Mode: 0o644})
 		}
-		// These run during the boot, which a unit may be waiting for: to wait for the unit could deadlock.
+		// runcmd is part of the boot, and a unit may wait for the boot to finish. Without --no-block that could
+		// deadlock.
 		if unit.Enabled {
 			config.RunCmd = append(config.RunCmd, []string{"systemctl", "enable", unit.Name},
 				[]string{"systemctl", "restart", "--no-block", unit.Name})

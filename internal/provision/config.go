@@ -32,7 +32,7 @@ type Cluster struct {
 	CAHashes []string
 }
 
-// ReadCluster reads it. nodeConfig is --node-config.
+// ReadCluster reads the cluster's part of a config. nodeConfig is --node-config.
 func ReadCluster(ctx context.Context, client *kube.Client, nodeConfig string) (*Cluster, error) {
 	version, err := client.Version(ctx)
 	if err != nil {
@@ -104,7 +104,7 @@ func (p *Profile) node(c nodeconfig.Cluster) nodeconfig.Node {
 	node.RuntimeEndpoint = cmp.Or(spec.ExtraArgs["container-runtime-endpoint"],
 		nodeconfig.Overrides(c, node).RuntimeEndpoint(),
 		c.Kubelet.RuntimeEndpoint(), nodeconfig.DefaultRuntimeEndpoint)
-	// A host's unit has to be the one that join writes, so all of its labels are left to approve.
+	// A named host's unit must equal the one that join writes, which has no labels, so approve sets them instead.
 	if labels := kubeletLabels(spec.Labels); spec.Name == "" && len(labels) > 0 {
 		const flag = "node-labels"
 		if own := spec.ExtraArgs[flag]; own != "" {

@@ -104,8 +104,9 @@ func reviewShared(r *Request, body *x509.CertificateRequest, facts Facts) Verdic
 	return reviewAgainstRivals(r, body, facts)
 }
 
-// reviewAgainstRivals picks one of the requests that shared credentials made for a name. A kubelet
-// awaits only its newest, and approved ones count so that an older one can't follow it in.
+// reviewAgainstRivals approves at most one of the requests that shared credentials made for a name: the newest, as
+// a kubelet waits only for that. Approved requests count as rivals too, so that an older one is not approved after
+// a newer one.
 func reviewAgainstRivals(r *Request, body *x509.CertificateRequest, facts Facts) Verdict {
 	verdict := approve("it is the newest request of a shared credential for a free name")
 	var twoRequesters, warning string

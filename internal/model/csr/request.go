@@ -79,7 +79,7 @@ func Parse(object *certsv1.CertificateSigningRequest) *Request {
 	if body, err := r.parseBody(); err == nil {
 		r.Node, r.sans = NodeOf(body.Subject.CommonName), SANs(body.DNSNames, body.IPAddresses)
 	}
-	if r.Node == "" { // a node's malformed request is still that node's to answer for
+	if r.Node == "" { // so that a malformed request is reported under the node that sent it
 		r.Node = NodeOf(r.User)
 	}
 	return r

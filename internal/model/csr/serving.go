@@ -17,14 +17,14 @@ type ServingFacts struct {
 	Lookups *Lookups
 }
 
-// Host is what speaks for a host's owning a name or address.
+// Host lists the names and addresses that a host may own, by where we learned them.
 type Host struct {
 	ControlPlane bool
 	// Identity is its inventory name, node_name, node_ip and, unless shared, its ansible_host.
 	Identity []string
 	// Extra is its node_extra_sans.
 	Extra []string
-	// Pinned is what its record read from it at first join.
+	// Pinned is what was read from the host at its first join, and kept in its record.
 	Pinned []string
 	// Reported is its Node's status.addresses, under --trust-node-addresses.
 	Reported []string

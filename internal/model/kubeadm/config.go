@@ -20,7 +20,8 @@ import (
 
 // Paths on a control-plane host.
 const (
-	// WorkDir exists from before kubeadm runs until it has succeeded. It is a stored format.
+	// WorkDir exists from before kubeadm runs until it has succeeded. Later releases look for it, so it must not
+	// move.
 	WorkDir       = "/var/lib/installer/kubeadm"
 	ConfigPath    = WorkDir + "/config.yaml"
 	DiscoveryPath = WorkDir + "/discovery.conf"
@@ -87,7 +88,7 @@ func (h Host) JoinConfig() ([]byte, error) {
 	})
 }
 
-// Cluster is what `kubeadm init` needs besides.
+// Cluster is what `kubeadm init` needs in addition to Host.
 type Cluster struct {
 	Version string
 	// Endpoint is HOST:PORT.
@@ -104,7 +105,8 @@ func (h Host) InitConfig(cluster Cluster) ([]byte, error) {
 	}
 	ours := []Document{{
 		"kind": "InitConfiguration", "nodeRegistration": h.registration(), "localAPIEndpoint": h.localEndpoint(),
-		// kubeadm insists on a token. Its default is good for any node's name, for a day.
+		// kubeadm always creates a token. Its default would let anyone who has it join under any name for a day, so
+		// ask for a useless one.
 		"bootstrapTokens": []any{
 			map[string]any{"ttl": "1s", "groups": []string{"system:bootstrappers:installer:unused"}},
 		},

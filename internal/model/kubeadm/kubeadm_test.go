@@ -99,7 +99,7 @@ func TestReadPKI(t *testing.T) {
 
 func TestMarks(t *testing.T) {
 	const usual = "2 labels [node-role.kubernetes.io/control-plane:NoSchedule]"
-	for document, want := range map[string][2]string{ // for the founder, and for another host
+	for document, want := range map[string][2]string{ // for kubeadm init, and for kubeadm join
 		"{kind: ClusterConfiguration}":                                {usual, usual},
 		"{kind: InitConfiguration, nodeRegistration: {taints: []}}":   {"2 labels []", usual},
 		"{kind: InitConfiguration, nodeRegistration: {taints: null}}": {usual, usual},
@@ -109,14 +109,14 @@ func TestMarks(t *testing.T) {
 		"{kind: InitConfiguration, skipPhases: [mark-control-plane]}": {"0 labels []", usual},
 	} {
 		host := Host{Documents: []Document{must(nodeconfig.ParseSettings([]byte(document)))}}
-		for i, founder := range []bool{true, false} {
-			labels, taints, err := host.Marks(founder)
+		for i, runsInit := range []bool{true, false} {
+			labels, taints, err := host.Marks(runsInit)
 			var texts []string
 			for _, taint := range taints {
 				texts = append(texts, taint.ToString())
 			}
 			if got := fmt.Sprint(len(labels), " labels ", texts); err != nil || got != want[i] {
-				t.Errorf("%s, founder %t: got %s, %v; want %s", document, founder, got, err, want[i])
+				t.Errorf("%s, runsInit %t: got %s, %v; want %s", document, runsInit, got, err, want[i])
 			}
 		}
 	}

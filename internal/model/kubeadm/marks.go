@@ -10,11 +10,11 @@ import (
 
 const roleKey = "node-role.kubernetes.io/control-plane"
 
-// Marks returns the labels and taints that kubeadm gives the host's Node, by `init` for a founder
-// and otherwise by `join`. There are none if the user's documents skip that phase.
-func (h Host) Marks(founder bool) (labels map[string]string, taints []corev1.Taint, err error) {
+// Marks returns the labels and taints that kubeadm's mark-control-plane phase gives the host's Node: in `kubeadm
+// init` if runsInit, and otherwise in `kubeadm join`. There are none if the user's documents skip that phase.
+func (h Host) Marks(runsInit bool) (labels map[string]string, taints []corev1.Taint, err error) {
 	kind, phase := "JoinConfiguration", "control-plane-join/mark-control-plane"
-	if founder {
+	if runsInit {
 		kind, phase = "InitConfiguration", "mark-control-plane"
 	}
 	var config struct {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
-// Paths on a node. Those that are ours are a stored format: later releases must recognise them.
+// Paths on a node. Later releases must recognise our own files, so these must not change.
 const (
 	CAPath         = "/etc/kubernetes/pki/ca.crt"
 	KubeconfigPath = "/etc/kubernetes/kubelet.conf"
@@ -87,7 +87,7 @@ func Render(cluster Cluster, node Node) []File {
 	if len(node.Taints) > 0 {
 		taints["registerWithTaints"] = node.Taints
 	}
-	// The order matters to a host that loses power half-way: the unit names the others.
+	// The unit's drop-in refers to the other files. It comes after them, in case the host loses power half-way.
 	return []File{
 		{Path: CAPath, Content: cluster.CA, Mode: 0o644, Live: true},
 		{Path: ConfigPath, Content: Base(cluster, node).document(), Mode: 0o644, Seed: true, Live: true},
@@ -130,7 +130,8 @@ func Base(cluster Cluster, node Node) Settings {
 		base = defaults(cluster, node)
 	}
 	local := Settings{runtimeEndpointKey: node.RuntimeEndpoint}
-	// Pods can't use systemd-resolved's stub on loopback, and other hosts lack its real list.
+	// Pods can't reach systemd-resolved's stub on loopback, so a host that runs it uses this list of the real
+	// servers. On other hosts the file does not exist.
 	const resolvedList = "/run/systemd/resolve/resolv.conf"
 	switch resolvConf, set := base["resolvConf"]; {
 	case node.SystemdResolved && !set:

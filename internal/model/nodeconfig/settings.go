@@ -67,7 +67,7 @@ func (s Settings) RuntimeEndpoint() string { return s.Text(runtimeEndpointKey) }
 // Mistakes lists the keys that the kubelet would silently ignore, and a value that it would reject.
 func (s Settings) Mistakes() []string { return s.mistakes(true) }
 
-// Errors is Mistakes less the keys that are unlike any that we know, and so may be a newer kubelet's.
+// Errors is like Mistakes, but allows a key that resembles none we know: a newer kubelet may have added it.
 func (s Settings) Errors() []string { return s.mistakes(false) }
 
 func (s Settings) mistakes(evenUnfamiliar bool) []string {

@@ -53,8 +53,8 @@ ExecStart=%s
 // unitFlag finds the flags that unit puts on lines of their own.
 var unitFlag = regexp.MustCompile(`(?m)^  "?(--[^= ]+)=`)
 
-// LostFlags lists those in our drop-in, as found on a host, that the node's would lack. The labels in a
-// role's config are no loss: they count only when the Node registers.
+// LostFlags lists the flags in our drop-in, as found on a host, that rewriting it for node would drop. Dropping
+// --node-labels loses nothing, as the kubelet reads it only when the Node registers.
 func LostFlags(found []byte, node Node) (lost []string) {
 	kept := unitFlag.FindAllSubmatch(unit(node), -1)
 	for _, flag := range unitFlag.FindAllSubmatch(found, -1) {

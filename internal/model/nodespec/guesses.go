@@ -31,7 +31,8 @@ func namesWorkers(hosts []*inventory.Host, vars Variables) bool {
 	})
 }
 
-// checkWorkersAreNamed is for an inventory with no role group, whose hosts differ: some may be databases.
+// checkWorkersAreNamed refuses an inventory that has several groups and does not say which hosts are workers: some
+// might be databases.
 func checkWorkersAreNamed(specs []*Spec, problems *problem.List) {
 	unnamed := slices.IndexFunc(specs, func(spec *Spec) bool { return spec.Role == NoRole })
 	if unnamed < 0 || slices.ContainsFunc(specs, func(spec *Spec) bool { return spec.Role == Worker }) {
@@ -49,8 +50,8 @@ func checkWorkersAreNamed(specs []*Spec, problems *problem.List) {
 		strings.Join(groups[:min(len(groups), 10)], ", "))
 }
 
-// checkGroups finds those that are nearly a role's, and so give none. One typo is a mistake, unless
-// the role has a group too. Two are only worth a warning, as "brokers" is that far from "workers".
+// checkGroups finds groups whose names look like a misspelt role group, and so give no role. One typo is an error,
+// unless the role has a correctly named group too. Two are only a warning, as "brokers" is that far from "workers".
 func checkGroups(
 	inv *inventory.Inventory, specs map[*inventory.Host]*Spec, problems *problem.List,
 ) (warnings []string) {
@@ -70,7 +71,7 @@ func checkGroups(
 		roleHasGroup := slices.ContainsFunc(inv.Groups(),
 			func(other string) bool { return roleOf([]string{other}, NoRole) == role })
 		remedy := "add an empty group " + meant
-		if specs[hosts[astray]].Role == Worker { // which only a leave could undo
+		if specs[hosts[astray]].Role == Worker { // they would join as workers, which only leave could undo
 			roleHasGroup, remedy = false, "set node_role: worker for them"
 		}
 		if base.Typos(group, meant) > 1 || roleHasGroup {
@@ -86,7 +87,8 @@ func checkGroups(
 // otherWords are a typo away from one of our variables, but are common names in their own right.
 var otherWords = []string{"node_id", "node_vip", "node_ip4", "node_ip6"}
 
-// checkVariables finds those that are nearly ours, and so would leave a setting or a guard off.
+// checkVariables finds variables whose names look like a misspelling of ours, which would silently leave a setting
+// or a safety check off.
 func checkVariables(
 	specs []*Spec, vars Variables, extraVars *value.Map, more []string, problems *problem.List,
 ) (warnings []string) {

@@ -25,7 +25,8 @@ func (r *reader) spec(fallback Role) *Spec {
 	spec := &Spec{Host: r.host, Role: roleOf(r.host.Groups(), fallback), Address: csr.Canonical(r.host.Name())}
 	r.read("node_role", spec, readRole)
 	if spec.Role == NoRole {
-		r.problems = &problem.List{} // its address counts towards ownership, but its mistakes are not ours
+		// A host that is not a node still owns its address, but mistakes in its variables do not concern us.
+		r.problems = &problem.List{}
 	}
 	for _, variable := range []string{"ansible_ssh_host", "ansible_host"} {
 		r.read(variable, spec, func(r *reader, spec *Spec, v any) { spec.Address = csr.Canonical(r.text(v)) })

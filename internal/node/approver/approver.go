@@ -48,7 +48,7 @@ type listing struct {
 	spec    *nodespec.Spec
 	shared  csr.SharedPolicy
 	reviews map[types.UID]observed.Review
-	// changes counts the node's news, and reviewed is the count that the last review saw.
+	// changes counts the changes to the node's objects, and reviewed is its value when the last review began.
 	changes, reviewed int
 }
 
@@ -83,7 +83,7 @@ func (a *Approver) Close() {
 	a.stop()
 }
 
-// List starts reviewing a node's CSRs, or changes the terms.
+// List starts reviewing a node's CSRs. For a node that is listed already, it replaces the spec and the policy.
 func (a *Approver) List(node string, spec *nodespec.Spec, shared csr.SharedPolicy) {
 	a.mu.Lock()
 	if a.nodes[node] == nil {
@@ -167,7 +167,7 @@ func (a *Approver) reviewNode(ctx context.Context, node string) {
 	a.mu.Unlock()
 
 	requests := a.facts.View.CSRs(node)
-	reviews := a.lasting(before.reviews, requests)
+	reviews := a.keptApprovals(before.reviews, requests)
 	for _, request := range requests {
 		if _, approved := reviews[request.UID]; approved || request.State != csr.Pending || ctx.Err() != nil {
 			continue
@@ -190,8 +190,8 @@ func (a *Approver) reviewNode(ctx context.Context, node string) {
 	a.facts.View.Wake(node)
 }
 
-// lasting returns the approvals that were made. Every other review is made afresh each time.
-func (a *Approver) lasting(
+// keptApprovals returns the approvals that succeeded. Every other pending CSR is reviewed again each time.
+func (a *Approver) keptApprovals(
 	reviews map[types.UID]observed.Review, requests []*observed.CSR,
 ) map[types.UID]observed.Review {
 	kept := map[types.UID]observed.Review{}
@@ -204,7 +204,8 @@ func (a *Approver) lasting(
 	return kept
 }
 
-// decide reviews a request and acts on the verdict. It returns none if someone else got there first.
+// decide reviews a request, and approves it if it is good. made is false if the run ended, or if someone else
+// approved, denied or deleted the request first.
 func (a *Approver) decide(
 	ctx context.Context, request *observed.CSR, listed listing,
 ) (review observed.Review, made bool) {

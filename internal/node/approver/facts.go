@@ -36,7 +36,7 @@ func (f *Facts) gather(ctx context.Context, request *observed.CSR, listed listin
 	}
 	var err error
 	switch {
-	case record != nil && record.Unreadable != nil: // it may say that the node has left
+	case record != nil && record.Unreadable != nil: // refuse to guess: it might say that the node has left
 		err = record.Unreadable
 	case facts.Left:
 	case request.Kind == csr.Client:
@@ -76,7 +76,8 @@ func (f *Facts) forServing(
 		ControlPlane: spec.Role == nodespec.ControlPlane,
 		Identity:     spec.Identity(),
 		Extra:        spec.ExtraSANs,
-		// A node name that the inventory does not give came from the host, and is trusted no further.
+		// The node name may have come from the host rather than the inventory, so it is trusted only as far as the
+		// other names read from the host.
 		Pinned: append(record.Pinned, request.Node),
 	}
 	if spec.Bare {
@@ -124,7 +125,7 @@ func (f *Facts) API(ctx context.Context) (csr.API, error) {
 	})
 }
 
-// controlPlaneHosts counts by the inventory and by the cluster, as either may know of more.
+// controlPlaneHosts counts them in the inventory and in the cluster, and takes the larger number.
 func (f *Facts) controlPlaneHosts() int {
 	listed, labelled := 0, 0
 	for _, spec := range f.Roster.Specs {
@@ -157,7 +158,8 @@ func (f *Facts) lookUp(
 				return nil, err
 			}
 		}
-		// The endpoint is not the host's for being behind one of its extra names, as a virtual address would be.
+		// The API endpoint may be a virtual address, so a name in node_extra_sans that resolves to it does not make
+		// it the host's. Only the host's own names do.
 		if slices.Contains(resolvers, spec) &&
 			(!slices.Contains(api.Endpoints, san) || resolvesTo(ctx, spec.Identity(), san)) {
 			lookups.Resolved = append(lookups.Resolved, san)

@@ -11,8 +11,8 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-// unverifiedDir exists from before a config changes until the kubelet is seen to work with it. It
-// is a stored format; the scripts spell it out too.
+// unverifiedDir exists from before a config changes until the kubelet is seen to work with it. Later releases look
+// for it, and the scripts spell it out too, so it must not move.
 const unverifiedDir = "/var/lib/installer/unverified"
 
 // Begin marks the config as unverified. With keep, it saves the files at paths for Restore; without,

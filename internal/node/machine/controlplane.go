@@ -43,7 +43,7 @@ func HasEtcdData(ctx context.Context, host tasks.Host, dir string) (bool, error)
 
 // InitWasFinished reports whether a kubeadm init got to its last steps, or its cluster was put to use.
 func InitWasFinished(ctx context.Context, host tasks.Host, state *observed.Host, dataDir string) (bool, error) {
-	if state.Kubeconfig.Rotates() { // until then it has the certificate that kubeadm made inside it
+	if state.Kubeconfig.Rotates() { // kubeadm switches to the rotating certificate in its kubelet-finalize phase
 		return true, nil
 	}
 	found, err := probe(ctx, host, "in-use", kubeadm.DefaultDataDir, cmp.Or(dataDir, kubeadm.DefaultDataDir))
@@ -88,11 +88,12 @@ func sameKey(found, wanted []byte) bool {
 	return bytes.Equal(bytes.TrimSpace(found), bytes.TrimSpace(wanted))
 }
 
-// copiedList names the files that BeginKubeadm created, for Dismantle. It is a stored format: "SHA256 PATH" lines.
+// copiedList names the files that BeginKubeadm created, for Dismantle. Later releases read its "SHA256 PATH" lines.
 const copiedList = "/var/lib/installer/copied"
 
-// BeginKubeadm marks the machine as one that kubeadm has not finished with, and then writes
-// kubeadm's config and the files. The mark comes first, so that a later run knows those for ours to remove.
+// BeginKubeadm creates kubeadm.WorkDir, which marks the host as one that kubeadm has not finished with, and then
+// writes kubeadm's config and the files. The mark comes first, so that after an interruption the next run knows
+// that the files are ours to remove.
 func BeginKubeadm(
 	ctx context.Context, host tasks.Writer, layout observed.Layout, config []byte, files []nodeconfig.File,
 ) error {
@@ -114,13 +115,13 @@ func BeginKubeadm(
 	return nil
 }
 
-// EndKubeadm takes that mark away.
+// EndKubeadm removes the mark that BeginKubeadm made.
 func EndKubeadm(ctx context.Context, host tasks.Writer) error {
 	return command(ctx, host, "remove "+kubeadm.WorkDir,
 		tasks.Script(`rm -rf "$1" && { rmdir "${1%/*}" 2>/dev/null || true; }`, kubeadm.WorkDir).Args...)
 }
 
-// RunKubeadm runs kubeadm with the config from BeginKubeadm. Success takes the mark away.
+// RunKubeadm runs kubeadm with the config from BeginKubeadm, and on success removes its mark.
 func RunKubeadm(ctx context.Context, host tasks.Writer, args ...string) error {
 	run := script("kubeadm", append([]string{kubeadm.WorkDir}, args...)...)
 	run.Repeatable = false
@@ -182,8 +183,8 @@ func Dismantle(ctx context.Context, host tasks.Writer, layout observed.Layout) e
 	return err
 }
 
-// Reset takes a machine on which kubeadm did not finish back to blank. Unlike `kubeadm reset`, it
-// deletes through no mount, and leaves etcd's membership to a caller that can check it.
+// Reset makes a host on which kubeadm did not finish blank again. Unlike `kubeadm reset`, it never deletes files
+// inside a mounted volume, and it leaves etcd's membership to a caller that can check it.
 func Reset(ctx context.Context, host tasks.Writer, runtimeEndpoint string, layout observed.Layout) error {
 	if err := Stop(ctx, host, runtimeEndpoint); err != nil {
 		return err

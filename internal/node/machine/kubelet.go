@@ -61,8 +61,8 @@ func Enable(ctx context.Context, host tasks.Writer) error {
 	return command(ctx, host, "enable the kubelet", "systemctl", "enable", "--quiet", "kubelet")
 }
 
-// ReadJournal reads an invocation's log, or with no invocation the unit's. It is evidence, so what
-// can't be read is left out.
+// ReadJournal reads the log of one invocation of the kubelet, or with "" that of the whole unit. It only explains a
+// failure, so it leaves out what it can't read and returns no error.
 func ReadJournal(ctx context.Context, host tasks.Host, invocation string) observed.Journal {
 	// A process that exits at once is gone before journald can tag its lines with the invocation.
 	output, _ := host.Probe(ctx, tasks.Script(`

@@ -12,7 +12,7 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-// ReadPrerequisites examines a machine. apiName is the API's DNS name, or "" if it has none.
+// ReadPrerequisites reads what preflight checks. apiName is the API's DNS name, or "" if it has none.
 func ReadPrerequisites(
 	ctx context.Context, host tasks.Host, kubeletPath, runtimeEndpoint, apiName string,
 ) (*observed.Prerequisites, error) {

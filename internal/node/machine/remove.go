@@ -18,7 +18,7 @@ var (
 	unescapeMount = strings.NewReplacer(`\134`, `\`, `\040`, " ", `\011`, "\t", `\012`, "\n")
 )
 
-// ReadRemains examines a machine.
+// ReadRemains finds what leave has yet to stop, unmount or delete on a host.
 func ReadRemains(ctx context.Context, host tasks.Host) (*observed.Remains, error) {
 	found, err := probe(ctx, host, "remains",
 		nodeconfig.KubeconfigPath, nodeconfig.BootstrapPath, nodeconfig.CAPath,
@@ -59,8 +59,8 @@ func Stop(ctx context.Context, host tasks.Writer, runtimeEndpoint string) error 
 	return err
 }
 
-// Unmount unmounts everything below the kubelet's directory. One mount may hide another, so it
-// goes on for as long as it gets anywhere.
+// Unmount unmounts everything below the kubelet's directory. One mount may hide another, so it repeats until a pass
+// makes no progress.
 func Unmount(ctx context.Context, host tasks.Writer, remains *observed.Remains) error {
 	for mounts := remains.Mounts; len(mounts) > 0; {
 		output, err := host.Run(ctx, script("unmount", mounts...))

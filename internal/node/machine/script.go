@@ -1,5 +1,5 @@
-// Package machine reads and changes a node's machine: the shell scripts, and the parsing of what
-// they print. It makes no decisions.
+// Package machine reads and changes a host through its connection. It holds the shell scripts, and parses what they
+// print into the values of package observed. Its callers decide what to do.
 package machine
 
 import (
@@ -29,7 +29,7 @@ func script(name string, args ...string) tasks.Command {
 			code.WriteString(line)
 		}
 	}
-	command := hostcmd.Script(code.String(), args...) // each is written to be safe to repeat
+	command := hostcmd.Script(code.String(), args...) // every script is safe to run twice
 	command.Env = map[string]string{"LC_ALL": "C", "UNIT_PROPERTIES": unitProperties}
 	return command
 }

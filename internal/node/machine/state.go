@@ -84,7 +84,7 @@ func parseState(found hostcmd.Sections, keyInClientFile bool, now time.Time) (st
 		state.ClockOffset = time.Unix(clock, int64(time.Second/2)).Sub(now)
 	}
 	state.Config, _ = nodeconfig.ParseSettings(files[nodeconfig.ConfigPath].Content)
-	return state, whole || !state.Root // CheckRoot says why that could not read them
+	return state, whole || !state.Root // without root the files are unreadable, which CheckRoot reports
 }
 
 // parseAddresses reads `ip -o addr` or `hostname -I`, leaving out the interfaces that hold Services' addresses.

@@ -52,7 +52,7 @@ func (t *containerdTask) configure(ctx context.Context, host tasks.Host, needs N
 		return nil, err
 	}
 	base := before
-	if t.Fresh { // Debian's has containerd look for CNI plugins where no CNI puts them
+	if t.Fresh { // Debian's default config points containerd at a directory that no CNI installs into
 		base = nil
 	} else if works, err := containerdWorks(ctx, host, needs); works || err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func (t *containerdTask) configure(ctx context.Context, host tasks.Host, needs N
 	if !differs && !t.Fresh {
 		return nil, nil
 	}
-	// There is no diff, and a copy is root's alone: the file may hold a registry's password.
+	// The file may hold a registry's password, so we show no diff, and only root may read the backup.
 	var changes []tasks.Change
 	if len(before) > 0 {
 		changes = append(changes, write("save "+containerdBackup,
@@ -139,7 +139,7 @@ func editContainerdConfig(text []byte, systemd bool) (edited []byte, differs boo
 	options := descend(runtime, "options")
 	differs = differs || (options["SystemdCgroup"] == true) != systemd
 	options["SystemdCgroup"] = systemd
-	edited, err = file.with(append(path, "options"), "SystemdCgroup", fmt.Sprint(systemd)).saying(config, text)
+	edited, err = file.with(append(path, "options"), "SystemdCgroup", fmt.Sprint(systemd)).orRewritten(config, text)
 	return edited, differs, err
 }
 

@@ -22,7 +22,7 @@ type Needs struct {
 	AllowsSwap, ProtectsKernelDefaults bool
 }
 
-// Survey is what prepare.yaml goes by.
+// Survey is what a host has and lacks, which tells prepare.yaml what to do.
 type Survey struct {
 	// Programs are those that are missing or of another version.
 	Programs               []Program `json:"programs"`

@@ -87,9 +87,9 @@ func (t tomlText) without(name string, items []any) tomlText {
 	return append(edited, t[done:]...)
 }
 
-// saying returns the text if it means the config. Edits can miss, as in an inline table. Then the
-// config is written anew, below the old text as a comment.
-func (t tomlText) saying(config table, old []byte) ([]byte, error) {
+// orRewritten returns the edited text if it parses to config. An edit can miss, as in an inline table; then config
+// is encoded afresh, below the old text as a comment.
+func (t tomlText) orRewritten(config table, old []byte) ([]byte, error) {
 	var have table
 	if toml.Unmarshal(t, &have) == nil && reflect.DeepEqual(have, config) {
 		return t, nil

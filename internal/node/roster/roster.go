@@ -51,7 +51,7 @@ func New(specs []*nodespec.Spec, view *kube.View) *Roster {
 		}
 	}
 	for _, record := range view.Records() {
-		if spec := r.Recorded(record); spec != nil && r.outranks(record, spec, view) {
+		if spec := r.Recorded(record); spec != nil && r.prefersRecord(record, spec, view) {
 			r.Assign(spec, record.Node)
 		}
 	}
@@ -68,9 +68,9 @@ func (r *Roster) Recorded(record *observed.Record) *nodespec.Spec {
 	return nil
 }
 
-// outranks reports whether a host's record names its node better than the name it has so far: a
-// kubelet that has joined keeps its name, whatever the inventory says later.
-func (r *Roster) outranks(record *observed.Record, spec *nodespec.Spec, view *kube.View) bool {
+// prefersRecord reports whether to take the node name in a host's record over the one that it has so far. A kubelet
+// that has joined keeps its name, whatever the inventory says later.
+func (r *Roster) prefersRecord(record *observed.Record, spec *nodespec.Spec, view *kube.View) bool {
 	switch current := r.names[spec]; {
 	case current == "":
 		return true

@@ -9,7 +9,7 @@ import (
 	"github.com/installer/installer/internal/kube"
 )
 
-// This file is the table of rights. A new call to the API in internal/cluster needs a line here;
+// This file is the table of rights. A new call to the API in internal/kube needs a line here;
 // e2e/selfjoin runs each command with no more than its role.
 
 // role is a service account, installer-NAME, and what it may do.

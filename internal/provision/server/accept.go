@@ -34,8 +34,8 @@ func (f format) encode(config provision.Config) ([]byte, error) {
 	return config.Ignition(f.minor)
 }
 
-// negotiate picks the format that an Accept header likes best. Ignition names the newest spec that it
-// reads, and adds */*, which can't be taken at its word.
+// negotiate picks the format that an Accept header prefers. Ignition names the newest spec that it reads and then
+// adds */*, which we ignore because it can read nothing else.
 func negotiate(accept string) (chosen format, ok bool) {
 	newest := format{minor: provision.NewestSpec}
 	if strings.TrimSpace(accept) == "" {

@@ -16,7 +16,7 @@ import (
 	"github.com/installer/installer/internal/provision"
 )
 
-// clusterPeriod is how long one reading of the cluster serves.
+// clusterPeriod is how long the cluster's part of a config is cached.
 const clusterPeriod = 5 * time.Second
 
 // ErrLeft is the refusal of a host that was removed on purpose.
@@ -75,7 +75,8 @@ func (c *ClusterIssuer) Issue(ctx context.Context, profile *provision.Profile) (
 	return profile.Config(facts, token), nil
 }
 
-// checkFree keeps a host's secret, which outlives its first boot, from being a way to take over its node.
+// checkFree refuses a node that is running or has left. A host's secret outlives its first boot, and could
+// otherwise be used to take over its node.
 func (c *ClusterIssuer) checkFree(ctx context.Context, node string) error {
 	record, err := c.Client.Record(ctx, node)
 	if err != nil {
@@ -93,8 +94,8 @@ func (c *ClusterIssuer) checkFree(ctx context.Context, node string) error {
 	return err
 }
 
-// token mints one. A host's is a Secret in the cluster, so it is handed out again for the first half
-// of its life, and no more than two are valid at a time. A role's is stored nowhere.
+// token returns a bootstrap credential. A host's token is a Secret in the cluster, so it is reused for the first
+// half of its life, and no more than two are valid at a time. A role's token is stored nowhere, so each is new.
 func (c *ClusterIssuer) token(ctx context.Context, profile *provision.Profile) (string, error) {
 	if profile.Spec.Name == "" {
 		minted, err := profile.Mint(ctx, c.Client, c.TTL)

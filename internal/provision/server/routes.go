@@ -59,15 +59,15 @@ func (s *Server) serveConfig(w http.ResponseWriter, r *http.Request, subject pro
 	w.Header().Set("Cache-Control", "no-store")
 	accept := strings.Join(r.Header.Values("Accept"), ",")
 	if !s.limiter.allow(r.RemoteAddr) {
-		if strings.Contains(accept, ignition.MediaType) { // it fails the boot at a 429, and tries again at a 503
+		if strings.Contains(accept, ignition.MediaType) { // Ignition fails the boot at a 429, but retries a 503
 			refuse(w, http.StatusServiceUnavailable)
 		} else {
 			refuse(w, http.StatusTooManyRequests)
 		}
 		return
 	}
-	if !s.secrets.get().opens(subject, r.Header.Get("Authorization")) {
-		// The name is not logged: it is anyone's text, and may be a secret in the wrong place.
+	if !s.secrets.get().authorizes(subject, r.Header.Get("Authorization")) {
+		// The name is not logged: the client chose it, and may have put a secret there by mistake.
 		s.logf("%s: refused a request for a %s's config: no secret, or not the right one", r.RemoteAddr, subject.Kind)
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		refuse(w, http.StatusUnauthorized)
@@ -116,7 +116,7 @@ func statusOf(err error) int {
 	return http.StatusServiceUnavailable
 }
 
-// refuse gives no reason, which is for the log.
+// refuse tells the client no reason. That goes only to the log.
 func refuse(w http.ResponseWriter, status int) {
 	if status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests {
 		w.Header().Set("Retry-After", "5")

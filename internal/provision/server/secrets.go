@@ -49,7 +49,7 @@ func readSecrets(dir string) (secrets, error) {
 	found, holders := secrets{}, map[string]provision.Subject{}
 	var mistakes []error
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ".") { // as in a volume of Kubernetes
+		if strings.HasPrefix(entry.Name(), ".") { // such as ..data in a mounted Secret
 			continue
 		}
 		subject, secret, err := readEntry(dir, entry.Name())
@@ -79,9 +79,9 @@ func readEntry(dir, file string) (provision.Subject, string, error) {
 	return subject, secret, err
 }
 
-// opens reports whether an Authorization header has the subject's secret. It does the same work for
-// a subject that has none.
-func (s secrets) opens(subject provision.Subject, header string) bool {
+// authorizes reports whether an Authorization header has the subject's secret. It takes as long for a subject that
+// has none, so that timing does not show which subjects exist.
+func (s secrets) authorizes(subject provision.Subject, header string) bool {
 	scheme, secret, _ := strings.Cut(header, " ")
 	given := sha256.Sum256([]byte(strings.TrimSpace(secret)))
 	want, exists := s[subject]

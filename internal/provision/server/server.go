@@ -1,4 +1,5 @@
-// Package server serves hosts the configs that they boot with.
+// Package server is the HTTP server of installer serve. It gives a booting host that shows the right secret its
+// config from package provision, as Ignition or cloud-init.
 package server
 
 import (
@@ -53,7 +54,7 @@ type Server struct {
 // New reads and checks every file. It does not need the cluster.
 func New(options Options) (*Server, error) {
 	s := &Server{options: options, limiter: newLimiter()}
-	// A secret that can't be read opens nothing, as its file may have been removed to revoke it.
+	// An unreadable secret is dropped, not kept from the last reading: its file may have been removed to revoke it.
 	s.secrets.read = func(secrets) (secrets, error) { return readSecrets(options.SecretsDir) }
 	s.secrets.complain = func(err error) { s.logf("%v", err) }
 	s.catalog.read, s.catalog.complain = orLast(options.Catalog), s.keeping("inventory")

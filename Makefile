@@ -4,7 +4,8 @@ GOLANGCI_LINT ?= golangci-lint
 PREFIX ?= /usr/local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-# Every target uses the same flags, so that the dependencies are compiled once.
+# Every target uses the same flags, so that the dependencies are compiled once. The one exception is
+# the unit tests, for which lab/run-tests turns on cgo and the race detector.
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS 2>/dev/null)) -trimpath
 
@@ -23,13 +24,16 @@ manual: ## write the man pages and shell completions to bin/share
 install uninstall: ROOT = $(DESTDIR)$(if $(filter ~ ~/%,$(firstword $(PREFIX))),$(HOME)$(PREFIX:~%=%),$(PREFIX))
 
 # sudo often has no Go on its PATH; then this installs what `make` has built.
-install: $(if $(shell command -v go 2>/dev/null),all) ## install the binary, manuals and completions in PREFIX, below DESTDIR
-	@test -x bin/installer -a -d bin/share || { echo 'Go is not on PATH: run make as a user who has it, then make install again.' >&2; exit 1; }
+install: $(if $(shell command -v go 2>/dev/null),all)
+install: ## install the binary, manuals and completions in PREFIX, below DESTDIR
+	@test -x bin/installer -a -d bin/share || \
+		{ echo 'Go is not on PATH: run make as a user who has it, then make install again.' >&2; exit 1; }
 	umask 022 && mkdir -p "$(ROOT)/bin" && install -m 755 bin/installer "$(ROOT)/bin/installer"
 	@umask 022 && for file in bin/share/*/*/*; do \
 		to="$(ROOT)/$${file#bin/}"; mkdir -p "$${to%/*}" && install -m 644 "$$file" "$$to" || exit; \
 	done
-	umask 022 && mkdir -p "$(ROOT)/share/doc/installer/docs" && install -m 644 docs/*.md "$(ROOT)/share/doc/installer/docs"
+	umask 022 && mkdir -p "$(ROOT)/share/doc/installer/docs" && \
+		install -m 644 docs/*.md "$(ROOT)/share/doc/installer/docs"
 
 uninstall: ## remove what install put in PREFIX
 	rm -f "$(ROOT)"/bin/installer "$(ROOT)"/share/man/man1/installer.1 "$(ROOT)"/share/man/man1/installer-*.1 \
@@ -44,13 +48,14 @@ image: ## build dist/installer-image.tar, a container image named IMAGE; needs n
 	GOOS=linux go build -ldflags '-s -w -X main.version=$(VERSION)' -o dist/image/installer ./cmd/installer
 	GOOS= GOARCH= go run ./internal/tools/mkimage dist/image/installer '$(IMAGE)' dist/installer-image.tar
 
-test: ## run every test; those in the lab need root or sudo
+test: ## run every test, the unit tests under -race; those in the lab need root or sudo
 	@lab/run-tests
 
 lint: ## run go vet, golangci-lint and shellcheck
 	go vet -tags lab ./...
 	$(GOLANGCI_LINT) run ./...
-	shellcheck --external-sources --check-sourced lab/lab lab/as-root lab/build lab/demo lab/run-tests .ci/run packaging/dist bench/run
+	shellcheck --external-sources --check-sourced lab/lab lab/as-root lab/build lab/demo lab/run-tests \
+		.ci/run packaging/dist bench/run
 
 demo: ## join three hosts to a real cluster on this machine, then clean up; needs root or sudo
 	@lab/demo

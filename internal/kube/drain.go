@@ -31,6 +31,9 @@ func (c *Client) PodsToDrain(ctx context.Context, node string) ([]corev1.Pod, er
 // and their volumes detached. A dead kubelet never confirms either, so with one it waits only for the
 // evictions. No other pod is touched: the successor of one that tolerates the cordon may land here again.
 func (c *Client) Drain(ctx context.Context, node string, pods []corev1.Pod, kubeletAlive bool) error {
+	if c.dryRun { // no eviction is sent, so the pods would never go
+		return nil
+	}
 	err := untilClear(ctx, "make room for the pod elsewhere or relax its budget", func() ([]string, error) {
 		return c.evictAll(ctx, node, pods, kubeletAlive)
 	})
@@ -47,7 +50,7 @@ func (c *Client) Drain(ctx context.Context, node string, pods []corev1.Pod, kube
 	})
 }
 
-// untilClear tries until nothing is in the way. When time is up, it fails with what last was.
+// untilClear calls try until it reports no obstacle. If ctx ends first, the failure lists the last obstacles seen.
 func untilClear(ctx context.Context, remedy string, try func() (obstacles []string, err error)) error {
 	var obstacles []string
 	for {
@@ -69,7 +72,9 @@ func untilClear(ctx context.Context, remedy string, try func() (obstacles []stri
 }
 
 // evictAll asks once for each pod's eviction, and says what is still in the way.
-func (c *Client) evictAll(ctx context.Context, node string, only []corev1.Pod, kubeletAlive bool) (obstacles []string, err error) {
+func (c *Client) evictAll(
+	ctx context.Context, node string, only []corev1.Pod, kubeletAlive bool,
+) (obstacles []string, err error) {
 	pods, err := c.PodsToDrain(ctx, node)
 	if err != nil {
 		return nil, err
@@ -85,7 +90,8 @@ func (c *Client) evictAll(ctx context.Context, node string, only []corev1.Pod, k
 			}
 		}
 		if refusal != "" {
-			obstacles = append(obstacles, fmt.Sprintf("pod %s/%s can't be evicted: %s", pod.Namespace, pod.Name, refusal))
+			obstacles = append(obstacles,
+				fmt.Sprintf("pod %s/%s can't be evicted: %s", pod.Namespace, pod.Name, refusal))
 		} else if kubeletAlive {
 			obstacles = append(obstacles, fmt.Sprintf("pod %s/%s is still terminating", pod.Namespace, pod.Name))
 		}
@@ -106,9 +112,11 @@ func (c *Client) evict(ctx context.Context, pod corev1.Pod) (refusal string, err
 		switch cause, held := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); {
 		case held:
 			refusal = cause.Message
-		case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), err != nil && strings.Contains(err.Error(), "PodDisruptionBudget"):
+		case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause),
+			err != nil && strings.Contains(err.Error(), "PodDisruptionBudget"):
 			refusal = err.Error()
-		case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err): // else it has gone, or been replaced
+		// those two mean that the pod has gone, or been replaced
+		case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
 			return err
 		}
 		return nil

@@ -12,17 +12,19 @@ import (
 
 const (
 	leaseDuration = 15 * time.Second
-	// renewDeadline is shorter, so that a holder who is cut off stops before anyone else can start.
+	// renewDeadline is shorter than leaseDuration, so that a holder that cannot reach the API stops work before
+	// anyone else can take the Lease.
 	renewDeadline = 10 * time.Second
 	renewPeriod   = time.Second
 )
 
-// election follows the protocol of client-go's leaderelection package, which imports every API group.
+// election follows the protocol of client-go's leaderelection package. We do not use that package because it
+// imports every API group.
 type election struct {
 	api            *api
 	name, identity string
-	// version is the Lease's as last read, and seenAt when it was first read so. Another's Lease
-	// expires by our clock alone, as theirs may differ.
+	// version is the Lease's resourceVersion as last read, and seenAt is when we first saw it. Another holder's
+	// Lease expires by our clock, not by its renewTime, because that holder's clock may be wrong.
 	version string
 	seenAt  time.Time
 }
@@ -59,10 +61,14 @@ func (e *election) run(ctx context.Context, won func()) {
 // try takes or renews the Lease. It returns false and no error if another holds it.
 func (e *election) try(ctx context.Context) (held bool, err error) {
 	leases := e.api.leases(Namespace)
-	spec := coordinationv1.LeaseSpec{HolderIdentity: &e.identity, LeaseDurationSeconds: new(int32(leaseDuration / time.Second)), RenewTime: new(metav1.NowMicro())}
+	spec := coordinationv1.LeaseSpec{
+		HolderIdentity: &e.identity, LeaseDurationSeconds: new(int32(leaseDuration / time.Second)),
+		RenewTime: new(metav1.NowMicro()),
+	}
 	lease, err := leases.Get(ctx, e.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		_, err = leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.name}, Spec: spec}, metav1.CreateOptions{})
+		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.name}, Spec: spec}
+		_, err = leases.Create(ctx, lease, metav1.CreateOptions{})
 		return err == nil, err
 	} else if err != nil {
 		return false, err
@@ -78,7 +84,8 @@ func (e *election) try(ctx context.Context) (held bool, err error) {
 		return false, nil
 	}
 	lease.Spec = spec
-	_, err = leases.Update(ctx, lease, metav1.UpdateOptions{}) // of the version that was read, so only one contender wins
+	// The update names the resourceVersion that was read, so of two contenders only one wins.
+	_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
 	return err == nil, err
 }
 
@@ -86,7 +93,7 @@ func (e *election) try(ctx context.Context) (held bool, err error) {
 func (e *election) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
-	_ = retryOnRace(func() error { // failing that, it expires
+	_ = retryOnRace(func() error { // if this fails, the Lease still expires
 		lease, err := e.api.leases(Namespace).Get(ctx, e.name, metav1.GetOptions{})
 		if err != nil || holderOf(lease) != e.identity {
 			return err

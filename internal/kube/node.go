@@ -45,7 +45,8 @@ func (c *Client) UpdateNode(ctx context.Context, name string, change func(*corev
 		}
 		after := before.DeepCopy()
 		change(after)
-		// The version makes the patch conditional: taints are one list, which others write too.
+		// Clearing this puts the resourceVersion in the patch, so that it fails if the Node has changed. A patch
+		// replaces the whole list of taints, which others write too.
 		before.ResourceVersion = ""
 		patch, err := patchBetween(before, after)
 		if err != nil {
@@ -80,9 +81,10 @@ func (c *Client) DeleteNode(ctx context.Context, node *corev1.Node) error {
 // Heartbeat reads a Node's Lease. A new Node may have none yet, so its status counts too.
 func (c *Client) Heartbeat(ctx context.Context, node *corev1.Node) (observed.Heartbeat, error) {
 	beat := observed.Heartbeat{At: observed.ReadyCondition(node).LastHeartbeatTime.Time, Interval: 10 * time.Second}
-	lease, err := find(ctx, c, "read the Lease of "+node.Name, func(ctx context.Context) (*coordinationv1.Lease, error) {
-		return c.api.leases(corev1.NamespaceNodeLease).Get(ctx, node.Name, metav1.GetOptions{})
-	})
+	lease, err := find(ctx, c, "read the Lease of "+node.Name,
+		func(ctx context.Context) (*coordinationv1.Lease, error) {
+			return c.api.leases(corev1.NamespaceNodeLease).Get(ctx, node.Name, metav1.GetOptions{})
+		})
 	if lease == nil {
 		return beat, err
 	}

@@ -79,7 +79,7 @@ func Parse(object *certsv1.CertificateSigningRequest) *Request {
 	if body, err := r.parseBody(); err == nil {
 		r.Node, r.sans = NodeOf(body.Subject.CommonName), SANs(body.DNSNames, body.IPAddresses)
 	}
-	if r.Node == "" { // a node's malformed request is still that node's to answer for
+	if r.Node == "" { // so that a malformed request is reported under the node that sent it
 		r.Node = NodeOf(r.User)
 	}
 	return r
@@ -142,7 +142,8 @@ func (r *Request) FromOurToken() bool { return slices.Contains(r.Groups, TokenGr
 
 // TokenID returns the ID of the bootstrap token that made the request, or "".
 func (r *Request) TokenID() string {
-	if id, ok := strings.CutPrefix(r.User, tokenapi.BootstrapUserPrefix); ok && slices.Contains(r.Groups, tokenapi.BootstrapDefaultGroup) {
+	id, ok := strings.CutPrefix(r.User, tokenapi.BootstrapUserPrefix)
+	if ok && slices.Contains(r.Groups, tokenapi.BootstrapDefaultGroup) {
 		return id
 	}
 	return ""

@@ -17,14 +17,14 @@ type ServingFacts struct {
 	Lookups *Lookups
 }
 
-// Host is what speaks for a host's owning a name or address.
+// Host lists the names and addresses that a host may own, by where we learned them.
 type Host struct {
 	ControlPlane bool
 	// Identity is its inventory name, node_name, node_ip and, unless shared, its ansible_host.
 	Identity []string
 	// Extra is its node_extra_sans.
 	Extra []string
-	// Pinned is what its record read from it at first join.
+	// Pinned is what was read from the host at its first join, and kept in its record.
 	Pinned []string
 	// Reported is its Node's status.addresses, under --trust-node-addresses.
 	Reported []string
@@ -116,7 +116,8 @@ func (f ServingFacts) objection(san, node string) (reason string, grantable bool
 	if owner := f.otherOwner(san); owner != "" {
 		return fmt.Sprintf("%s belongs to %s", san, owner), false
 	}
-	if anyMatches(host.Extra, san) || slices.Contains(slices.Concat(f.Lookups.Resolved, host.Pinned, host.Reported), san) {
+	if anyMatches(host.Extra, san) ||
+		slices.Contains(slices.Concat(f.Lookups.Resolved, host.Pinned, host.Reported), san) {
 		return "", false
 	}
 	return fmt.Sprintf("%s is not known to belong to %s", san, node), true

@@ -20,7 +20,8 @@ import (
 
 // Paths on a control-plane host.
 const (
-	// WorkDir exists from before kubeadm runs until it has succeeded. It is a stored format.
+	// WorkDir exists from before kubeadm runs until it has succeeded. Later releases look for it, so it must not
+	// move.
 	WorkDir       = "/var/lib/installer/kubeadm"
 	ConfigPath    = WorkDir + "/config.yaml"
 	DiscoveryPath = WorkDir + "/discovery.conf"
@@ -34,7 +35,8 @@ const group = "kubeadm.k8s.io/"
 
 var kinds = map[string]string{
 	"InitConfiguration": "", "ClusterConfiguration": "", "JoinConfiguration": "",
-	"KubeletConfiguration": "kubelet.config.k8s.io/v1beta1", "KubeProxyConfiguration": "kubeproxy.config.k8s.io/v1alpha1",
+	"KubeletConfiguration":   "kubelet.config.k8s.io/v1beta1",
+	"KubeProxyConfiguration": "kubeproxy.config.k8s.io/v1alpha1",
 }
 
 // Document is one document of a kubeadm config. It is a JSON object, because its schema is that of
@@ -47,7 +49,10 @@ func CheckDocument(document Document) error {
 	if _, known := kinds[kind]; known {
 		return nil
 	}
-	names := []string{"InitConfiguration", "ClusterConfiguration", "JoinConfiguration", "KubeletConfiguration", "KubeProxyConfiguration"}
+	names := []string{
+		"InitConfiguration", "ClusterConfiguration", "JoinConfiguration",
+		"KubeletConfiguration", "KubeProxyConfiguration",
+	}
 	if kind == "" {
 		return errors.New("each document needs a kind: one of " + strings.Join(names, ", "))
 	}
@@ -83,7 +88,7 @@ func (h Host) JoinConfig() ([]byte, error) {
 	})
 }
 
-// Cluster is what `kubeadm init` needs besides.
+// Cluster is what `kubeadm init` needs in addition to Host.
 type Cluster struct {
 	Version string
 	// Endpoint is HOST:PORT.
@@ -100,8 +105,11 @@ func (h Host) InitConfig(cluster Cluster) ([]byte, error) {
 	}
 	ours := []Document{{
 		"kind": "InitConfiguration", "nodeRegistration": h.registration(), "localAPIEndpoint": h.localEndpoint(),
-		// kubeadm insists on a token. Its default is good for any node's name, for a day.
-		"bootstrapTokens": []any{map[string]any{"ttl": "1s", "groups": []string{"system:bootstrappers:installer:unused"}}},
+		// kubeadm always creates a token. Its default would let anyone who has it join under any name for a day, so
+		// ask for a useless one.
+		"bootstrapTokens": []any{
+			map[string]any{"ttl": "1s", "groups": []string{"system:bootstrappers:installer:unused"}},
+		},
 	}, {
 		"kind": "ClusterConfiguration", "kubernetesVersion": cluster.Version, "controlPlaneEndpoint": cluster.Endpoint,
 		"apiServer": map[string]any{"certSANs": cluster.SANs},
@@ -127,7 +135,8 @@ func (h Host) DataDir() string {
 
 // InitEndpoint returns where a new cluster's first API server listens. The address is "" if kubeadm picks it.
 func (h Host) InitEndpoint() (address, port string) {
-	local, _ := h.overlay(Document{"kind": "InitConfiguration", "localAPIEndpoint": h.localEndpoint()})["localAPIEndpoint"].(map[string]any)
+	config := h.overlay(Document{"kind": "InitConfiguration", "localAPIEndpoint": h.localEndpoint()})
+	local, _ := config["localAPIEndpoint"].(map[string]any)
 	if ip, err := netip.ParseAddr(Document(local).Text("advertiseAddress")); err == nil && !ip.IsUnspecified() {
 		address = ip.String()
 	}

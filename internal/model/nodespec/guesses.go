@@ -17,7 +17,9 @@ import (
 // alike reports whether nothing in the inventory's groups tells one host from another.
 func alike(hosts []*inventory.Host) bool {
 	groupsOf := func(host *inventory.Host) []string { return slices.Sorted(slices.Values(host.Groups())) }
-	return !slices.ContainsFunc(hosts, func(host *inventory.Host) bool { return !slices.Equal(groupsOf(host), groupsOf(hosts[0])) })
+	return !slices.ContainsFunc(hosts, func(host *inventory.Host) bool {
+		return !slices.Equal(groupsOf(host), groupsOf(hosts[0]))
+	})
 }
 
 // namesWorkers reports whether node_role makes some host a worker, which says that the rest are not.
@@ -29,7 +31,8 @@ func namesWorkers(hosts []*inventory.Host, vars Variables) bool {
 	})
 }
 
-// checkWorkersAreNamed is for an inventory with no role group, whose hosts differ: some may be databases.
+// checkWorkersAreNamed refuses an inventory that has several groups and does not say which hosts are workers: some
+// might be databases.
 func checkWorkersAreNamed(specs []*Spec, problems *problem.List) {
 	unnamed := slices.IndexFunc(specs, func(spec *Spec) bool { return spec.Role == NoRole })
 	if unnamed < 0 || slices.ContainsFunc(specs, func(spec *Spec) bool { return spec.Role == Worker }) {
@@ -39,15 +42,19 @@ func checkWorkersAreNamed(specs []*Spec, problems *problem.List) {
 	for _, spec := range specs {
 		groups = append(groups, spec.Host.Groups()...)
 	}
-	groups = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(groups))), func(group string) bool { return group == "all" })
+	groups = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(groups))),
+		func(group string) bool { return group == "all" })
 	file, line := specs[unnamed].Host.Source("")
-	problems.Addf(file, line, "the hosts are in different groups (%s), and nothing says which are workers; make theirs a child of the group workers, or set node_role: worker for them",
+	problems.Addf(file, line, "the hosts are in different groups (%s), and nothing says which are workers; "+
+		"make theirs a child of the group workers, or set node_role: worker for them",
 		strings.Join(groups[:min(len(groups), 10)], ", "))
 }
 
-// checkGroups finds those that are nearly a role's, and so give none. One typo is a mistake, unless
-// the role has a group too. Two are only worth a warning, as "brokers" is that far from "workers".
-func checkGroups(inv *inventory.Inventory, specs map[*inventory.Host]*Spec, problems *problem.List) (warnings []string) {
+// checkGroups finds groups whose names look like a misspelt role group, and so give no role. One typo is an error,
+// unless the role has a correctly named group too. Two are only a warning, as "brokers" is that far from "workers".
+func checkGroups(
+	inv *inventory.Inventory, specs map[*inventory.Host]*Spec, problems *problem.List,
+) (warnings []string) {
 	for _, group := range inv.Groups() {
 		meant, near := base.Nearest(group, slices.Concat(workerGroups, controlPlaneGroups))
 		if !near || meant == group {
@@ -61,9 +68,10 @@ func checkGroups(inv *inventory.Inventory, specs map[*inventory.Host]*Spec, prob
 			continue
 		}
 		message := fmt.Sprintf("the group %q gives its hosts no role; did you mean %q?", group, meant)
-		roleHasGroup := slices.ContainsFunc(inv.Groups(), func(other string) bool { return roleOf([]string{other}, NoRole) == role })
+		roleHasGroup := slices.ContainsFunc(inv.Groups(),
+			func(other string) bool { return roleOf([]string{other}, NoRole) == role })
 		remedy := "add an empty group " + meant
-		if specs[hosts[astray]].Role == Worker { // which only a leave could undo
+		if specs[hosts[astray]].Role == Worker { // they would join as workers, which only leave could undo
 			roleHasGroup, remedy = false, "set node_role: worker for them"
 		}
 		if base.Typos(group, meant) > 1 || roleHasGroup {
@@ -79,8 +87,11 @@ func checkGroups(inv *inventory.Inventory, specs map[*inventory.Host]*Spec, prob
 // otherWords are a typo away from one of our variables, but are common names in their own right.
 var otherWords = []string{"node_id", "node_vip", "node_ip4", "node_ip6"}
 
-// checkVariables finds those that are nearly ours, and so would leave a setting or a guard off.
-func checkVariables(specs []*Spec, vars Variables, extraVars *value.Map, more []string, problems *problem.List) (warnings []string) {
+// checkVariables finds variables whose names look like a misspelling of ours, which would silently leave a setting
+// or a safety check off.
+func checkVariables(
+	specs []*Spec, vars Variables, extraVars *value.Map, more []string, problems *problem.List,
+) (warnings []string) {
 	var extra []string
 	for name := range extraVars.All() {
 		extra = append(extra, fmt.Sprint(name))
@@ -93,7 +104,8 @@ func checkVariables(specs []*Spec, vars Variables, extraVars *value.Map, more []
 			if !known && !strings.HasPrefix(name, "ansible_") && !slices.Contains(otherWords, name) {
 				meant, _ = base.Nearest(name, ours)
 			}
-			if nearest[name] = meant; meant == "" || meant == name || told[name] || spec.Role == NoRole && meant != "node_role" {
+			nearest[name] = meant
+			if meant == "" || meant == name || told[name] || spec.Role == NoRole && meant != "node_role" {
 				continue
 			}
 			if _, set, err := vars.Lookup(spec.Host, meant); set || err != nil {

@@ -43,7 +43,7 @@ func HasEtcdData(ctx context.Context, host tasks.Host, dir string) (bool, error)
 
 // InitWasFinished reports whether a kubeadm init got to its last steps, or its cluster was put to use.
 func InitWasFinished(ctx context.Context, host tasks.Host, state *observed.Host, dataDir string) (bool, error) {
-	if state.Kubeconfig.Rotates() { // until then it has the certificate that kubeadm made inside it
+	if state.Kubeconfig.Rotates() { // kubeadm switches to the rotating certificate in its kubelet-finalize phase
 		return true, nil
 	}
 	found, err := probe(ctx, host, "in-use", kubeadm.DefaultDataDir, cmp.Or(dataDir, kubeadm.DefaultDataDir))
@@ -56,7 +56,8 @@ func CheckUnused(ctx context.Context, host tasks.Host, layout observed.Layout, k
 	if has, err := HasEtcdData(ctx, host, layout.DataDir); err != nil {
 		return err
 	} else if has {
-		return failure.New(failure.TaskFailed, "the host has etcd data in "+layout.DataDir, "restore the control plane that it belongs to; or, if it is not needed, move it away")
+		return failure.New(failure.TaskFailed, "the host has etcd data in "+layout.DataDir,
+			"restore the control plane that it belongs to; or, if it is not needed, move it away")
 	}
 	if remains, err := ReadRemains(ctx, host); err != nil {
 		return err
@@ -71,7 +72,8 @@ func CheckUnused(ctx context.Context, host tasks.Host, layout observed.Layout, k
 			return err
 		}
 		if !sameKey(content, key.Content) {
-			return failure.New(failure.OtherCluster, "the host has another "+key.Path+" than the one that it is to get", "if it is not needed, move it away")
+			return failure.New(failure.OtherCluster, "the host has another "+key.Path+" than the one that it is to get",
+				"if it is not needed, move it away")
 		}
 	}
 	return nil
@@ -86,19 +88,23 @@ func sameKey(found, wanted []byte) bool {
 	return bytes.Equal(bytes.TrimSpace(found), bytes.TrimSpace(wanted))
 }
 
-// copiedList names the files that BeginKubeadm created, for Dismantle. It is a stored format: "SHA256 PATH" lines.
+// copiedList names the files that BeginKubeadm created, for Dismantle. Later releases read its "SHA256 PATH" lines.
 const copiedList = "/var/lib/installer/copied"
 
-// BeginKubeadm marks the machine as one that kubeadm has not finished with, and then writes
-// kubeadm's config and the files. The mark comes first, so that a later run knows those for ours to remove.
-func BeginKubeadm(ctx context.Context, host tasks.Writer, layout observed.Layout, config []byte, files []nodeconfig.File) error {
+// BeginKubeadm creates kubeadm.WorkDir, which marks the host as one that kubeadm has not finished with, and then
+// writes kubeadm's config and the files. The mark comes first, so that after an interruption the next run knows
+// that the files are ours to remove.
+func BeginKubeadm(
+	ctx context.Context, host tasks.Writer, layout observed.Layout, config []byte, files []nodeconfig.File,
+) error {
 	args := []string{kubeadm.WorkDir, path.Clean(layout.PKIDir), copiedList}
 	if layout.DataDir == "" { // an external etcd's client files may be anywhere, and may be another's
 		for _, file := range files {
 			args = append(args, fmt.Sprintf("%x", sha256.Sum256(file.Content)), file.Path)
 		}
 	}
-	if _, err := hostcmd.Check(ctx, host.Run, "cannot make "+kubeadm.WorkDir, script("begin-kubeadm", args...)); err != nil {
+	_, err := hostcmd.Check(ctx, host.Run, "cannot make "+kubeadm.WorkDir, script("begin-kubeadm", args...))
+	if err != nil {
 		return err
 	}
 	for _, file := range append([]nodeconfig.File{{Path: kubeadm.ConfigPath, Content: config, Mode: 0o600}}, files...) {
@@ -109,12 +115,13 @@ func BeginKubeadm(ctx context.Context, host tasks.Writer, layout observed.Layout
 	return nil
 }
 
-// EndKubeadm takes that mark away.
+// EndKubeadm removes the mark that BeginKubeadm made.
 func EndKubeadm(ctx context.Context, host tasks.Writer) error {
-	return command(ctx, host, "remove "+kubeadm.WorkDir, tasks.Script(`rm -rf "$1" && { rmdir "${1%/*}" 2>/dev/null || true; }`, kubeadm.WorkDir).Args...)
+	return command(ctx, host, "remove "+kubeadm.WorkDir,
+		tasks.Script(`rm -rf "$1" && { rmdir "${1%/*}" 2>/dev/null || true; }`, kubeadm.WorkDir).Args...)
 }
 
-// RunKubeadm runs kubeadm with the config from BeginKubeadm. Success takes the mark away.
+// RunKubeadm runs kubeadm with the config from BeginKubeadm, and on success removes its mark.
 func RunKubeadm(ctx context.Context, host tasks.Writer, args ...string) error {
 	run := script("kubeadm", append([]string{kubeadm.WorkDir}, args...)...)
 	run.Repeatable = false
@@ -126,14 +133,19 @@ func RunKubeadm(ctx context.Context, host tasks.Writer, args ...string) error {
 		return err
 	}
 	cause, preflight := kubeadmError(string(output.Stdout))
-	failed := failure.New(failure.TaskFailed, fmt.Sprintf("kubeadm %s failed: %s", args[0], cause), "on the host, see: journalctl -u kubelet")
+	failed := failure.New(failure.TaskFailed, fmt.Sprintf("kubeadm %s failed: %s", args[0], cause),
+		"on the host, see: journalctl -u kubelet")
 	if len(preflight) > 0 {
-		failed.Hint = fmt.Sprintf("mend that; or, if it is no fault on this host, set kubeadm_ignore_preflight_errors: [%s]", strings.Join(preflight, ", "))
+		failed.Hint = fmt.Sprintf(
+			"mend that; or, if it is no fault on this host, set kubeadm_ignore_preflight_errors: [%s]",
+			strings.Join(preflight, ", "))
 		return failed
 	}
 	if err != nil {
-		failed.Code, failed.Message, failed.Err = failure.Timeout, fmt.Sprintf("kubeadm %s did not finish: %v", args[0], err), err
-		failed.Hint = "see that the host can pull the control plane's images and reach etcd's ports 2379 and 2380, or raise --timeout"
+		failed.Code, failed.Err = failure.Timeout, err
+		failed.Message = fmt.Sprintf("kubeadm %s did not finish: %v", args[0], err)
+		failed.Hint = "see that the host can pull the control plane's images and reach etcd's ports 2379 and 2380, " +
+			"or raise --timeout"
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
@@ -166,12 +178,13 @@ func kubeadmError(output string) (cause string, preflight []string) {
 
 // Dismantle removes a control plane whose containers are stopped.
 func Dismantle(ctx context.Context, host tasks.Writer, layout observed.Layout) error {
-	_, err := hostcmd.Check(ctx, host.Run, "cannot remove the control plane's files", script("dismantle", kubeadm.WorkDir, layout.DataDir, path.Clean(layout.PKIDir), copiedList))
+	_, err := hostcmd.Check(ctx, host.Run, "cannot remove the control plane's files",
+		script("dismantle", kubeadm.WorkDir, layout.DataDir, path.Clean(layout.PKIDir), copiedList))
 	return err
 }
 
-// Reset takes a machine on which kubeadm did not finish back to blank. Unlike `kubeadm reset`, it
-// deletes through no mount, and leaves etcd's membership to a caller that can check it.
+// Reset makes a host on which kubeadm did not finish blank again. Unlike `kubeadm reset`, it never deletes files
+// inside a mounted volume, and it leaves etcd's membership to a caller that can check it.
 func Reset(ctx context.Context, host tasks.Writer, runtimeEndpoint string, layout observed.Layout) error {
 	if err := Stop(ctx, host, runtimeEndpoint); err != nil {
 		return err
@@ -186,7 +199,8 @@ func Reset(ctx context.Context, host tasks.Writer, runtimeEndpoint string, layou
 	if err := Dismantle(ctx, host, layout); err != nil {
 		return err
 	}
-	remains.Files = slices.DeleteFunc(remains.Files, func(file string) bool { return file == nodeconfig.CAPath }) // Dismantle has judged it
+	// The CA is left out, as Dismantle has already removed it or chosen to keep it.
+	remains.Files = slices.DeleteFunc(remains.Files, func(file string) bool { return file == nodeconfig.CAPath })
 	if err := Clean(ctx, host, remains); err != nil {
 		return err
 	}

@@ -16,9 +16,10 @@ func (s *Server) route() {
 	s.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	s.HandleFunc("GET /readyz", s.serveReadiness)
 	for _, kind := range []provision.Kind{provision.Role, provision.Host} {
-		s.HandleFunc("GET "+provision.Subject{Kind: kind, Name: "{name}"}.Route(), func(w http.ResponseWriter, r *http.Request) {
-			s.serveConfig(w, r, provision.Subject{Kind: kind, Name: r.PathValue("name")})
-		})
+		s.HandleFunc("GET "+provision.Subject{Kind: kind, Name: "{name}"}.Route(),
+			func(w http.ResponseWriter, r *http.Request) {
+				s.serveConfig(w, r, provision.Subject{Kind: kind, Name: r.PathValue("name")})
+			})
 	}
 	s.HandleFunc("GET /ignition", func(w http.ResponseWriter, r *http.Request) {
 		s.serveConfig(w, r, provision.Subject{Kind: provision.Role, Name: r.URL.Query().Get("profile")})
@@ -29,7 +30,8 @@ func (s *Server) route() {
 func (s *Server) checkSubjects() error {
 	subjects := s.secrets.get()
 	if len(subjects) == 0 {
-		s.logf("%s holds no secret, so nothing is served yet; %s%s/role-worker", s.options.SecretsDir, makeSecret, s.options.SecretsDir)
+		s.logf("%s holds no secret, so nothing is served yet; %s%s/role-worker",
+			s.options.SecretsDir, makeSecret, s.options.SecretsDir)
 	}
 	var problems problem.List
 	catalog := s.catalog.get()
@@ -57,15 +59,15 @@ func (s *Server) serveConfig(w http.ResponseWriter, r *http.Request, subject pro
 	w.Header().Set("Cache-Control", "no-store")
 	accept := strings.Join(r.Header.Values("Accept"), ",")
 	if !s.limiter.allow(r.RemoteAddr) {
-		if strings.Contains(accept, ignition.MediaType) { // it fails the boot at a 429, and tries again at a 503
+		if strings.Contains(accept, ignition.MediaType) { // Ignition fails the boot at a 429, but retries a 503
 			refuse(w, http.StatusServiceUnavailable)
 		} else {
 			refuse(w, http.StatusTooManyRequests)
 		}
 		return
 	}
-	if !s.secrets.get().opens(subject, r.Header.Get("Authorization")) {
-		// The name is not logged: it is anyone's text, and may be a secret in the wrong place.
+	if !s.secrets.get().authorizes(subject, r.Header.Get("Authorization")) {
+		// The name is not logged: the client chose it, and may have put a secret there by mistake.
 		s.logf("%s: refused a request for a %s's config: no secret, or not the right one", r.RemoteAddr, subject.Kind)
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		refuse(w, http.StatusUnauthorized)
@@ -73,7 +75,8 @@ func (s *Server) serveConfig(w http.ResponseWriter, r *http.Request, subject pro
 	}
 	format, ok := negotiate(accept)
 	if !ok {
-		s.logf("%s: %s: refused: the client reads neither Ignition spec 3 nor %s", r.RemoteAddr, subject, cloudConfigType)
+		s.logf("%s: %s: refused: the client reads neither Ignition spec 3 nor %s",
+			r.RemoteAddr, subject, cloudConfigType)
 		refuse(w, http.StatusNotAcceptable)
 		return
 	}
@@ -113,7 +116,7 @@ func statusOf(err error) int {
 	return http.StatusServiceUnavailable
 }
 
-// refuse gives no reason, which is for the log.
+// refuse tells the client no reason. That goes only to the log.
 func refuse(w http.ResponseWriter, status int) {
 	if status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests {
 		w.Header().Set("Retry-After", "5")

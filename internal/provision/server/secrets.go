@@ -29,8 +29,10 @@ func ReadSecret(dir string, subject provision.Subject) (string, error) {
 		return "", fmt.Errorf("%w; %s%s", err, makeSecret, path)
 	}
 	secret := strings.TrimSpace(string(text))
-	if len(secret) < minSecret || len(secret) > maxSecret || strings.ContainsFunc(secret, func(r rune) bool { return r < '!' || r > '~' }) {
-		return "", fmt.Errorf("%s: a secret is one word of %d to %d ASCII characters; %s%s", path, minSecret, maxSecret, makeSecret, path)
+	if len(secret) < minSecret || len(secret) > maxSecret ||
+		strings.ContainsFunc(secret, func(r rune) bool { return r < '!' || r > '~' }) {
+		return "", fmt.Errorf("%s: a secret is one word of %d to %d ASCII characters; %s%s",
+			path, minSecret, maxSecret, makeSecret, path)
 	}
 	return secret, nil
 }
@@ -47,7 +49,7 @@ func readSecrets(dir string) (secrets, error) {
 	found, holders := secrets{}, map[string]provision.Subject{}
 	var mistakes []error
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ".") { // as in a volume of Kubernetes
+		if strings.HasPrefix(entry.Name(), ".") { // such as ..data in a mounted Secret
 			continue
 		}
 		subject, secret, err := readEntry(dir, entry.Name())
@@ -56,7 +58,9 @@ func readSecrets(dir string) (secrets, error) {
 			mistakes = append(mistakes, err)
 		case shared:
 			delete(found, holder)
-			mistakes = append(mistakes, fmt.Errorf("%s: %s and %s have the same secret, so each would open the other; give each its own", dir, holder, subject))
+			mistakes = append(mistakes,
+				fmt.Errorf("%s: %s and %s have the same secret, so each would open the other; give each its own",
+					dir, holder, subject))
 		default:
 			found[subject], holders[secret] = sha256.Sum256([]byte(secret)), subject
 		}
@@ -68,15 +72,16 @@ func readEntry(dir, file string) (provision.Subject, string, error) {
 	kind, name, _ := strings.Cut(file, "-")
 	subject := provision.Subject{Kind: provision.Kind(kind), Name: name}
 	if name == "" || subject.Kind != provision.Role && subject.Kind != provision.Host || subject.Check() != nil {
-		return subject, "", fmt.Errorf("%s: a secret's file is named role-worker, role-master or host-NAME", filepath.Join(dir, file))
+		return subject, "", fmt.Errorf("%s: a secret's file is named role-worker, role-master or host-NAME",
+			filepath.Join(dir, file))
 	}
 	secret, err := ReadSecret(dir, subject)
 	return subject, secret, err
 }
 
-// opens reports whether an Authorization header has the subject's secret. It does the same work for
-// a subject that has none.
-func (s secrets) opens(subject provision.Subject, header string) bool {
+// authorizes reports whether an Authorization header has the subject's secret. It takes as long for a subject that
+// has none, so that timing does not show which subjects exist.
+func (s secrets) authorizes(subject provision.Subject, header string) bool {
 	scheme, secret, _ := strings.Cut(header, " ")
 	given := sha256.Sum256([]byte(strings.TrimSpace(secret)))
 	want, exists := s[subject]

@@ -1,4 +1,5 @@
-// Package server serves hosts the configs that they boot with.
+// Package server is the HTTP server of installer serve. It gives a booting host that shows the right secret its
+// config from package provision, as Ignition or cloud-init.
 package server
 
 import (
@@ -53,7 +54,7 @@ type Server struct {
 // New reads and checks every file. It does not need the cluster.
 func New(options Options) (*Server, error) {
 	s := &Server{options: options, limiter: newLimiter()}
-	// A secret that can't be read opens nothing, as its file may have been removed to revoke it.
+	// An unreadable secret is dropped, not kept from the last reading: its file may have been removed to revoke it.
 	s.secrets.read = func(secrets) (secrets, error) { return readSecrets(options.SecretsDir) }
 	s.secrets.complain = func(err error) { s.logf("%v", err) }
 	s.catalog.read, s.catalog.complain = orLast(options.Catalog), s.keeping("inventory")
@@ -87,7 +88,8 @@ func (s *Server) readCertificate() (*tls.Certificate, error) {
 	}
 	pair, err := tls.LoadX509KeyPair(s.options.CertFile, s.options.KeyFile)
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the certificate %s with the key %s: %w", s.options.CertFile, s.options.KeyFile, err)
+		return nil, fmt.Errorf("cannot use the certificate %s with the key %s: %w",
+			s.options.CertFile, s.options.KeyFile, err)
 	}
 	return &pair, nil
 }
@@ -96,7 +98,8 @@ func (s *Server) readCertificate() (*tls.Certificate, error) {
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler:           s,
-		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 30 * time.Second,
+		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
+		WriteTimeout: 30 * time.Second, IdleTimeout: 30 * time.Second,
 		MaxHeaderBytes: 16 << 10,
 		ErrorLog:       log.New(io.Discard, "", 0), // failed handshakes, of which anyone can cause a flood
 	}

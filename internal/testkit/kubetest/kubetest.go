@@ -1,4 +1,5 @@
-// Package kubetest gives a unit test a client of an API that the test plays itself.
+// Package kubetest gives a unit test a Kubernetes API with no cluster: New keeps objects in memory, and
+// Client lets the test write each answer itself.
 package kubetest
 
 import (
@@ -33,7 +34,8 @@ func Client(t testing.TB, answer func(*http.Request) (status int, object any)) *
 	}))
 	t.Cleanup(server.Close)
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	const kubeconfig = "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}"
+	const kubeconfig = "{current-context: c, contexts: [{name: c, context: {cluster: c}}], " +
+		"clusters: [{name: c, cluster: {server: %q}}]}"
 	if err := os.WriteFile(path, fmt.Appendf(nil, kubeconfig, server.URL), 0o600); err != nil {
 		t.Fatal(err)
 	}

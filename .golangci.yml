@@ -93,6 +93,8 @@ linters:
             - {pkg: github.com/installer/installer/internal/tools, desc: it is not part of the product}
   exclusions:
     presets: [comments, std-error-handling]
+    rules:
+      - {linters: [lll], source: 'arg:"'} # a struct tag can not be broken
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -44,7 +44,8 @@ func addLoginFlags(flags *pflag.FlagSet, login *action.Login) {
 	flags.StringVarP(&login.User, "user", "u", "", "log in as `USER`")
 	flags.StringVar(&login.PrivateKey, "private-key", "", "log in with the key in `FILE`")
 	flags.StringVarP(&login.Connection, "connection", "c", "", "connect by `ssh|local` (default ssh)")
-	flags.StringVarP(&login.SSHConfig, "ssh-config", "F", "", "read `FILE` in place of ~/.ssh/config and /etc/ssh/ssh_config")
+	flags.StringVarP(&login.SSHConfig, "ssh-config", "F", "",
+		"read `FILE` in place of ~/.ssh/config and /etc/ssh/ssh_config")
 	flags.BoolFuncP("become", "b", "work as root, through sudo", func(text string) error {
 		become, err := strconv.ParseBool(text)
 		login.Become = &become
@@ -95,7 +96,8 @@ func addTrustFlag(flags *pflag.FlagSet, trust *bool) {
 }
 
 func addAbandonFlag(flags *pflag.FlagSet, abandon *bool) {
-	flags.BoolVar(abandon, "abandon-local-volumes", false, "give up a machine although bound volumes have their data on it")
+	flags.BoolVar(abandon, "abandon-local-volumes", false,
+		"give up a machine although bound volumes have their data on it")
 }
 
 func addNoWaitReadyFlag(flags *pflag.FlagSet, noWait *bool) {
@@ -129,8 +131,10 @@ func addProvisioningFlags(flags *pflag.FlagSet, p *action.Provisioning, ttl time
 func (a app) addOutputFlags(cmd *cobra.Command) {
 	flags, output := cmd.Flags(), &a.Output
 	addDestinationFlags(flags, output)
-	flags.BoolVarP(&output.Quiet, "quiet", "q", false, "print only warnings, unless something changed, failed or was refused")
-	flags.BoolVar(&output.FailOnChange, "fail-on-change", false, "exit with 3 if anything but a renewal changed, or would")
+	flags.BoolVarP(&output.Quiet, "quiet", "q", false,
+		"print only warnings, unless something changed, failed or was refused")
+	flags.BoolVar(&output.FailOnChange, "fail-on-change", false,
+		"exit with 3 if anything but a renewal changed, or would")
 	flags.CountVarP(&output.Verbose, "verbose", "v", "log every task, not only changes and failures")
 	formats := cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp)
 	_ = cmd.RegisterFlagCompletionFunc("output", formats)

@@ -44,10 +44,13 @@ not contact the cluster.`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&o.RBACOnly, "rbac-only", false, "print no workload")
-	flags.BoolVar(&o.RenewalsOnly, "renewals-only", false, "for join or approve, a role that can renew certificates but has no right to Secrets, and so adds no node")
-	flags.StringVarP(&o.Namespace, "namespace", "n", "installer", "the `NAMESPACE` of the service accounts and the workload")
+	flags.BoolVar(&o.RenewalsOnly, "renewals-only", false,
+		"for join or approve, a role that can renew certificates but has no right to Secrets, and so adds no node")
+	flags.StringVarP(&o.Namespace, "namespace", "n", "installer",
+		"the `NAMESPACE` of the service accounts and the workload")
 	flags.StringVar(&o.Image, "image", "", "the container `IMAGE`, as make image builds it")
 	flags.StringVar(&o.Schedule, "schedule", "*/15 * * * *", "when the CronJob runs, as a `CRON` expression")
-	flags.StringVar(&o.NodeConfig, "node-config", "", "use the kubelet settings in the ConfigMap `NAMESPACE/NAME`, and let nodes read them")
+	flags.StringVar(&o.NodeConfig, "node-config", "",
+		"use the kubelet settings in the ConfigMap `NAMESPACE/NAME`, and let nodes read them")
 	return cmd
 }

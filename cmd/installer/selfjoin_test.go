@@ -10,7 +10,8 @@ import (
 func TestSelfJoinMistakes(t *testing.T) {
 	t.Setenv("KUBECONFIG", os.DevNull)
 	const token = "abcdef.0123456789abcdef"
-	const untrusted = `{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}], users: [{name: u, user: {token: ` + token + `}}],
+	const untrusted = `{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
+		users: [{name: u, user: {token: ` + token + `}}],
   clusters: [{name: c, cluster: {server: "https://127.0.0.1:1", insecure-skip-tls-verify: true}}]}`
 	for _, c := range []struct{ args, stdin, want string }{
 		{"kubeconfig", "", "either --node"},
@@ -45,7 +46,8 @@ func TestSelfJoinMistakes(t *testing.T) {
 	} {
 		var stdout, stderr strings.Builder
 		status := newApp(strings.NewReader(c.stdin), &stdout, &stderr).execute(t.Context(), strings.Fields(c.args))
-		if said := stderr.String(); status != 1 || stdout.Len() > 0 || !strings.Contains(said, c.want) || strings.Contains(said, token) {
+		if said := stderr.String(); status != 1 || stdout.Len() > 0 || !strings.Contains(said, c.want) ||
+			strings.Contains(said, token) {
 			t.Errorf("installer %s: exit status %d, want 1 and %q:\n%s%s", c.args, status, c.want, &stdout, said)
 		}
 	}

@@ -153,6 +153,7 @@ func TestNodeOfAnotherToolIsLeftAloneUntilAdopted(t *testing.T) {
 			/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf \
 			>/etc/systemd/system/kubelet.service.d/15-own.conf
 		systemctl daemon-reload; systemctl restart kubelet`)
+	labtest.WantIdle(t, "join", "-i", inventory) // which waits for the kubelet: one that is starting writes to /tmp
 	wantRefusal(t, []string{"join", "-i", inventory, "--adopt"}, h, "inventory-invalid",
 		"would lose --v, registryBurst in /etc/kubernetes/own.yaml")
 	inventory = h.Inventory(t, "node_labels: {a: b}",

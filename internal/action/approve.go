@@ -47,7 +47,8 @@ func (a Approve) Run(ctx context.Context, s *Session) error {
 	outcomes := &node.Outcomes{}
 	reviews := s.startApprover(ctx, api, outcomes,
 		approvals{client: api.Client, trustNodeAddresses: a.TrustNodeAddresses, log: display.Log})
-	modules := approve.Modules(api, reviews, newWaiter(api, reviews, a.Play, outcomes, display.Log), outcomes, a.terms(t))
+	waiter := newWaiter(api, reviews, a.Play, outcomes, display.Log)
+	modules := approve.Modules(api, reviews, waiter, outcomes, a.terms(t))
 	// No task touches a host, so a login that is not set up here must not stand in the way.
 	noLogin := []string{"ansible_connection=local ansible_become=false"}
 	player := s.newPlayer(ctx, display, a.Play, noLogin, t.sources, runner.Connection{}).on(t.chosen...)
@@ -62,7 +63,9 @@ func (a Approve) Run(ctx context.Context, s *Session) error {
 }
 
 // open reads the targets and the cluster.
-func (a Approve) open(ctx context.Context, s *Session, r reader, display *progress.Display) (*targets, *node.API, error) {
+func (a Approve) open(
+	ctx context.Context, s *Session, r reader, display *progress.Display,
+) (*targets, *node.API, error) {
 	t, err := r.readTargetsOr(ctx, a.Nodes)
 	if err != nil {
 		return nil, nil, err

@@ -25,7 +25,8 @@ import (
 
 // OwnVariables are those that a host may set for itself. The others are for whoever approves it to decide.
 var OwnVariables = []string{
-	"node_name", "node_ip", "node_taints", "kubelet_config", "kubelet_extra_args", "cluster_endpoint", "cluster_ca_hash",
+	"node_name", "node_ip", "node_taints", "kubelet_config", "kubelet_extra_args", "cluster_endpoint",
+	"cluster_ca_hash",
 }
 
 // asExtraVars corrects where messages say that a variable was set: the inventory is only a stand-in.
@@ -72,7 +73,8 @@ func (b Bootstrap) Run(ctx context.Context, s *Session) error {
 	want := plan.JoinSpec{Spec: plan.Spec{Spec: spec}, JoinOptions: plan.JoinOptions{NodeConfig: b.NodeConfig}}
 	waiter := newWaiter(session.API, node.NoApprover{}, b.Play, outcomes, display.Log)
 	player := s.newPlayer(ctx, display, b.Play, nil, in, runner.Connection{Type: "local"})
-	if err := player.play(ctx, "bootstrap.yaml", selfjoin.Modules(session, want, waiter, outcomes), s.Report); err != nil {
+	modules := selfjoin.Modules(session, want, waiter, outcomes)
+	if err := player.play(ctx, "bootstrap.yaml", modules, s.Report); err != nil {
 		return err
 	}
 	if failed := s.Report.Hosts[0].Failure; failed != nil {
@@ -107,9 +109,11 @@ func (b Bootstrap) ownName(extra *value.Map) (string, error) {
 	for key := range extra.All() {
 		switch variable := fmt.Sprint(key); {
 		case variable == "node_labels" || variable == "node_extra_sans" || variable == "node_role":
-			return "", fmt.Errorf("-e %s: a node can't grant itself that; set it in the inventory of installer approve", variable)
+			return "", fmt.Errorf("-e %s: a node can't grant itself that; set it in the inventory of installer approve",
+				variable)
 		case !slices.Contains(OwnVariables, variable):
-			return "", fmt.Errorf("-e %s: bootstrap has no such variable%s", variable, base.DidYouMean(variable, OwnVariables))
+			return "", fmt.Errorf("-e %s: bootstrap has no such variable%s", variable,
+				base.DidYouMean(variable, OwnVariables))
 		}
 	}
 	name := b.Node

@@ -69,9 +69,12 @@ type approvals struct {
 }
 
 // startApprover starts one that reviews nothing until nodes are listed with it.
-func (s *Session) startApprover(ctx context.Context, api *node.API, outcomes *node.Outcomes, a approvals) *approver.Approver {
+func (s *Session) startApprover(
+	ctx context.Context, api *node.API, outcomes *node.Outcomes, a approvals,
+) *approver.Approver {
 	facts := &approver.Facts{
-		Client: a.client, Info: api.Cluster, View: api.View, Roster: api.Roster, TrustNodeAddresses: a.trustNodeAddresses,
+		Client: a.client, Info: api.Cluster, View: api.View, Roster: api.Roster,
+		TrustNodeAddresses: a.trustNodeAddresses,
 	}
 	reviewed := func(name string, review observed.Review) {
 		host, entry := api.Roster.Host(name).Host.Name(), node.ReportEntry(review)

@@ -87,7 +87,9 @@ func (h Hooks) load(ctx context.Context, r reader, piped []byte, t *targets, p p
 }
 
 // inventoryBeside adds the group_vars and host_vars beside a playbook, which only that playbook sees.
-func inventoryBeside(ctx context.Context, r reader, dir string, plain *inventory.Inventory) (*inventory.Inventory, error) {
+func inventoryBeside(
+	ctx context.Context, r reader, dir string, plain *inventory.Inventory,
+) (*inventory.Inventory, error) {
 	for _, name := range []string{"group_vars", "host_vars"} {
 		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
 			continue

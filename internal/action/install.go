@@ -98,7 +98,8 @@ func (i Install) readOwnInputs(t *targets) (*install.Cluster, []*unstructured.Un
 		c.PKI, pkiErr = kubeadm.ReadPKI(i.PKIDir, time.Now())
 	}
 	manifests, manifestErr := kube.ReadManifests(i.Manifests)
-	if c.Kubeconfig, kubeconfigErr = install.FindKubeconfig(i.Cluster.Kubeconfig); !c.Kubeconfig.InUse && i.Cluster.Context != "" {
+	c.Kubeconfig, kubeconfigErr = install.FindKubeconfig(i.Cluster.Kubeconfig)
+	if !c.Kubeconfig.InUse && i.Cluster.Context != "" {
 		kubeconfigErr = errors.New("--context needs a kubeconfig that exists; a new one has only one context")
 	}
 	return c, manifests, errors.Join(pkiErr, manifestErr, kubeconfigErr)
@@ -134,8 +135,9 @@ func (i Install) findOrCreate(ctx context.Context, in joinInputs, cluster *insta
 func reportWaiting(to *report.Report, t *targets, controlPlane []*nodespec.Spec, before *report.Report) {
 	for _, spec := range t.all {
 		if slices.Contains(t.chosen, spec) || slices.Contains(controlPlane, spec) && hasFailure(before) {
-			to.Hosts = append(to.Hosts,
-				report.Host{Host: spec.Host.Name(), Node: spec.Name, Status: report.Skipped, Summary: "waits for the cluster"})
+			to.Hosts = append(to.Hosts, report.Host{
+				Host: spec.Host.Name(), Node: spec.Name, Status: report.Skipped, Summary: "waits for the cluster",
+			})
 		}
 	}
 	to.Prepend(before)
@@ -147,7 +149,8 @@ func (i Install) connectToOwn(
 ) (*kube.Client, error) {
 	given := observed.Certificates(cluster.PKI[kubeadm.ClusterCA.Public])
 	if given != nil && !observed.ShareKey(given, cluster.CA()) {
-		return nil, failure.New(failure.OtherCluster, "the hosts already run a cluster, with another CA than the one in --pki-dir",
+		return nil, failure.New(failure.OtherCluster,
+			"the hosts already run a cluster, with another CA than the one in --pki-dir",
 			"leave out --pki-dir, which counts only when a cluster is created")
 	}
 	client, err := s.connect(i.Cluster, i.Play, display)
@@ -175,7 +178,8 @@ func readCluster(ctx context.Context, client *kube.Client) (*observed.Cluster, e
 
 // apply applies the manifests, which the report shows as a task of one host.
 func (i Install) apply(
-	ctx context.Context, client *kube.Client, manifests []*unstructured.Unstructured, name string, display *progress.Display,
+	ctx context.Context, client *kube.Client, manifests []*unstructured.Unstructured, name string,
+	display *progress.Display,
 ) report.Host {
 	ctx, cancel := context.WithTimeout(ctx, i.Play.Timeout)
 	defer cancel()

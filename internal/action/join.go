@@ -85,7 +85,8 @@ func (j Join) readInputs(ctx context.Context, s *Session, display *progress.Disp
 	if err := s.askBecomePassword(ctx, j.Login, &connection); err != nil {
 		return in, err
 	}
-	in.log, in.player = display.Log, s.newPlayer(ctx, display, j.Play, r.ExtraVars, in.sources, connection).on(in.chosen...)
+	in.log = display.Log
+	in.player = s.newPlayer(ctx, display, j.Play, r.ExtraVars, in.sources, connection).on(in.chosen...)
 	if in.hooks, err = j.Hooks.load(ctx, r, piped.Bytes(), in.targets, in.player); err != nil {
 		return in, err
 	}
@@ -124,8 +125,9 @@ func (j Join) converge(
 	hooks.Initialised = initialised
 	in.hooks.nodeModules = join.Modules(ctx, join.Parts{
 		API: api, Approver: reviews, Config: config, Outcomes: outcomes, Visit: in.player.visit,
-		Waiter: newWaiter(api, reviews, j.Play, outcomes, in.log), Rollout: newRollout(client, j.Play, j.MaxUnavailable),
-		Hosts: toJoin(wants, in.options), Ignition: in.ignition, Hooks: hooks, TokenTTL: j.Play.Timeout + tokenMargin,
+		Waiter:  newWaiter(api, reviews, j.Play, outcomes, in.log),
+		Rollout: newRollout(client, j.Play, j.MaxUnavailable),
+		Hosts:   toJoin(wants, in.options), Ignition: in.ignition, Hooks: hooks, TokenTTL: j.Play.Timeout + tokenMargin,
 	})
 	if err = in.player.play(ctx, "join.yaml", in.hooks.nodeModules, s.Report); err == nil {
 		awaitReviews(ctx, reviews)

@@ -36,7 +36,8 @@ func (k Kubeconfig) validate() error {
 	case k.Force:
 		return errors.New("--force is for --node")
 	case k.TTL < credential.MinSharedTTL:
-		return fmt.Errorf("--ttl must be at least %s for a service account, as the API gives no less", credential.MinSharedTTL)
+		return fmt.Errorf("--ttl must be at least %s for a service account, as the API gives no less",
+			credential.MinSharedTTL)
 	}
 	return nil
 }
@@ -69,7 +70,8 @@ func (k Kubeconfig) Run(ctx context.Context, s *Session) error {
 		s.Report.Warn("the cluster publishes no address, so the kubeconfig has this machine's: " + endpoint +
 			"; hosts must reach it too")
 	}
-	if err := s.printSecret(nodeconfig.BootstrapKubeconfig(endpoint, info.ServerCA(), minted.Token).Content); err != nil {
+	kubeconfig := nodeconfig.BootstrapKubeconfig(endpoint, info.ServerCA(), minted.Token)
+	if err := s.printSecret(kubeconfig.Content); err != nil {
 		return fmt.Errorf("cannot write the kubeconfig: %w", err)
 	}
 	fmt.Fprintf(s.Stderr, "this kubeconfig is a secret, and expires at %s\n", minted.Expires.UTC().Format(time.RFC3339))
@@ -108,5 +110,6 @@ func checkTokenIsHarmless(ctx context.Context, client *kube.Client, name string)
 	return failure.New(failure.Usage,
 		"the cluster itself approves any node name for the group "+csr.TokenGroup+
 			", so a token for "+name+" could take over any node",
-		"take system:bootstrappers out of the binding that grants certificatesigningrequests/nodeclient; or pass --force")
+		"take system:bootstrappers out of the binding that grants certificatesigningrequests/nodeclient; "+
+			"or pass --force")
 }

@@ -65,7 +65,8 @@ func (l Leave) Run(ctx context.Context, s *Session) error {
 		hosts[want.Host.Name()] = plan.LeaveSpec{Spec: want, LeaveOptions: options}
 	}
 	player := s.newPlayer(ctx, display, l.Play, r.ExtraVars, t.sources, connection).on(t.chosen...)
-	peers := controlplane.Peers{API: api, Visit: player.visit, Rollout: newRollout(client, l.Play, 1), Leaving: t.chosen}
+	turns := newRollout(client, l.Play, 1)
+	peers := controlplane.Peers{API: api, Visit: player.visit, Rollout: turns, Leaving: t.chosen}
 	outcomes := &node.Outcomes{}
 	if err := player.play(ctx, "leave.yaml", leave.Modules(peers, outcomes, hosts), s.Report); err != nil {
 		return err

@@ -95,7 +95,8 @@ type player struct {
 }
 
 func (s *Session) newPlayer(
-	ctx context.Context, display *progress.Display, play Play, extraVars []string, in *sources, connection runner.Connection,
+	ctx context.Context, display *progress.Display, play Play, extraVars []string, in *sources,
+	connection runner.Connection,
 ) player {
 	options := s.runnerOptions(ctx, play, extraVars, connection, display.Pause)
 	options.Inventory, options.Observe = in.inventory, display.Observe
@@ -117,7 +118,8 @@ func (p player) on(specs ...*nodespec.Spec) player {
 }
 
 func (p player) load(name string, modules []tasks.Module) (*runner.Playbook, error) {
-	book, err := runner.Load(name, runner.LoadOptions{FS: playbooks.FS, Modules: modules, VaultPasswords: p.vaultPasswords})
+	book, err := runner.Load(name,
+		runner.LoadOptions{FS: playbooks.FS, Modules: modules, VaultPasswords: p.vaultPasswords})
 	if err != nil {
 		return nil, failure.From(err, failure.PlaybookInvalid)
 	}

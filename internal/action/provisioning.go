@@ -33,7 +33,8 @@ func (p Provisioning) checkTTL() error {
 func (p Provisioning) newReader(s *Session, command string) (reader, error) {
 	return s.newReader(p.Source, func(config *ansiblecfg.Config) error {
 		if configured, _ := config.Sources(); len(p.Source.Inventories) == 0 && len(configured) > 0 {
-			return fmt.Errorf("%s takes no inventory from ansible.cfg or ANSIBLE_INVENTORY; give -i %s, or -i , for none",
+			return fmt.Errorf("%s takes no inventory from ansible.cfg or ANSIBLE_INVENTORY; "+
+				"give -i %s, or -i , for none",
 				command, configured[0])
 		}
 		return nil

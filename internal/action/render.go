@@ -106,7 +106,8 @@ func (r Render) readProfile(ctx context.Context, reader reader, subject provisio
 
 func (r Render) makePointer(subject provision.Subject, warn func(...string)) ([]byte, error) {
 	address, err := url.Parse(*r.Pointer)
-	if err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Hostname() == "" || address.User != nil {
+	if err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Hostname() == "" ||
+		address.User != nil {
 		return nil, errors.New("--pointer takes the URL of installer serve, such as https://10.0.0.5:22623")
 	}
 	if address.Scheme == "http" {
@@ -159,7 +160,8 @@ func (r Render) makeConfig(ctx context.Context, profile *provision.Profile, warn
 		return nil, err
 	}
 	if !profile.JoinsByItself() {
-		warn("a master's config holds no credential and no CA key; once the host has booted, installer join completes it")
+		warn("a master's config holds no credential and no CA key; " +
+			"once the host has booted, installer join completes it")
 		return text, nil
 	}
 	if name := profile.Spec.Name; name != "" && !r.Force {

@@ -92,10 +92,13 @@ func (s *Session) ansibleStream() io.Writer {
 	return s.Stdout
 }
 
-func (p Playbook) play(ctx context.Context, s *Session, book *runner.Playbook, options runner.Options, nodes *nodeModules) error {
+func (p Playbook) play(
+	ctx context.Context, s *Session, book *runner.Playbook, options runner.Options, nodes *nodeModules,
+) error {
 	out := s.ansibleStream()
 	_, onTerminal := terminal(out)
-	printer := &recap.Printer{Out: out, Verbose: s.Output.Verbose > 0, Colour: onTerminal && os.Getenv("NO_COLOR") == ""}
+	colour := onTerminal && os.Getenv("NO_COLOR") == ""
+	printer := &recap.Printer{Out: out, Verbose: s.Output.Verbose > 0, Colour: colour}
 	var held bytes.Buffer
 	if s.Output.Quiet {
 		printer.Out = &held
@@ -166,7 +169,9 @@ func (s *Session) logLine(host, message string) {
 }
 
 // list is --list-hosts, --list-tasks and --list-tags.
-func (p Playbook) list(ctx context.Context, s *Session, book *runner.Playbook, options func() (runner.Options, error)) error {
+func (p Playbook) list(
+	ctx context.Context, s *Session, book *runner.Playbook, options func() (runner.Options, error),
+) error {
 	shown, tags := recap.Listing{Tasks: p.ListTasks, Tags: p.ListTags}, p.Tags
 	if p.ListTags && len(tags) == 0 {
 		tags = []string{"all", "never"} // a tag is of most interest if nothing else runs its task

@@ -41,7 +41,8 @@ func (p Playbook) newNodeModules(ctx context.Context, s *Session, r reader, in *
 			return nil, err
 		}
 		n.server = client.Server()
-		api, err := node.OpenAPI(ctx, client, specs, node.Timeouts{Connect: p.Play.ConnectTimeout, Read: p.Play.Timeout})
+		api, err := node.OpenAPI(ctx, client, specs,
+			node.Timeouts{Connect: p.Play.ConnectTimeout, Read: p.Play.Timeout})
 		if err != nil {
 			return nil, err
 		}
@@ -70,14 +71,15 @@ func (n *nodeModules) public() []tasks.Module {
 // withWaitLimit gives nodeWaitLimit to each task that has no timeout of its own.
 func withWaitLimit(modules []tasks.Module) (limited []tasks.Module) {
 	for _, module := range modules {
-		limited = append(limited, node.Module(module.Name, func(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
+		do := func(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 			if _, hasOne := ctx.Deadline(); !hasOne {
 				var cancel context.CancelFunc
 				ctx, cancel = forks.WithLimit(ctx, nodeWaitLimit, "a node module's")
 				defer cancel()
 			}
 			return module.New().Plan(ctx, host)
-		}))
+		}
+		limited = append(limited, node.Module(module.Name, do))
 	}
 	return limited
 }

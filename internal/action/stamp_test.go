@@ -7,7 +7,8 @@ import (
 )
 
 func TestOf(t *testing.T) {
-	const start = `mkdir -p inv/..1 inv/group_vars; echo a >inv/..1/hosts; ln -s ..1 inv/..data; ln -s ..data/hosts inv/hosts; ln -s . inv/loop`
+	const start = `mkdir -p inv/..1 inv/group_vars; echo a >inv/..1/hosts
+		ln -s ..1 inv/..data; ln -s ..data/hosts inv/hosts; ln -s . inv/loop`
 	for _, c := range []struct {
 		name, script string
 		changes      bool

@@ -102,7 +102,8 @@ func (t *targets) narrow(names []string, nameOf func(*nodespec.Spec) string) err
 	}
 	for _, name := range names {
 		if !slices.ContainsFunc(t.chosen, func(spec *nodespec.Spec) bool { return isNamed(spec, nameOf(spec), name) }) {
-			return fmt.Errorf("--node %s is not among the inventory's nodes; list it there, or leave out --inventory", name)
+			return fmt.Errorf("--node %s is not among the inventory's nodes; list it there, or leave out --inventory",
+				name)
 		}
 	}
 	t.keepNamed(names, nameOf)

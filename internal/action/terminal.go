@@ -94,7 +94,8 @@ func (s *Session) showProgress(quiet bool) *progress.Display {
 // printSecret prints a credential. If stdout is a file, as the shell makes one, it first closes that to other users.
 func (s *Session) printSecret(text []byte) error {
 	if file, ok := s.Stdout.(*os.File); ok {
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Mode().Perm()&^atomicfile.Private != 0 {
+		info, err := file.Stat()
+		if err == nil && info.Mode().IsRegular() && info.Mode().Perm()&^atomicfile.Private != 0 {
 			if err := file.Chmod(atomicfile.Private); err != nil {
 				return fmt.Errorf("other users can read the file on stdout, so nothing was written; "+
 					"redirect to a file of your own: %w", err)

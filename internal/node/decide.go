@@ -13,11 +13,11 @@ import (
 type Read func(ctx context.Context, need plan.Need, facts *observed.Facts) error
 
 // Decide asks for a decision, reading whatever it needs, until it is made. It also returns all that was read.
-func Decide[T any](
-	ctx context.Context, read Read, facts observed.Facts, decide func(observed.Facts) (T, plan.Need),
+func Decide[W, T any](
+	ctx context.Context, read Read, decide func(W, observed.Facts) (T, plan.Need), want W, facts observed.Facts,
 ) (T, observed.Facts, error) {
 	for {
-		result, need := decide(facts)
+		result, need := decide(want, facts)
 		if need == nil {
 			return result, facts, nil
 		}

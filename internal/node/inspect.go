@@ -38,9 +38,7 @@ func (a *API) Inspect(
 	}
 	facts := a.Facts(a.Node(listedAs, reviewer))
 	facts.Host = state
-	naming, facts, err := Decide(ctx, a.Read, facts, func(facts observed.Facts) (plan.Naming, plan.Need) {
-		return plan.Name(want, facts)
-	})
+	naming, facts, err := Decide(ctx, a.Read, plan.Name, want, facts)
 	if err := cmp.Or(err, Refused(naming.Refusal)); err != nil {
 		return found, err
 	}
@@ -59,6 +57,7 @@ func (a *API) Rename(spec *nodespec.Spec, name string) error {
 		return nil
 	}
 	return failure.New(failure.NameTaken,
-		fmt.Sprintf("this machine's node name is %s, which is that of the host %s (%s)", name, holder.Host.Name(), holder.Where("")),
+		fmt.Sprintf("this machine's node name is %s, which is that of the host %s (%s)", name, holder.Host.Name(),
+			holder.Where("")),
 		"if the two entries are one machine, remove one; otherwise give this host a node_name of its own")
 }

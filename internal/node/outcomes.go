@@ -110,7 +110,12 @@ func (o *Outcomes) Describe(r *report.Report, api *API, reviewer Reviewer) {
 
 func describeNode(host *report.Host, node observed.Node, condition *plan.Condition) {
 	isPending := func(request *observed.CSR) bool { return request != nil && request.State == csr.Pending }
-	pending := len(slices.DeleteFunc(slices.Clone(node.CSRs), func(request *observed.CSR) bool { return !isPending(request) }))
+	pending := 0
+	for _, request := range node.CSRs {
+		if isPending(request) {
+			pending++
+		}
+	}
 	for _, review := range node.Reviews {
 		approved, stillPending := review.Approve && review.Err == nil, isPending(node.Reviewed(review))
 		if approved || !review.Approve && stillPending {

@@ -61,7 +61,9 @@ func awaitRuntime(ctx context.Context, host tasks.Host, facts *observed.Facts) e
 	return nil
 }
 
-func (a *API) route(ctx context.Context, host tasks.Host, api *url.URL, cluster *observed.Cluster) (*observed.Blockage, error) {
+func (a *API) route(
+	ctx context.Context, host tasks.Host, api *url.URL, cluster *observed.Cluster,
+) (*observed.Blockage, error) {
 	for {
 		blockage, err := machine.Reach(ctx, host, api, cluster.CACerts)
 		if blockage == nil {

@@ -25,12 +25,14 @@ func ForJoin(given *ignition.Config) (*ignition.Config, *plan.Ignition) {
 	bootstrapPath := cmp.Or(flags["bootstrap-kubeconfig"], nodeconfig.BootstrapPath)
 	kubelet := &plan.Ignition{
 		Flags: flags, Settings: KubeletSettings(given), CA: observed.Certificates(trustedCA(given, bootstrapPath)),
-		HasUnit: given.Supplies(KubeletUnit), HasConfig: given.Find(cmp.Or(flags["config"], nodeconfig.ConfigPath)) != nil,
+		HasUnit:   given.Supplies(KubeletUnit),
+		HasConfig: given.Find(cmp.Or(flags["config"], nodeconfig.ConfigPath)) != nil,
 	}
 	config.Nodes = []ignition.Node{{Path: ignitedPath, Keep: true, Mode: new(fs.FileMode(0o644))}}
 	if bootstrapPath != nodeconfig.BootstrapPath {
-		link := ignition.Node{Path: bootstrapPath, Kind: ignition.Symlink, Target: nodeconfig.BootstrapPath, Overwrite: true}
-		config.Nodes = append(config.Nodes, link)
+		config.Nodes = append(config.Nodes, ignition.Node{
+			Path: bootstrapPath, Kind: ignition.Symlink, Target: nodeconfig.BootstrapPath, Overwrite: true,
+		})
 	}
 	// Left over, our drop-in would replace the config's command line.
 	for _, ours := range []string{nodeconfig.UnitPath, nodeconfig.SettingsPath, nodeconfig.TaintsPath} {

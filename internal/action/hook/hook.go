@@ -61,11 +61,14 @@ func (h *Hook) Validate(nodes []string) (mistakes error) {
 		}
 		plays, err := runner.PlayHosts(h.ctx, book.Book, options)
 		if err == nil && len(unmatched) > 0 {
-			err = failure.New(failure.Usage, "--"+book.Label+": "+strings.Join(unmatched, "\n"), "correct the play's hosts; or add the group to the inventory, even if it is empty")
+			err = failure.New(failure.Usage, "--"+book.Label+": "+strings.Join(unmatched, "\n"),
+				"correct the play's hosts; or add the group to the inventory, even if it is empty")
 		}
 		if err == nil && len(slices.Concat(plays...)) == 0 {
-			if plays, err = runner.PlayHosts(h.ctx, book.Book, h.optionsFor(book, nodes)); err == nil && len(slices.Concat(plays...)) == 0 {
-				err = failure.New(failure.Usage, "--"+book.Label+": no play matches any node of the inventory", "compare the plays' hosts with: installer inventory --graph")
+			plays, err = runner.PlayHosts(h.ctx, book.Book, h.optionsFor(book, nodes))
+			if err == nil && len(slices.Concat(plays...)) == 0 {
+				err = failure.New(failure.Usage, "--"+book.Label+": no play matches any node of the inventory",
+					"compare the plays' hosts with: installer inventory --graph")
 			}
 		}
 		mistakes = errors.Join(mistakes, err)
@@ -87,7 +90,8 @@ func (h *Hook) optionsFor(book Playbook, hosts []string) runner.Options {
 		switch {
 		case event.Kind == runner.Warned:
 			h.warn(book.Label + ": " + event.Message)
-		case event.Kind != runner.HostFinished || !slices.Contains(hosts, event.Host): // the join's hosts have more to do
+		case event.Kind != runner.HostFinished || !slices.Contains(hosts, event.Host):
+			// The join's own hosts are not finished: they have more to do.
 			h.options.Observe(labelled(event, book.Label))
 		}
 	}
@@ -145,7 +149,8 @@ func stoppedBy(host *runner.HostResult) *tasks.Failure {
 	if host.Failure.Code == failure.Interrupted {
 		code = failure.Interrupted
 	}
-	return failure.New(code, "stopped: the playbook ended when "+host.Name+" failed", "fix the failure on "+host.Name+", and run again")
+	return failure.New(code, "stopped: the playbook ended when "+host.Name+" failed",
+		"fix the failure on "+host.Name+", and run again")
 }
 
 func (h *Hook) failAll(book Playbook, hosts []string, task string, cause *tasks.Failure) {

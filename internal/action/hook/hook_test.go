@@ -22,7 +22,8 @@ func TestWhoGoesOn(t *testing.T) {
 		"serial stops the rest":   {"- {hosts: all, serial: 1, " + breakA + "}", "a failed 1, b failed 0, c ok 0"},
 		"a later play is not run": {"- {hosts: a, " + breakA + "}\n" + greet, "a failed 1, b failed 0, c ok 0"},
 		"localhost has a play":    {"- {hosts: localhost, tasks: [debug: ]}", "a ok 1, b ok 1, c ok 0, localhost ok 1"},
-		"localhost fails":         {"- {hosts: localhost, tasks: [fail: ]}", "a failed 0, b failed 0, c ok 0, localhost failed 1"},
+		"localhost fails": {"- {hosts: localhost, tasks: [fail: ]}",
+			"a failed 0, b failed 0, c ok 0, localhost failed 1"},
 		"a lookup warns": {
 			`- {hosts: a, tasks: [debug: {msg: "{{ lookup('file', 'gone', errors='warn') }}"}]}`,
 			"a ok 2, b ok 1, c ok 0, warned",
@@ -35,7 +36,9 @@ func TestWhoGoesOn(t *testing.T) {
 		}
 		var books []Playbook
 		for _, text := range []string{test.first, greet} {
-			book, err := runner.Load("site.yaml", runner.LoadOptions{FS: fstest.MapFS{"site.yaml": {Data: []byte(strings.ReplaceAll(text, "{hosts", "{gather_facts: false, hosts"))}}})
+			book, err := runner.Load("site.yaml",
+				runner.LoadOptions{FS: fstest.MapFS{"site.yaml": {Data: []byte(strings.ReplaceAll(text, "{hosts",
+					"{gather_facts: false, hosts"))}}})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -43,7 +46,8 @@ func TestWhoGoesOn(t *testing.T) {
 		}
 		p := New(t.Context(), books, runner.Options{Observe: func(runner.Event) {}})
 		p.Run([]string{"a", "b"})
-		whole := &report.Report{Hosts: []report.Host{{Host: "a", Status: "ok"}, {Host: "b", Status: "ok"}, {Host: "c", Status: "ok"}}}
+		whole := &report.Report{Hosts: []report.Host{{Host: "a", Status: "ok"}, {Host: "b", Status: "ok"},
+			{Host: "c", Status: "ok"}}}
 		p.AddToReport(whole, "--pre")
 		var got []string
 		for _, host := range whole.Hosts {

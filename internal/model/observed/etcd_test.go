@@ -4,7 +4,8 @@ import "testing"
 
 func TestQuorum(t *testing.T) {
 	kinds := map[rune]EtcdMember{'v': {}, 'x': {Trouble: "down"}, 'l': {Learner: true, Trouble: "a learner"}}
-	for letters, want := range map[string][2]int{"": {0, 1}, "v": {1, 1}, "vl": {1, 1}, "vx": {1, 2}, "vvx": {2, 2}, "vvxx": {2, 3}} {
+	for letters, want := range map[string][2]int{"": {0, 1}, "v": {1, 1}, "vl": {1, 1}, "vx": {1, 2}, "vvx": {2, 2},
+		"vvxx": {2, 3}} {
 		var members []EtcdMember
 		for _, letter := range letters {
 			members = append(members, kinds[letter])

@@ -12,6 +12,7 @@ import (
 
 	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/tasks"
 )
 
 // Facts is all that is known about one host and its Node, for one decision.
@@ -21,8 +22,9 @@ import (
 type Facts struct {
 	Cluster *Cluster
 	Node    Node
-	// Host is nil if the machine has not been reached.
-	Host *Host
+	// Host is nil if the machine has not been reached. Unreachable then says why, if it was tried.
+	Host        *Host
+	Unreachable *tasks.Failure
 	// Now is the time by the API server's clock, which judges certificates. LocalNow is the controller's.
 	Now, LocalNow time.Time
 	// Config is the cluster's part of every kubelet's config. Only commands that write one read it.

@@ -59,7 +59,8 @@ type File struct {
 
 // Managed reports whether the kubelet's config is ours.
 func (h *Host) Managed() bool {
-	return h.Unverified || slices.ContainsFunc([]string{nodeconfig.UnitPath, nodeconfig.SettingsPath, nodeconfig.TaintsPath}, func(path string) bool {
+	ours := []string{nodeconfig.UnitPath, nodeconfig.SettingsPath, nodeconfig.TaintsPath}
+	return h.Unverified || slices.ContainsFunc(ours, func(path string) bool {
 		_, ok := h.Files[path]
 		return ok
 	})

@@ -29,11 +29,14 @@ func (c *Cluster) NodeCA(found []byte) []byte {
 	published, has := Certificates(c.CA), Certificates(found)
 	kept := slices.DeleteFunc(slices.Clone(has), func(ca *x509.Certificate) bool { return !holds(c.rootCAs, ca) })
 	switch {
-	case len(c.rootCAs) == 0 && slices.ContainsFunc(has, func(ca *x509.Certificate) bool { return holds(published, ca) }):
+	case len(c.rootCAs) == 0 &&
+		slices.ContainsFunc(has, func(ca *x509.Certificate) bool { return holds(published, ca) }):
 		kept = has // nothing shows that the others are not the cluster's
 	case len(union(published, kept)) > len(published):
 		// cluster-info lags behind, so one that both the node and the cluster have retired is not brought back.
-		published = slices.DeleteFunc(published, func(ca *x509.Certificate) bool { return !holds(c.rootCAs, ca) && !holds(has, ca) })
+		published = slices.DeleteFunc(published, func(ca *x509.Certificate) bool {
+			return !holds(c.rootCAs, ca) && !holds(has, ca)
+		})
 	}
 	wanted := union(published, kept)
 	if sameSet(wanted, has) && !sameSet(wanted, Certificates(c.CA)) {

@@ -22,7 +22,8 @@ type Unit struct {
 // Running reports whether the kubelet's process is up, or on its way up.
 func (u Unit) Running() bool {
 	queued := u.Active == "inactive" && u.Job != "" && u.Job != "0" // as at boot, behind its runtime
-	return queued || u.Active == "active" || u.Active == "reloading" || u.Active == "activating" && !strings.HasPrefix(u.Sub, "auto-restart")
+	return queued || u.Active == "active" || u.Active == "reloading" ||
+		u.Active == "activating" && !strings.HasPrefix(u.Sub, "auto-restart")
 }
 
 // Disabled reports whether the unit could start at boot, and will not.

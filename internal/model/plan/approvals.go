@@ -25,7 +25,8 @@ func AwaitApprovals(_ Attempt, facts observed.Facts) (*Obstacle, Need) {
 
 func unfinishedApproval(node observed.Node) *Obstacle {
 	if node.ReviewsLag && slices.ContainsFunc(node.CSRs, func(r *observed.CSR) bool { return r.State == csr.Pending }) {
-		found := obstacle(Forever, failure.Timeout, "its CSRs were still being reviewed", "run again, or raise --timeout")
+		found := obstacle(Forever, failure.Timeout, "its CSRs were still being reviewed",
+			"run again, or raise --timeout")
 		found.Passing, found.Watched = true, true
 		return found
 	}
@@ -44,7 +45,8 @@ func unfinishedApproval(node observed.Node) *Obstacle {
 func notIssued(request *csr.Request, node observed.Node) *Obstacle {
 	found := obstacle(signerPatience, failure.CSRNotIssued,
 		fmt.Sprintf("%s CSR %s is approved, but the cluster has not signed it", request.Kind, request.Name),
-		"check that kube-controller-manager is running, with --cluster-signing-cert-file and --cluster-signing-key-file")
+		"check that kube-controller-manager is running, "+
+			"with --cluster-signing-cert-file and --cluster-signing-key-file")
 	found.Key, found.Watched = strconv.FormatInt(node.LastIssued.UnixNano(), 10), true
 	return found
 }
@@ -53,7 +55,8 @@ func notIssued(request *csr.Request, node observed.Node) *Obstacle {
 func Granted(node observed.Node, kind csr.Kind) bool {
 	return slices.ContainsFunc(node.Reviews, func(review observed.Review) bool {
 		request := node.Reviewed(review)
-		return review.Approve && request != nil && request.Kind == kind && (request.State == csr.Issued || review.DryRun)
+		return review.Approve && request != nil && request.Kind == kind &&
+			(request.State == csr.Issued || review.DryRun)
 	})
 }
 
@@ -82,7 +85,9 @@ func (w waiting) stuck(kind csr.Kind) *Obstacle {
 		found.Patience = 10 * time.Second
 	}
 	what := fmt.Sprintf("%s CSR %s", kind, request.Name)
-	refused := slices.IndexFunc(w.Node.Reviews, func(r observed.Review) bool { return r.CSR.UID == request.UID && !r.Approve })
+	refused := slices.IndexFunc(w.Node.Reviews, func(r observed.Review) bool {
+		return r.CSR.UID == request.UID && !r.Approve
+	})
 	switch {
 	case request.State == csr.Approved:
 		return notIssued(request.Request, w.Node)
@@ -91,7 +96,8 @@ func (w waiting) stuck(kind csr.Kind) *Obstacle {
 			"allow this node in the approver that denied it, or stop that approver")
 	case request.State == csr.Failed:
 		found.Failure = failure.New(failure.CSRNotIssued,
-			fmt.Sprintf("the cluster would not sign %s: %s", what, request.Remark), "see the log of kube-controller-manager")
+			fmt.Sprintf("the cluster would not sign %s: %s", what, request.Remark),
+			"see the log of kube-controller-manager")
 	case request.State == csr.Pending && refused >= 0:
 		found.Failure = w.refusal(what, request, w.Node.Reviews[refused])
 	default:

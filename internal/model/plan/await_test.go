@@ -37,7 +37,7 @@ func runLater(t *testing.T, rows []later, result func(Attempt, *world) string) {
 
 func awaits(await Await) func(Attempt, *world) string {
 	return func(a Attempt, w *world) string {
-		return showObstacle(decide(w, func(facts observed.Facts) (*Obstacle, Need) { return await(a, facts) }))
+		return showObstacle(decide(w, await, a))
 	}
 }
 
@@ -69,8 +69,10 @@ func TestAwaitApprovals(t *testing.T) {
 	failedApproval := observed.Review{Verdict: csr.Verdict{Approve: true}, Err: errors.New("forbidden")}
 	runLater(t, []later{
 		{"no CSR", same, func(w *world) { w.Node.ReviewsLag = true }, "done"},
-		{"under review", same, all(request(clientCSR, csr.Pending), func(w *world) { w.Node.ReviewsLag = true }), "forever timeout: …"},
-		{"approved", same, request(clientCSR, csr.Approved, approved), "30s csr-not-issued: client CSR csr-0 is approved…"},
+		{"under review", same, all(request(clientCSR, csr.Pending), func(w *world) { w.Node.ReviewsLag = true }),
+			"forever timeout: …"},
+		{"approved", same, request(clientCSR, csr.Approved, approved),
+			"30s csr-not-issued: client CSR csr-0 is approved…"},
 		{"issued", same, request(clientCSR, csr.Issued, approved), "done"},
 		{"in a dry run", same, request(clientCSR, csr.Pending, dryRun), "done"},
 		{"refused", same, request(clientCSR, csr.Pending, refused), "done"},
@@ -87,28 +89,38 @@ func TestAwaitClient(t *testing.T) {
 	absent := all(noSSH, noNode)
 	runLater(t, []later{
 		{"an idle node", same, same, "done"},
-		{"whose clock is wrong", same, all(staleBeat, func(w *world) { w.Heartbeat.At = w.Heartbeat.At.Add(time.Second) }), "done"},
+		{"whose clock is wrong", same,
+			all(staleBeat, func(w *world) { w.Heartbeat.At = w.Heartbeat.At.Add(time.Second) }), "done"},
 		{"that hangs", same, staleBeat, "30s node-not-ready: …sends no heartbeat | …if it hangs…"},
 		{"restarted: the Lease is not enough", stopped, started, "1m30s node-not-ready: …sends no heartbeat…"},
-		{"a release that stays silent", stopped, all(started, func(w *world) { w.Node.Object.Status.NodeInfo.KubeletVersion = "v1.32.1" }), "…1.32.3 or later"},
+		{"a release that stays silent", stopped, all(started, func(w *world) {
+			w.Node.Object.Status.NodeInfo.KubeletVersion = "v1.32.1"
+		}), "…1.32.3 or later"},
 		{"restarted and heard", stopped, all(started, reports), "done"},
 		{"no CSR yet", blank, gaveToken, "1m30s csr-missing: no client CSR has come for node1…"},
 		{"only a stranger's", blank, all(started, request(byToken, csr.Pending, refused)), "…no client CSR has come…"},
 		{"only the old kubelet's", blank, all(request(byToken, csr.Denied), gaveToken), "…no client CSR has come…"},
-		{"refused", blank, all(gaveToken, request(byToken, csr.Pending, refused)), "2s csr-refused: client CSR csr-0 was refused: a rule…"},
-		{"denied", blank, all(gaveToken, request(byToken, csr.Denied)), "2s csr-refused: someone else denied client CSR csr-0: a remark…"},
-		{"not signed", blank, all(gaveToken, request(byToken, csr.Failed)), "2s csr-not-issued: the cluster would not sign…"},
+		{"refused", blank, all(gaveToken, request(byToken, csr.Pending, refused)),
+			"2s csr-refused: client CSR csr-0 was refused: a rule…"},
+		{"denied", blank, all(gaveToken, request(byToken, csr.Denied)),
+			"2s csr-refused: someone else denied client CSR csr-0: a remark…"},
+		{"not signed", blank, all(gaveToken, request(byToken, csr.Failed)),
+			"2s csr-not-issued: the cluster would not sign…"},
 		{"approved by another", blank, all(gaveToken, request(byToken, csr.Approved)), "30s csr-not-issued: …"},
-		{"issued", blank, all(gaveToken, request(byToken, csr.Issued, approved)), "1m30s node-not-ready: the kubelet has not registered…"},
+		{"issued", blank, all(gaveToken, request(byToken, csr.Issued, approved)),
+			"1m30s node-not-ready: the kubelet has not registered…"},
 
 		{"no SSH: issued is enough", absent, request(byToken, csr.Issued, approved), "done"},
 		{"no SSH: missing, and Ready", noSSH, same, "done"},
 		{"no SSH: missing, and not Ready", noSSH, notReadyFor("why"), "forever node-not-ready: …why…"},
-		{"no SSH: unless told not to wait", all(noSSH, func(w *world) { w.want.NoWaitReady = true }), notReadyFor("why"), "done"},
-		{"no SSH: Ready, but silent", noSSH, staleBeat, "forever node-not-ready: …sends no heartbeat | run installer join…"},
+		{"no SSH: unless told not to wait", all(noSSH, func(w *world) { w.want.NoWaitReady = true }),
+			notReadyFor("why"), "done"},
+		{"no SSH: Ready, but silent", noSSH, staleBeat,
+			"forever node-not-ready: …sends no heartbeat | run installer join…"},
 		{"no SSH: nothing has come", absent, same, "forever csr-missing: …"},
 		{"no SSH: under another spelling", absent, lookalike, "3s csr-missing: …node_name: node1.example"},
-		{"no SSH: only a refused serving CSR", absent, request(servingCSR, csr.Pending, refused), "10s csr-refused: serving CSR…"},
+		{"no SSH: only a refused serving CSR", absent, request(servingCSR, csr.Pending, refused),
+			"10s csr-refused: serving CSR…"},
 	}, awaits(AwaitClient))
 }
 
@@ -121,16 +133,25 @@ func TestAwaitServing(t *testing.T) {
 		{"blocked", same, mute, "20s not-serving: …no answer | open TCP port 10250…"},
 		{"untrusted", same, says("x509: unknown"), "20s not-serving: …leave serverTLSBootstrap on…"},
 		{"another tool's, untrusted", byOtherTool, says("x509: unknown"), "5s not-serving: …join --adopt…"},
-		{"new, and has not asked", blank, all(started, reports, alive), "45s csr-missing: no serving CSR has come for node1 | …"},
+		{"new, and has not asked", blank, all(started, reports, alive),
+			"45s csr-missing: no serving CSR has come for node1 | …"},
 		{"new, and issued", blank, all(started, reports, alive, request(servingCSR, csr.Issued, approved)), "done"},
-		{"no address from the cloud", same, all(says(noCertificate), uninitialised, func(w *world) { w.Node.Object.Status.Addresses = nil }), "30s csr-missing: …cloud provider…"},
-		{"refused", same, all(mute, request(servingCSR, csr.Pending, refused)), "2s csr-refused: …only its own addresses…"},
-		{"for an unlisted address", same, all(mute, request(formerCSR, csr.Pending, unlisted)), `…node_extra_sans: ["10.0.0.9"]…kubectl delete csr csr-0`},
-		{"not reviewed", same, all(mute, request(servingCSR, csr.Pending, observed.Review{Err: errors.New("DNS")})), "2s csr-refused: DNS | "},
+		{"no address from the cloud", same, all(says(noCertificate), uninitialised, func(w *world) {
+			w.Node.Object.Status.Addresses = nil
+		}), "30s csr-missing: …cloud provider…"},
+		{"refused", same, all(mute, request(servingCSR, csr.Pending, refused)),
+			"2s csr-refused: …only its own addresses…"},
+		{"for an unlisted address", same, all(mute, request(formerCSR, csr.Pending, unlisted)),
+			`…node_extra_sans: ["10.0.0.9"]…kubectl delete csr csr-0`},
+		{"not reviewed", same, all(mute, request(servingCSR, csr.Pending, observed.Review{Err: errors.New("DNS")})),
+			"2s csr-refused: DNS | "},
 		{"a dry run would grant it", same, all(mute, request(servingCSR, csr.Pending, dryRun)), "done"},
 
 		{"no SSH: issued is enough", noSSH, all(mute, request(servingCSR, csr.Issued, approved)), "done"},
-		{"no SSH: unless another follows", all(noSSH, func(w *world) { w.want.Bare = true }), all(mute, request(servingCSR, csr.Issued, approved), request(formerCSR, csr.Pending, unlisted)), "10s csr-refused: …--trust-node-addresses…"},
+		{"no SSH: unless another follows", all(noSSH, func(w *world) {
+			w.want.Bare = true
+		}), all(mute, request(servingCSR, csr.Issued, approved), request(formerCSR, csr.Pending, unlisted)),
+			"10s csr-refused: …--trust-node-addresses…"},
 		{"no SSH: silent", noSSH, mute, "forever not-serving: … | run installer join…"},
 		{"no SSH: no Node", all(noSSH, noNode), same, "forever csr-missing: …"},
 	}, awaits(AwaitServing))
@@ -152,7 +173,8 @@ func TestAwaitReady(t *testing.T) {
 	runLater(t, []later{
 		{"Ready", same, same, "done"},
 		{"but silent", same, staleBeat, "…sends no heartbeat…"},
-		{"no status", same, all(reached(Registered), func(w *world) { w.Node.Object.Status.Conditions = nil }), "forever …it has reported no status…"},
+		{"no status", same, all(reached(Registered), func(w *world) { w.Node.Object.Status.Conditions = nil }),
+			"forever …it has reported no status…"},
 		{"no CNI", same, noNetwork, "10s node-not-ready: …install a CNI…"},
 		{"its agent is starting", same, all(noNetwork, agent), "forever …see why the CNI's pod…"},
 		{"pods can't be listed", same, all(noNetwork, func(w *world) { w.Pods.Unknown = true }), "forever …"},
@@ -172,10 +194,13 @@ func TestAwaitCertificates(t *testing.T) {
 	asksForOne := all(byOtherTool, onHost(func(h *observed.Host) { h.Config["serverTLSBootstrap"] = true }))
 	runLater(t, []later{
 		{"good", same, same, "done"},
-		{"client expired", same, expired, "30s not-serving: the client certificate on the host is missing or has expired…"},
+		{"client expired", same, expired,
+			"30s not-serving: the client certificate on the host is missing or has expired…"},
 		{"client not ours", same, foreign, "…client certificate on the host is not this node's…"},
-		{"serving expired", same, serves(expiredClientCert), "…serving certificate on the host is missing or has expired…"},
-		{"and its renewal refused", same, all(serves(expiredClientCert), request(servingCSR, csr.Pending, refused)), "2s csr-refused: …"},
+		{"serving expired", same, serves(expiredClientCert),
+			"…serving certificate on the host is missing or has expired…"},
+		{"and its renewal refused", same, all(serves(expiredClientCert), request(servingCSR, csr.Pending, refused)),
+			"2s csr-refused: …"},
 		{"serving not ours", same, serves(foreignClientCert), "…is not signed by the cluster's CA…"},
 		{"which is another tool's affair", asksForOne, serves(foreignClientCert), "done"},
 		{"serving too narrow", same, serves(clientCert), "…does not cover 10.0.0.5, node1…"},
@@ -184,7 +209,8 @@ func TestAwaitCertificates(t *testing.T) {
 
 	runLater(t, []later{
 		{"signed", same, reached(Serving), "true true 13:00"},
-		{"self-signed, expired", byOtherTool, onHost(func(h *observed.Host) { h.SelfSigned = expiredClientCert }), "true false 11:00; warning: …join --adopt…"},
+		{"self-signed, expired", byOtherTool, onHost(func(h *observed.Host) { h.SelfSigned = expiredClientCert }),
+			"true false 11:00; warning: …join --adopt…"},
 	}, func(a Attempt, w *world) string {
 		c := CertifiedCondition(a, w.Facts)
 		return fmt.Sprint(c.Ready, c.Serving, " ", c.Expiry.Serving.Format("15:04"), showWarnings(c.Warning))
@@ -199,10 +225,12 @@ func TestHealth(t *testing.T) {
 		{"Ready, but dead", dead, "false false node-not-ready: …last heartbeat was at 11:00:00Z…\nnot-serving: …"},
 		{"only its clock is wrong", all(staleBeat, func(w *world) { w.HeartbeatMoved = new(true) }), "true true "},
 		{"not serving", mute, "true false not-serving: …no answer…"},
-		{"client expired", func(w *world) { w.Expiry.Client = now }, "true true node-not-ready: …client certificate has expired…"},
-		{"serving expired", func(w *world) { w.Expiry.Serving = now }, "true true not-serving: …serving certificate has expired…"},
+		{"client expired", func(w *world) { w.Expiry.Client = now },
+			"true true node-not-ready: …client certificate has expired…"},
+		{"serving expired", func(w *world) { w.Expiry.Serving = now },
+			"true true not-serving: …serving certificate has expired…"},
 	}, func(w *world) string {
-		c := decide(w, func(facts observed.Facts) (Condition, Need) { return Health(w.want.Spec, facts) })
+		c := decide(w, Health, w.want.Spec)
 		return fmt.Sprint(c.Ready, c.Serving, " ", showFailure(c.Failures...))
 	})
 	run(t, []row{

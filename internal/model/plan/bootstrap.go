@@ -106,7 +106,8 @@ func AwaitIssue(request *csr.Request, node observed.Node) *Obstacle {
 	case csr.Approved:
 		return notIssued(request, node)
 	case csr.Denied:
-		return obstacle(0, failure.CSRRefused, fmt.Sprintf("client CSR %s was denied: %s", request.Name, request.Remark),
+		return obstacle(0, failure.CSRRefused,
+			fmt.Sprintf("client CSR %s was denied: %s", request.Name, request.Remark),
 			"have this node allowed, then run again, which makes a new CSR")
 	}
 	return obstacle(0, failure.CSRNotIssued,
@@ -119,8 +120,9 @@ func AwaitIssue(request *csr.Request, node observed.Node) *Obstacle {
 func AwaitOwnServing(a Attempt, facts observed.Facts) (*Obstacle, Need) {
 	w := waitFor(a, facts)
 	discarded := facts.Host == a.Seen.Host && a.Steps.Touch(DiscardCertificate, nodeconfig.ServingCertPath)
+	hasOne := facts.Host.Serving.ValidAt(facts.Now) && !discarded
 	switch request := w.awaited(csr.Serving); {
-	case !a.SignedServing, facts.Host.Serving.ValidAt(facts.Now) && !discarded, request != nil && request.State == csr.Issued:
+	case !a.SignedServing, hasOne, request != nil && request.State == csr.Issued:
 		return nil, nil
 	case request == nil:
 		return w.noServingCSR(), nil
@@ -137,14 +139,16 @@ func InheritsServing(a Attempt, facts observed.Facts) bool {
 }
 
 func unapproved(request *csr.Request, node observed.Node) *Obstacle {
-	approve := fmt.Sprintf("installer approve --inventory FILE --node %s (or, with no checks: kubectl certificate approve %s)",
+	approve := fmt.Sprintf("installer approve --inventory FILE --node %s "+
+		"(or, with no checks: kubectl certificate approve %s)",
 		node.Name, request.Name)
 	what := fmt.Sprintf("%s CSR %s", request.Kind, request.Name)
 	if sans := request.SANs(); len(sans) > 0 {
 		what += ", for " + strings.Join(sans, " and ") + ","
 	}
 	found := obstacle(Forever, failure.Timeout, what+" was not approved in time",
-		"this approves it, or says why not: "+approve+"; then run installer bootstrap again, which takes up the same CSR")
+		"this approves it, or says why not: "+approve+
+			"; then run installer bootstrap again, which takes up the same CSR")
 	found.Notice = what + " awaits approval: " + approve
 	return found
 }

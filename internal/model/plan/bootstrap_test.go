@@ -8,21 +8,23 @@ import (
 	"github.com/installer/installer/internal/model/csr"
 	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/internal/model/observed"
-	"github.com/installer/installer/tasks"
 )
 
 func TestApply(t *testing.T) {
 	run(t, []row{
 		{"blank", blank, "node1 1"},
 		{"joined", all(), "node1 2"},
-		{"under another name", func(w *world) { w.want.Name = "new" }, "node1 2; warning: this host joined as node1, not new…"},
-		{"localhost", all(blank, func(w *world) { w.want.Name = "localhost" }), "usage: localhost can't be a node's name…"},
+		{"under another name", func(w *world) { w.want.Name = "new" },
+			"node1 2; warning: this host joined as node1, not new…"},
+		{"localhost", all(blank, func(w *world) { w.want.Name = "localhost" }),
+			"usage: localhost can't be a node's name…"},
 		{"another cluster's", foreign, "other-cluster: …"},
 		{"another tool's", byOtherTool, "hold: joined by another tool…"},
 		{"and broken", all(byOtherTool, stopped), "node-not-ready: another tool set this host up…"},
 	}, func(w *world) string {
 		a := Apply(w.want.Spec, w.Facts)
-		return cmp.Or(showFailure(a.Refusal), showHold(a.Hold), fmt.Sprint(a.Name, " ", len(a.Cluster.CACerts), showWarnings(a.Warning)))
+		return cmp.Or(showFailure(a.Refusal), showHold(a.Hold),
+			fmt.Sprint(a.Name, " ", len(a.Cluster.CACerts), showWarnings(a.Warning)))
 	})
 	noRuntime := onHost(func(h *observed.Host) { h.Sockets = nil })
 	run(t, []row{
@@ -32,15 +34,18 @@ func TestApply(t *testing.T) {
 		{"which --node-config may name", all(noRuntime, nodeConfigFlag("a/b")), ""},
 	}, func(w *world) string {
 		blank(w)
-		return showFailure(decide(w, func(facts observed.Facts) ([]*tasks.Failure, Need) { return PreflightApplication(w.want, facts) })...)
+		return showFailure(decide(w, PreflightApplication, w.want)...)
 	})
 }
 
 func TestBootstrap(t *testing.T) {
 	run(t, []row{
-		{"blank", blank, allFiles + ", install the client certificate, start the kubelet (it has not joined); warning: …default config"},
+		{"blank", blank,
+			allFiles + ", install the client certificate, start the kubelet (it has not joined); " +
+				"warning: …default config"},
 		{"healthy", all(), ""},
-		{"a damaged certificate is replaced, not removed", onHost(func(h *observed.Host) { h.Client = observed.Certificate{Exists: true} }),
+		{"a damaged certificate is replaced, not removed",
+			onHost(func(h *observed.Host) { h.Client = observed.Certificate{Exists: true} }),
 			"install the client certificate, start the kubelet (its credentials were lost or damaged)"},
 		{"cordoned", all(cordoned, maxPods), "hold: cordoned…"},
 		{"cordoned and down", all(cordoned, stopped), "start the kubelet (it was not running)"},
@@ -59,7 +64,8 @@ func TestBootstrap(t *testing.T) {
 
 func TestBootstrapWaits(t *testing.T) {
 	run(t, []row{
-		{"pending", request(clientCSR, csr.Pending), "forever timeout: client CSR csr-0 was not approved in time | …--node node1…"},
+		{"pending", request(clientCSR, csr.Pending),
+			"forever timeout: client CSR csr-0 was not approved in time | …--node node1…"},
 		{"approved", request(clientCSR, csr.Approved), "30s csr-not-issued: …"},
 		{"denied", request(clientCSR, csr.Denied), "0s csr-refused: …"},
 		{"failed", request(clientCSR, csr.Failed), "0s csr-not-issued: …"},
@@ -67,7 +73,8 @@ func TestBootstrapWaits(t *testing.T) {
 	runLater(t, []later{
 		{"it has one", same, same, "done"},
 		{"not asked", blank, started, "45s csr-missing: …"},
-		{"pending", blank, all(started, request(servingCSR, csr.Pending)), "forever timeout: serving CSR csr-0, for node1 and 10.0.0.5, was not…"},
+		{"pending", blank, all(started, request(servingCSR, csr.Pending)),
+			"forever timeout: serving CSR csr-0, for node1 and 10.0.0.5, was not…"},
 		{"issued", blank, all(started, request(servingCSR, csr.Issued)), "done"},
 		{"denied", blank, all(started, request(servingCSR, csr.Denied)), "2s csr-refused: …"},
 	}, awaits(AwaitOwnServing))

@@ -22,7 +22,8 @@ func AwaitClient(a Attempt, facts observed.Facts) (*Obstacle, Need) {
 	w := waitFor(a, facts)
 	found := w.unheard()
 	if found == nil && w.Host == nil && !a.Want.NoWaitReady && !w.Node.Ready() {
-		if request := w.awaited(csr.Client); request == nil || request.State != csr.Issued || !Granted(w.Node, csr.Serving) {
+		request := w.awaited(csr.Client)
+		if request == nil || request.State != csr.Issued || !Granted(w.Node, csr.Serving) {
 			found = w.unready()
 		}
 	}

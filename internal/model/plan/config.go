@@ -120,7 +120,8 @@ func (c config) kubeconfigDiffers() bool {
 	// The run's own URL is no reason to move a node: it differs from one controller to the next.
 	// And a control-plane kubelet talks to its own API server, as kubeadm set it up.
 	endpoint := cmp.Or(c.want.Endpoint, c.Cluster.PublishedEndpoint)
-	return endpoint != "" && found.Server != endpoint && c.want.Role == nodespec.Worker && !c.Host.APIServer && found.Rotates()
+	return endpoint != "" && found.Server != endpoint && c.want.Role == nodespec.Worker && !c.Host.APIServer &&
+		found.Rotates()
 }
 
 // Endpoint returns the API's URL for a host.
@@ -144,7 +145,8 @@ func (c config) checkNothingIsForgotten(p Plan) *tasks.Failure {
 	}
 	found, _ := nodeconfig.ParseSettings(c.Host.Files[nodeconfig.SettingsPath].Content) // a broken file holds none
 	lost := nodeconfig.Unexplained(found, c.want.Settings)
-	// Once a host has been joined over SSH, its flags are the inventory's. Before, they came from -e or a rendered config.
+	// Once a host has been joined over SSH, its flags are the inventory's.
+	// Before, they came from -e or a rendered config.
 	if record := c.Node.Record; record == nil || len(record.Pinned) == 0 {
 		lost = append(lost, nodeconfig.LostFlags(c.Host.Files[nodeconfig.UnitPath].Content, c.node())...)
 	}

@@ -21,7 +21,8 @@ func (c checks) kubeadm(q *inquiry) (found []*tasks.Failure) {
 	wanted, err := version.ParseGeneric(cluster.KubernetesVersion)
 	if err != nil {
 		return failed(failure.New(failure.TaskFailed,
-			"the cluster has no ConfigMap kube-system/kubeadm-config that can be read, so kubeadm can't join its control plane",
+			"the cluster has no ConfigMap kube-system/kubeadm-config that can be read, "+
+				"so kubeadm can't join its control plane",
 			"grow the control plane with the tool that made it"))
 	}
 	if cluster.ControlPlaneEndpoint == "" {
@@ -33,7 +34,8 @@ func (c checks) kubeadm(q *inquiry) (found []*tasks.Failure) {
 	install := fmt.Sprintf("install the kubeadm package, version %s", wanted)
 	if have := known(q, c.Kubeadm, NeedKubeadm{}).Version; have == nil {
 		found = append(found,
-			failure.New(failure.KubeletMissing, "there is no kubeadm on the host, which a control-plane host needs", install))
+			failure.New(failure.KubeletMissing, "there is no kubeadm on the host, which a control-plane host needs",
+				install))
 	} else if have.Minor() != wanted.Minor() {
 		found = append(found,
 			failure.New(failure.VersionSkew, fmt.Sprintf("kubeadm is %s, and the cluster %s", have, wanted), install))

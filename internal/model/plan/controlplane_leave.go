@@ -47,7 +47,8 @@ func CheckAPIServerStays(other observed.OtherAPIServer) *tasks.Failure {
 }
 
 func lastControlPlane() *tasks.Failure {
-	return failure.New(failure.EtcdQuorum, "that would remove the last working control-plane host, and the cluster with it",
+	return failure.New(failure.EtcdQuorum,
+		"that would remove the last working control-plane host, and the cluster with it",
 		"keep one out of --limit, or first join another")
 }
 
@@ -60,7 +61,8 @@ func (q *inquiry) checkIsNotTheEndpoint(all observed.Inventory, leaving []*nodes
 	for _, endpoint := range []string{q.Cluster.Kubeadm.ControlPlaneEndpoint, q.Cluster.PublishedEndpoint} {
 		if q.leadsOnlyTo(endpoint, own) {
 			return failure.New(failure.TaskFailed,
-				"the cluster's endpoint, "+endpoint+", is this host's own address: without it no node could reach the API",
+				"the cluster's endpoint, "+endpoint+", is this host's own address: "+
+					"without it no node could reach the API",
 				"first move controlPlaneEndpoint, cluster-info and the kubelets to a load balancer or another host")
 		}
 	}
@@ -69,7 +71,8 @@ func (q *inquiry) checkIsNotTheEndpoint(all observed.Inventory, leaving []*nodes
 		stays := spec.Role != nodespec.NoRole && !slices.Contains(leaving, spec) && !host.Node.Record.HasLeft()
 		if stays && q.leadsOnlyTo(spec.Endpoint, own) {
 			return failure.New(failure.TaskFailed,
-				fmt.Sprintf("the cluster_endpoint of %s, %s, is this host's own address", spec.Host.Name(), spec.Endpoint),
+				fmt.Sprintf("the cluster_endpoint of %s, %s, is this host's own address", spec.Host.Name(),
+					spec.Endpoint),
 				"first point it ("+spec.Where("cluster_endpoint")+") at a load balancer or another host, and run join")
 		}
 	}

@@ -27,7 +27,8 @@ func TestClearEtcd(t *testing.T) {
 		{"this host's learner", withMember("", "10.0.0.5", learner), "remove 10.0.0.5"},
 		{"another listed host's", withMember("", "10.0.0.3", learner), "remove 10.0.0.3"},
 		{"a stranger's", withMember("", "10.0.0.8", learner), "etcd-stale-member: …etcdctl…member remove 38"},
-		{"this host's old member", ownMember, "etcd-stale-member: this host has been wiped… | …leave --force --limit node1…"},
+		{"this host's old member", ownMember,
+			"etcd-stale-member: this host has been wiped… | …leave --force --limit node1…"},
 		{"which the undoing removes", all(ownMember, onHost(func(h *observed.Host) { h.KubeadmBegun = now })), ""},
 		{"a member that is down", troubled(0), "etcd-stale-member: …cp2…is not healthy… | …leave --force --limit cp2…"},
 		{"an external etcd", externalEtcd, ""},
@@ -51,7 +52,8 @@ func TestEtcdIsWhole(t *testing.T) {
 		{"one is down", all(ownMember, troubled(1)), "…member cp3…it is down…"},
 	}, func(w *world) string { return showObstacle(EtcdIsWhole(w.want.Spec, w.Facts)) })
 
-	for cause, want := range map[string]string{"refused": failure.TaskFailed, "[-]etcd failed": failure.EtcdStaleMember} {
+	for cause, want := range map[string]string{"refused": failure.TaskFailed,
+		"[-]etcd failed": failure.EtcdStaleMember} {
 		if got := APIServerNotReady(healthy().decision(), errors.New(cause)); got.Code != want {
 			t.Errorf("%s: %s", cause, got.Code)
 		}
@@ -62,8 +64,10 @@ func TestCheckRole(t *testing.T) {
 	run(t, []row{
 		{"a worker", all(), ""},
 		{"in the control plane", inControlPlane, ""},
-		{"listed there, but joined as a worker", listedInControlPlane, "inventory-invalid: node1 is listed in the control plane but…"},
-		{"by another tool", all(listedInControlPlane, byOtherTool), "; warning: node1 is listed in the control plane but…"},
+		{"listed there, but joined as a worker", listedInControlPlane,
+			"inventory-invalid: node1 is listed in the control plane but…"},
+		{"by another tool", all(listedInControlPlane, byOtherTool),
+			"; warning: node1 is listed in the control plane but…"},
 	}, func(w *world) string {
 		warning, refusal := CheckRole(w.decision())
 		return showFailure(refusal) + showWarnings(warning)
@@ -74,7 +78,9 @@ func TestPeers(t *testing.T) {
 	stays := func(w *world) { w.leave.Leaving = nil }
 	run(t, []row{
 		{"in order", all(inControlPlane, stays), "cp2 cp3 "},
-		{"a silent one last", func(w *world) { (*w.Inventory)[1].Node.Object.Status.Conditions[0].Status = corev1.ConditionUnknown }, "cp3 cp2 "},
+		{"a silent one last", func(w *world) {
+			(*w.Inventory)[1].Node.Object.Status.Conditions[0].Status = corev1.ConditionUnknown
+		}, "cp3 cp2 "},
 		{"one that has not joined", func(w *world) { (*w.Inventory)[1].Node.Object = nil }, "cp3 "},
 		{"a host that leaves is its own last resort", inControlPlane, "cp2 cp3 node1 "},
 	}, func(w *world) (text string) {

@@ -22,7 +22,8 @@ func TestDiffer(t *testing.T) {
 		{listed: "192.0.2.1", extra: "10.0.0.0/24", reported: "10.0.0.5", contradicted: true, want: true},
 		{listed: "10.0.0.9", extra: "10.0.0.0/24", reported: "10.0.0.5", want: true},
 	} {
-		if got := differ(strings.Fields(c.listed), strings.Fields(c.extra), strings.Fields(c.reported), c.contradicted); got != c.want {
+		if got := differ(strings.Fields(c.listed), strings.Fields(c.extra), strings.Fields(c.reported),
+			c.contradicted); got != c.want {
 			t.Errorf("%+v: got %t", c, got)
 		}
 	}

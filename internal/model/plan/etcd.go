@@ -35,9 +35,10 @@ func ownerOf(member observed.EtcdMember, all observed.Inventory, among func(*nod
 
 // OwnMember returns a host's member of etcd, or nil. facts must have Inventory and Etcd, as for all in this file.
 func OwnMember(want Spec, facts observed.Facts) *observed.EtcdMember {
+	isWanted := func(spec *nodespec.Spec) bool { return spec == want.Spec }
 	for _, member := range *facts.Etcd {
 		here := facts.Host != nil && slices.Contains(facts.Host.Addresses, csr.Canonical(member.Address()))
-		if here || ownerOf(member, *facts.Inventory, func(spec *nodespec.Spec) bool { return spec == want.Spec }) != nil {
+		if here || ownerOf(member, *facts.Inventory, isWanted) != nil {
 			return &member
 		}
 	}
@@ -57,7 +58,9 @@ func ClearEtcd(want Spec, facts observed.Facts) (learners []observed.EtcdMember,
 	own := OwnMember(want, facts)
 	for _, member := range *facts.Etcd {
 		isOwn := own != nil && own.ID == member.ID
-		owner := ownerOf(member, *facts.Inventory, func(spec *nodespec.Spec) bool { return spec.Role == nodespec.ControlPlane })
+		owner := ownerOf(member, *facts.Inventory, func(spec *nodespec.Spec) bool {
+			return spec.Role == nodespec.ControlPlane
+		})
 		switch {
 		case isOwn && !facts.Host.KubeadmBegun.IsZero(): // undoing that join removes it
 		case member.Learner && (isOwn || owner != nil):
@@ -102,7 +105,8 @@ func CheckQuorum(want Spec, members []observed.EtcdMember, goes func(observed.Et
 		return lastControlPlane()
 	}
 	lost := failure.New(failure.EtcdQuorum,
-		fmt.Sprintf("etcd would lose its quorum: %d of the members that stay are healthy, and it needs %d", healthy, needed),
+		fmt.Sprintf("etcd would lose its quorum: %d of the members that stay are healthy, and it needs %d", healthy,
+			needed),
 		"first mend the unhealthy member, or remove it: "+want.commandFor("HOST", "leave --force"))
 	for _, member := range rest {
 		if member.Trouble != "" {

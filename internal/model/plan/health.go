@@ -45,7 +45,8 @@ func Health(want Spec, facts observed.Facts) (Condition, Need) {
 		fail(failure.NodeNotReady, notReady(node).Message)
 	} else if !fresh {
 		fail(failure.NodeNotReady,
-			fmt.Sprintf("Node %s says Ready, but its last heartbeat was at %s", node.Name, beat.At.UTC().Format("15:04:05Z")))
+			fmt.Sprintf("Node %s says Ready, but its last heartbeat was at %s", node.Name,
+				beat.At.UTC().Format("15:04:05Z")))
 	}
 	if !serving {
 		fail(failure.NotServing, unreachableKubelet(node, q.healthz()))

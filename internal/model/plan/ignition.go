@@ -70,7 +70,8 @@ func IgnitionFits(d Decision) *tasks.Failure {
 	}
 	if name := strings.ToLower(cmp.Or(ignition.Flags["hostname-override"], d.Seen.Host.Hostname)); name != node {
 		return failure.New(failure.InventoryInvalid,
-			fmt.Sprintf("with the config from --ignition the kubelet would call itself %s, and this node is %s", name, node),
+			fmt.Sprintf("with the config from --ignition the kubelet would call itself %s, and this node is %s", name,
+				node),
 			fmt.Sprintf("set node_name: %s (%s), or change the host's name", name, d.Want.Where("node_name")))
 	}
 	return nil

@@ -41,7 +41,8 @@ func Join(want JoinSpec, facts observed.Facts) (Plan, Need) {
 			"the kubelet of " + want.Host.Name() + " will not start at boot; on the host: systemctl enable kubelet",
 		}
 	}
-	p.Refusal = cmp.Or(checkNoControlPlane(want.Spec, facts, p), config.checkNothingIsForgotten(p), config.checkIgnition(p))
+	p.Refusal = cmp.Or(checkNoControlPlane(want.Spec, facts, p), config.checkNothingIsForgotten(p),
+		config.checkIgnition(p))
 	if p.Refusal == nil && p.Blank && !want.AbandonVolumes {
 		p.Refusal = q.checkReplacement()
 	}
@@ -131,7 +132,8 @@ func (c config) discards(setup Setup, unfitClient bool) (steps Steps) {
 		discard(nodeconfig.ClientCertPath)
 	}
 	serving := c.Host.Serving
-	if serving.Exists && (!serving.Readable() || setup.Managed && setup.SignedServing && !serving.SignedBy(c.Cluster.CACerts)) {
+	if serving.Exists &&
+		(!serving.Readable() || setup.Managed && setup.SignedServing && !serving.SignedBy(c.Cluster.CACerts)) {
 		discard(nodeconfig.ServingCertPath)
 	}
 	return steps
@@ -140,7 +142,8 @@ func (c config) discards(setup Setup, unfitClient bool) (steps Steps) {
 // lacksServingCertificate reports whether the kubelet needs a new one, and has none on its way.
 func (c config) lacksServingCertificate(setup Setup) bool {
 	serving := c.Host.Serving
-	if !setup.SignedServing || serving.ValidAt(c.Now) && (!setup.Managed || len(serving.Lacks(c.Node.Addresses())) == 0) {
+	if !setup.SignedServing ||
+		serving.ValidAt(c.Now) && (!setup.Managed || len(serving.Lacks(c.Node.Addresses())) == 0) {
 		return false
 	}
 	approved := func(review observed.Review) bool { return review.CSR.Kind == csr.Serving && review.Approve }

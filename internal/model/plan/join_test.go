@@ -12,7 +12,6 @@ import (
 	"github.com/installer/installer/internal/model/csr"
 	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/internal/model/observed"
-	"github.com/installer/installer/tasks"
 )
 
 const (
@@ -50,15 +49,21 @@ func TestWhatJoinDoes(t *testing.T) {
 		{"and adopted", all(byOtherTool, adopt), dropIns + ", " + reconfigure},
 
 		{"config differs", maxPods, "write kubelet.conf.d/20-installer.conf, " + reconfigure},
-		{"edited by hand", file(nodeconfig.UnitPath, "edited"), "write kubelet.service.d/20-installer.conf, " + reconfigure},
-		{"the endpoint has moved", func(w *world) { w.want.Endpoint = "https://new" }, "write kubernetes/kubelet.conf, " + reconfigure},
-		{"but not for a control-plane kubelet", all(inControlPlane, func(w *world) { w.want.Endpoint = "https://new" }), ""},
+		{"edited by hand", file(nodeconfig.UnitPath, "edited"),
+			"write kubelet.service.d/20-installer.conf, " + reconfigure},
+		{"the endpoint has moved", func(w *world) { w.want.Endpoint = "https://new" },
+			"write kubernetes/kubelet.conf, " + reconfigure},
+		{"but not for a control-plane kubelet", all(inControlPlane, func(w *world) { w.want.Endpoint = "https://new" }),
+			""},
 		{"nor to the run's own URL", func(w *world) { w.Cluster.PublishedEndpoint = "" }, ""},
-		{"a kubeconfig that does not parse", onHost(func(h *observed.Host) { h.Kubeconfig.Server = "" }), "write kubernetes/kubelet.conf, " + reconfigure},
+		{"a kubeconfig that does not parse", onHost(func(h *observed.Host) { h.Kubeconfig.Server = "" }),
+			"write kubernetes/kubelet.conf, " + reconfigure},
 		{"a mode that is too open", onHost(func(h *observed.Host) {
-			h.Files[nodeconfig.SettingsPath] = observed.File{Content: h.Files[nodeconfig.SettingsPath].Content, Mode: 0o644}
+			h.Files[nodeconfig.SettingsPath] = observed.File{Content: h.Files[nodeconfig.SettingsPath].Content,
+				Mode: 0o644}
 		}), "write kubelet.conf.d/20-installer.conf"},
-		{"taints need no restart", func(w *world) { w.want.Taints = []corev1.Taint{{Key: "a"}} }, "write kubelet.conf.d/10-installer-taints.conf"},
+		{"taints need no restart", func(w *world) { w.want.Taints = []corev1.Taint{{Key: "a"}} },
+			"write kubelet.conf.d/10-installer-taints.conf"},
 
 		{"kubelet stopped", stopped, "start the kubelet (it was not running)"},
 		{"Node deleted", noNode, "start the kubelet (its Node was missing)"},
@@ -67,44 +72,67 @@ func TestWhatJoinDoes(t *testing.T) {
 		{"kubelet disabled", disabled, "enable the kubelet"},
 		{"by another tool", all(disabled, byOtherTool), "; warning: the kubelet of node1 will not start at boot…"},
 
-		{"client certificate expired", expired, "create a token, start the kubelet (its client certificate had expired)"},
-		{"lost", onHost(func(h *observed.Host) { h.Client = observed.Certificate{} }), "create a token, start the kubelet (its credentials were lost or damaged)"},
+		{"client certificate expired", expired,
+			"create a token, start the kubelet (its client certificate had expired)"},
+		{"lost", onHost(func(h *observed.Host) { h.Client = observed.Certificate{} }),
+			"create a token, start the kubelet (its credentials were lost or damaged)"},
 		{"damaged", onHost(func(h *observed.Host) { h.Client = damaged }), newToken},
 		{"not the cluster's", onHost(func(h *observed.Host) { h.Client = foreignClientCert }), newToken},
 
-		{"serving certificate missing", onHost(func(h *observed.Host) { h.Serving = observed.Certificate{} }), newServing},
-		{"damaged", onHost(func(h *observed.Host) { h.Serving = damaged }), "discard pki/kubelet-server-current.pem, " + newServing},
+		{"serving certificate missing", onHost(func(h *observed.Host) { h.Serving = observed.Certificate{} }),
+			newServing},
+		{"damaged", onHost(func(h *observed.Host) { h.Serving = damaged }),
+			"discard pki/kubelet-server-current.pem, " + newServing},
 		{"for another address", onHost(func(h *observed.Host) { h.Serving = clientCert }), newServing},
-		{"but asked for", all(onHost(func(h *observed.Host) { h.Serving = clientCert }), request(servingCSR, csr.Pending)), ""},
-		{"or just approved", all(onHost(func(h *observed.Host) { h.Serving = clientCert }), request(servingCSR, csr.Issued, approved)), ""},
-		{"asked for in vain", all(onHost(func(h *observed.Host) { h.Serving = clientCert }), request(formerCSR, csr.Pending)), newServing},
+		{"but asked for",
+			all(onHost(func(h *observed.Host) { h.Serving = clientCert }), request(servingCSR, csr.Pending)), ""},
+		{"or just approved", all(onHost(func(h *observed.Host) {
+			h.Serving = clientCert
+		}), request(servingCSR, csr.Issued, approved)), ""},
+		{"asked for in vain", all(onHost(func(h *observed.Host) {
+			h.Serving = clientCert
+		}), request(formerCSR, csr.Pending)), newServing},
 
 		{"wiped, its Node still there", wiped, joins},
-		{"but a kubelet answers for it", all(wiped, alive), "name-taken: Node node1 is another machine, at 10.0.0.5, and its kubelet is running…"},
+		{"but a kubelet answers for it", all(wiped, alive),
+			"name-taken: Node node1 is another machine, at 10.0.0.5, and its kubelet is running…"},
 
-		{"cordoned", all(cordoned, maxPods), "hold: cordoned, skipped false, renews true; warning: …kubectl uncordon node1"},
+		{"cordoned", all(cordoned, maxPods),
+			"hold: cordoned, skipped false, renews true; warning: …kubectl uncordon node1"},
 		{"even under --rejoin", all(cordoned, maxPods, rejoin), "hold: cordoned…"},
 		{"unless it was wiped", all(cordoned, wiped, rejoin), joins},
 
-		{"the name is another machine's", all(wiped, elsewhere), "name-taken: … at 10.0.0.9 | …installer join --rejoin --limit node1 -i hosts"},
+		{"the name is another machine's", all(wiped, elsewhere),
+			"name-taken: … at 10.0.0.9 | …installer join --rejoin --limit node1 -i hosts"},
 		{"which is dead", all(wiped, elsewhere, rejoin), joins},
 		{"or answers", all(wiped, elsewhere, rejoin, alive), "name-taken: …its kubelet is running…"},
-		{"or only sends heartbeats", all(wiped, elsewhere, rejoin, func(w *world) { w.HeartbeatMoved = new(true) }), "name-taken: …its kubelet is running…"},
-		{"the same machine at a new address", all(elsewhere, onHost(func(h *observed.Host) { h.MachineID = "id9" })), newServing},
-		{"a takeover that did not finish", all(elsewhere, halfDone, func(w *world) { w.Node.Record.Address = "10.0.0.5" }), "start the kubelet (an earlier run did not finish)"},
+		{"or only sends heartbeats", all(wiped, elsewhere, rejoin, func(w *world) { w.HeartbeatMoved = new(true) }),
+			"name-taken: …its kubelet is running…"},
+		{"the same machine at a new address", all(elsewhere, onHost(func(h *observed.Host) { h.MachineID = "id9" })),
+			newServing},
+		{"a takeover that did not finish", all(elsewhere, halfDone, func(w *world) {
+			w.Node.Record.Address = "10.0.0.5"
+		}), "start the kubelet (an earlier run did not finish)"},
 
-		{"a new machine, and the old one had local volumes", all(wiped, elsewhere, rejoin, localVolume), "local-volumes: …ns/data (volume disk) | …--abandon-local-volumes"},
+		{"a new machine, and the old one had local volumes", all(wiped, elsewhere, rejoin, localVolume),
+			"local-volumes: …ns/data (volume disk) | …--abandon-local-volumes"},
 		{"which are given up", all(wiped, elsewhere, rejoin, localVolume, abandon), joins},
 		{"the same machine has them still", all(wiped, localVolume), joins},
 		{"with no Node, it may have been installed afresh", all(wiped, noNode, localVolume), "local-volumes: …"},
-		{"unless their directories are there", all(wiped, noNode, localVolume, func(w *world) { w.Exists = map[string]bool{"/d": true} }), joins},
+		{"unless their directories are there",
+			all(wiped, noNode, localVolume, func(w *world) { w.Exists = map[string]bool{"/d": true} }), joins},
 
 		{"another cluster's", foreign, "other-cluster: …its kubelet trusts another cluster's CA, at " + apiURL + "…"},
-		{"by its certificate", all(foreign, onHost(func(h *observed.Host) { h.Kubeconfig.CA = nil })), "other-cluster: …signed its kubelet's certificate…"},
-		{"by its bootstrap kubeconfig", all(blank, onHost(func(h *observed.Host) { h.Bootstrap.CA = foreignCA.certs })), "other-cluster: …part-way…"},
-		{"by its CA file", all(blank, file(nodeconfig.CAPath, string(foreignCA.pem))), "other-cluster: …ca.crt is another cluster's…"},
-		{"but that file alone does not outweigh our certificate", file(nodeconfig.CAPath, string(foreignCA.pem)), "write pki/ca.crt, " + reconfigure},
-		{"in other use", all(blank, onHost(func(h *observed.Host) { h.PodData = true })), "other-cluster: the host has pods' data…"},
+		{"by its certificate", all(foreign, onHost(func(h *observed.Host) { h.Kubeconfig.CA = nil })),
+			"other-cluster: …signed its kubelet's certificate…"},
+		{"by its bootstrap kubeconfig", all(blank, onHost(func(h *observed.Host) { h.Bootstrap.CA = foreignCA.certs })),
+			"other-cluster: …part-way…"},
+		{"by its CA file", all(blank, file(nodeconfig.CAPath, string(foreignCA.pem))),
+			"other-cluster: …ca.crt is another cluster's…"},
+		{"but that file alone does not outweigh our certificate", file(nodeconfig.CAPath, string(foreignCA.pem)),
+			"write pki/ca.crt, " + reconfigure},
+		{"in other use", all(blank, onHost(func(h *observed.Host) { h.PodData = true })),
+			"other-cluster: the host has pods' data…"},
 
 		{"removed by leave", all(left, wiped, noNode), "hold: removed by leave…, skipped true, renews false"},
 		{"and back", left, "hold: removed by leave…; warning: …its Node is back and takes pods…"},
@@ -117,10 +145,14 @@ func TestJoinRefusesToLoseAnything(t *testing.T) {
 	unrecorded := func(w *world) { w.Node.Record.NodeConfig = nil }
 	earlierSettings := file(nodeconfig.SettingsPath, "maxPods: 7")
 	run(t, []row{
-		{"a control plane with no credentials", all(blank, onHost(func(h *observed.Host) { h.APIServer = true })), "task-failed: the host has a control plane's manifests…"},
-		{"etcd's data", all(blank, listedInControlPlane, onHost(func(h *observed.Host) { h.EtcdData = true })), "task-failed: the host has a control plane's manifests or etcd data…"},
-		{"settings from a --node-config that is not known", all(unrecorded, earlierSettings), "usage: the kubelet would lose settings…: maxPods | …"},
-		{"unless the flag removes them", all(unrecorded, earlierSettings, nodeConfigFlag("")), "write kubelet.conf.d/20-installer.conf, " + reconfigure},
+		{"a control plane with no credentials", all(blank, onHost(func(h *observed.Host) { h.APIServer = true })),
+			"task-failed: the host has a control plane's manifests…"},
+		{"etcd's data", all(blank, listedInControlPlane, onHost(func(h *observed.Host) { h.EtcdData = true })),
+			"task-failed: the host has a control plane's manifests or etcd data…"},
+		{"settings from a --node-config that is not known", all(unrecorded, earlierSettings),
+			"usage: the kubelet would lose settings…: maxPods | …"},
+		{"unless the flag removes them", all(unrecorded, earlierSettings, nodeConfigFlag("")),
+			"write kubelet.conf.d/20-installer.conf, " + reconfigure},
 		{"flags from before the first join", all(noRecord, file(nodeconfig.UnitPath, "  --v=2")), "usage: …: --v | …"},
 		{"the record's --node-config stays in force", func(w *world) {
 			w.Node.Record.NodeConfig, w.Settings = new("a/b"), &nodeconfig.Settings{"maxPods": 7}
@@ -131,7 +163,8 @@ func TestJoinRefusesToLoseAnything(t *testing.T) {
 func TestJoinWithIgnition(t *testing.T) {
 	ignited := all(byOtherTool, onHost(func(h *observed.Host) { h.Ignited = true }))
 	run(t, []row{
-		{"a blank host", all(blank, withIgnition(nil)), "apply the Ignition config, create a token, start the kubelet (it has not joined)"},
+		{"a blank host", all(blank, withIgnition(nil)),
+			"apply the Ignition config, create a token, start the kubelet (it has not joined)"},
 		{"one that has it", all(ignited, withIgnition(nil)), ""},
 		{"and is disabled", all(ignited, disabled, withIgnition(nil)), "enable the kubelet"},
 		{"a node with another config keeps that", all(withIgnition(nil), maxPods), ""},
@@ -146,13 +179,14 @@ func TestJoinWithIgnition(t *testing.T) {
 	run(t, []row{
 		{"fits", withIgnition(func(i *Ignition) { i.CA = ourCA.certs }), ""},
 		{"another cluster's", withIgnition(func(i *Ignition) { i.CA = foreignCA.certs }), "other-cluster: …"},
-		{"another node's", withIgnition(func(i *Ignition) { i.Flags["hostname-override"] = "N2" }), "inventory-invalid: …call itself n2…"},
+		{"another node's", withIgnition(func(i *Ignition) { i.Flags["hostname-override"] = "N2" }),
+			"inventory-invalid: …call itself n2…"},
 	}, func(w *world) string { return showFailure(IgnitionFits(w.decision())) })
 }
 
 func TestAHealthyNodeCostsNoFurtherLook(t *testing.T) {
 	w := healthy(func(w *world) { w.want.Address, w.Node.Record.Address = "n1.example", "n1.example" })
-	decide(w, func(facts observed.Facts) (Naming, Need) { return Name(w.want.Spec, facts) })
+	decide(w, Name, w.want.Spec)
 	asked := w.asked
 	if w.decision(); len(asked)+len(w.asked) > 0 {
 		t.Errorf("it asked for %v and %v", asked, w.asked)
@@ -184,7 +218,7 @@ func TestAdmit(t *testing.T) {
 			w.Resolved = map[string][]string{"n1.example": {"10.0.0.5"}}
 		}), "hold: cordoned…"},
 	}, func(w *world) string {
-		return showHold(decide(w, func(facts observed.Facts) (Hold, Need) { return Admit(w.want, facts) }))
+		return showHold(decide(w, Admit, w.want))
 	})
 }
 
@@ -197,9 +231,12 @@ func TestName(t *testing.T) {
 		{"as listed", all(), "node1"},
 		{"by address, blank", all(blank, byAddress, onHost(func(h *observed.Host) { h.Hostname = "own" })), "own"},
 		{"by address, joined", all(byAddress, joinedAs(ourCA)), "old"},
-		{"localhost", all(blank, byAddress, onHost(func(h *observed.Host) { h.Hostname = "localhost" })), "inventory-invalid: …localhost…"},
-		{"a kubelet is never renamed", all(joinedAs(ourCA), noRecord), "old; warning: node1 joined as old, …set node_name: old…"},
-		{"a stolen certificate can't replace the record's name", joinedAs(ourCA), "name-taken: the host's record names it node1…"},
+		{"localhost", all(blank, byAddress, onHost(func(h *observed.Host) { h.Hostname = "localhost" })),
+			"inventory-invalid: …localhost…"},
+		{"a kubelet is never renamed", all(joinedAs(ourCA), noRecord),
+			"old; warning: node1 joined as old, …set node_name: old…"},
+		{"a stolen certificate can't replace the record's name", joinedAs(ourCA),
+			"name-taken: the host's record names it node1…"},
 		{"unless the inventory puts it at that Node", all(joinedAs(ourCA), func(w *world) {
 			w.Namesake = &observed.Node{Name: "old", Object: newNode("old", "10.0.0.5")}
 		}), "old; …"},
@@ -207,7 +244,7 @@ func TestName(t *testing.T) {
 		{"another cluster's", foreign, "other-cluster: …"},
 		{"not root", onHost(func(h *observed.Host) { h.Root = false }), "become-failed: …"},
 	}, func(w *world) string {
-		naming := decide(w, func(facts observed.Facts) (Naming, Need) { return Name(w.want.Spec, facts) })
+		naming := decide(w, Name, w.want.Spec)
 		return cmp.Or(showFailure(naming.Refusal), naming.Name+showWarnings(naming.Warning))
 	})
 }
@@ -221,8 +258,8 @@ func TestWithoutSSH(t *testing.T) {
 		{"--node declares no address", all(elsewhere, func(w *world) { w.want.Bare = true }), " / "},
 	}, func(w *world) string {
 		noSSH(w)
-		approve := decide(w, func(facts observed.Facts) (*tasks.Failure, Need) { return MayApprove(w.want, facts) })
-		mark := decide(w, func(facts observed.Facts) (*tasks.Failure, Need) { return MayMark(w.want.Spec, facts) })
+		approve := decide(w, MayApprove, w.want)
+		mark := decide(w, MayMark, w.want.Spec)
 		return showFailure(approve) + " / " + showFailure(mark)
 	})
 }
@@ -230,7 +267,8 @@ func TestWithoutSSH(t *testing.T) {
 // Whatever else is true of a host, and whatever the flags.
 func TestNoStepTouchesAHostThatIsNotOurs(t *testing.T) {
 	anything := []change{
-		stopped, disabled, expired, byOtherTool, cordoned, maxPods, adopt, rejoin, abandon, localVolume, listedInControlPlane,
+		stopped, disabled, expired, byOtherTool, cordoned, maxPods, adopt, rejoin, abandon, localVolume,
+		listedInControlPlane,
 		notReadyFor(""), nodeConfigFlag("a/b"), withIgnition(nil), externalEtcd, halfDone, dead,
 		func(w *world) { w.leave.Force = true }, func(w *world) { w.progress.Reached = ConfigBegun },
 	}

@@ -39,21 +39,22 @@ type Removal struct {
 	Warning string
 }
 
-// Leave makes every check that can refuse a removal, and plans it. unreachable is why facts has no
-// Host, if it has none. The steps on the host itself are for Wipe to decide, once the pods have gone.
-func Leave(want LeaveSpec, facts observed.Facts, unreachable *tasks.Failure) (Removal, Need) {
+// Leave makes every check that can refuse a removal, and plans it. The steps on the host itself are for
+// Wipe to decide, once the pods have gone.
+func Leave(want LeaveSpec, facts observed.Facts) (Removal, Need) {
 	q, node := inquire(want.Spec, facts), facts.Node
 	r := Removal{ControlPlane: InControlPlane(want.Spec, facts)}
 	switch {
 	case facts.Host == nil:
-		r.Identity, r.Refusal = q.acceptAsDead(want.Force, unreachable)
+		r.Identity, r.Refusal = q.acceptAsDead(want.Force)
 	case r.ControlPlane && facts.Cluster.StackedEtcd():
 		r.Identity, r.Refusal = q.identify(ToDismantle, false)
 	default:
 		r.Identity, r.Refusal = q.identify(ToWipe, false)
 	}
 	if r.Refusal == nil && facts.Host == nil {
-		r.Warning = want.Host.Name() + " was not reached, so it keeps its credentials: wipe it before it is switched on again"
+		r.Warning = want.Host.Name() +
+			" was not reached, so it keeps its credentials: wipe it before it is switched on again"
 	}
 	var member *observed.EtcdMember
 	if r.Refusal == nil && r.ControlPlane {
@@ -94,8 +95,8 @@ func InControlPlane(want Spec, facts observed.Facts) bool {
 }
 
 // acceptAsDead lets a host that can't be reached go on, under --force and if its kubelet is silent too.
-func (q *inquiry) acceptAsDead(force bool, unreachable *tasks.Failure) (Identity, *tasks.Failure) {
-	refusal, record := *unreachable, q.Node.Record
+func (q *inquiry) acceptAsDead(force bool) (Identity, *tasks.Failure) {
+	refusal, record := *q.Unreachable, q.Node.Record
 	switch {
 	case !force:
 		refusal.Hint += " If the host is gone for good, --force removes its Node."
@@ -129,7 +130,8 @@ func (r Removal) HeldBackBy(host string, other Removal) *tasks.Failure {
 	const hint = "deal with that host first, or take it out of --limit"
 	switch {
 	case other.Loses:
-		return failure.New(failure.DrainBlocked, "nothing was removed, because "+host+" can't leave without a loss", hint)
+		return failure.New(failure.DrainBlocked, "nothing was removed, because "+host+" can't leave without a loss",
+			hint)
 	case r.ControlPlane && other.ControlPlane && other.Refusal != nil:
 		return failure.New(failure.EtcdQuorum,
 			"nothing was removed, because the control-plane host "+host+" can't leave", hint)
@@ -154,7 +156,8 @@ func Evict(want LeaveSpec, facts observed.Facts) (Eviction, Need) {
 		return conclude(q, Eviction{Refusal: refusal})
 	}
 	e := Eviction{Pods: q.evictable()}
-	e.KubeletAlive = host.Kubelet.Running() && host.Client.ValidAt(q.Now) && host.Listens(RuntimeEndpoint(want.Spec, facts)) &&
+	e.KubeletAlive = host.Kubelet.Running() && host.Client.ValidAt(q.Now) &&
+		host.Listens(RuntimeEndpoint(want.Spec, facts)) &&
 		observed.ReadyCondition(q.Node.Object).Status != corev1.ConditionUnknown
 	if len(e.Pods) == 0 && e.KubeletAlive {
 		e.Attached = known(q, q.Attached, NeedAttached{})

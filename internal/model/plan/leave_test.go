@@ -9,15 +9,12 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/model/observed"
 )
 
 func (w *world) removal() Removal {
-	unreachable := failure.New(failure.SSHUnreachable, "no route", "Check it.")
-	return decide(w, func(facts observed.Facts) (Removal, Need) {
-		return Leave(LeaveSpec{w.want.Spec, w.leave}, facts, unreachable)
-	})
+
+	return decide(w, Leave, LeaveSpec{w.want.Spec, w.leave})
 }
 
 func force(w *world) { w.leave.Force = true }
@@ -25,7 +22,8 @@ func force(w *world) { w.leave.Force = true }
 func pod(edit func(*corev1.Pod)) change {
 	return func(w *world) {
 		one := corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodRunning}, ObjectMeta: metav1.ObjectMeta{
-			Namespace: "ns", Name: "p", OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Controller: new(true)}},
+			Namespace: "ns", Name: "p",
+			OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Controller: new(true)}},
 		}}
 		edit(&one)
 		w.Pods.Items = append(w.Pods.Items, one)
@@ -42,7 +40,8 @@ func budget(desired, current int32) change {
 		*w.Budgets = append(*w.Budgets, policyv1.PodDisruptionBudget{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "b"},
 			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}},
-			Status:     policyv1.PodDisruptionBudgetStatus{ExpectedPods: 2, DesiredHealthy: desired, CurrentHealthy: current},
+			Status: policyv1.PodDisruptionBudgetStatus{ExpectedPods: 2, DesiredHealthy: desired,
+				CurrentHealthy: current},
 		})
 	}
 }
@@ -69,27 +68,45 @@ func TestLeave(t *testing.T) {
 
 		{"a pod would be lost", barePod, "loses: drain-blocked: …ns/p…"},
 		{"with consent", all(barePod, func(w *world) { w.leave.Consent.UnmanagedPods = true }), leaves},
-		{"--force is none", all(gone, barePod, localVolume), "loses: drain-blocked: drain-blocked: …\nlocal-volumes: …"},
+		{"--force is none", all(gone, barePod, localVolume),
+			"loses: drain-blocked: drain-blocked: …\nlocal-volumes: …"},
 		{"a DaemonSet's pod stays", pod(func(p *corev1.Pod) {
-			p.OwnerReferences[0].Kind, p.Spec.Volumes = "DaemonSet", []corev1.Volume{{VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+			p.OwnerReferences[0].Kind, p.Spec.Volumes = "DaemonSet",
+				[]corev1.Volume{{VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 		}), leaves},
 		{"a volume would be lost", localVolume, "loses: local-volumes: …"},
 		{"with consent", all(localVolume, abandon), leaves},
-		{"a budget that never allows it", all(managedPod, budget(2, 2)), "drain-blocked: pod ns/p is held by PodDisruptionBudget b…"},
+		{"a budget that never allows it", all(managedPod, budget(2, 2)),
+			"drain-blocked: pod ns/p is held by PodDisruptionBudget b…"},
 		{"one that may", all(managedPod, budget(2, 1), budget(1, 2)), leaves},
 
 		{"a control-plane host", inControlPlane, leaves + ", remove the etcd member"},
-		{"that is dead", all(inControlPlane, troubled(2), gone), "mark as left, cordon, remove the dead etcd member; …"},
+		{"that is dead", all(inControlPlane, troubled(2), gone),
+			"mark as left, cordon, remove the dead etcd member; …"},
 		{"with an external etcd", all(inControlPlane, externalEtcd), leaves},
-		{"the last API server", all(inControlPlane, func(w *world) { w.OtherAPIServer = &observed.OtherAPIServer{Troubles: []string{"cp2 is down"}} }), "etcd-quorum: …last working control-plane host…\ncp2 is down | …"},
-		{"the quorum", all(inControlPlane, troubled(0)), "etcd-quorum: …1 of the members that stay are healthy, and it needs 2\nmember cp2…"},
-		{"unless the dead one leaves too", all(inControlPlane, troubled(0), func(w *world) { w.leave.Leaving = append(w.leave.Leaving, (*w.Inventory)[1].Spec) }), leaves + ", remove the etcd member"},
-		{"the last member", all(inControlPlane, func(w *world) { *w.Etcd = (*w.Etcd)[2:] }), "etcd-quorum: …last working…"},
-		{"the cluster's endpoint", all(inControlPlane, endpoint("https://10.0.0.5:6443")), "task-failed: the cluster's endpoint…"},
-		{"by its name", all(inControlPlane, func(w *world) { w.Resolved = map[string][]string{"api.example": {"10.0.0.5"}} }), "task-failed: the cluster's endpoint…"},
-		{"which others share", all(inControlPlane, func(w *world) { w.Resolved = map[string][]string{"api.example": {"10.0.0.5", "10.0.0.2"}} }), leaves + "…"},
-		{"another host's endpoint", all(inControlPlane, func(w *world) { (*w.Inventory)[1].Spec.Endpoint = "https://node1" }), "task-failed: the cluster_endpoint of cp2…"},
-		{"the run's own", all(inControlPlane, func(w *world) { w.Cluster.Server = "https://10.0.0.5" }), "task-failed: the kubeconfig reaches the API through this very host…"},
+		{"the last API server", all(inControlPlane, func(w *world) {
+			w.OtherAPIServer = &observed.OtherAPIServer{Troubles: []string{"cp2 is down"}}
+		}), "etcd-quorum: …last working control-plane host…\ncp2 is down | …"},
+		{"the quorum", all(inControlPlane, troubled(0)),
+			"etcd-quorum: …1 of the members that stay are healthy, and it needs 2\nmember cp2…"},
+		{"unless the dead one leaves too", all(inControlPlane, troubled(0), func(w *world) {
+			w.leave.Leaving = append(w.leave.Leaving, (*w.Inventory)[1].Spec)
+		}), leaves + ", remove the etcd member"},
+		{"the last member", all(inControlPlane, func(w *world) { *w.Etcd = (*w.Etcd)[2:] }),
+			"etcd-quorum: …last working…"},
+		{"the cluster's endpoint", all(inControlPlane, endpoint("https://10.0.0.5:6443")),
+			"task-failed: the cluster's endpoint…"},
+		{"by its name", all(inControlPlane, func(w *world) {
+			w.Resolved = map[string][]string{"api.example": {"10.0.0.5"}}
+		}), "task-failed: the cluster's endpoint…"},
+		{"which others share", all(inControlPlane, func(w *world) {
+			w.Resolved = map[string][]string{"api.example": {"10.0.0.5", "10.0.0.2"}}
+		}), leaves + "…"},
+		{"another host's endpoint", all(inControlPlane, func(w *world) {
+			(*w.Inventory)[1].Spec.Endpoint = "https://node1"
+		}), "task-failed: the cluster_endpoint of cp2…"},
+		{"the run's own", all(inControlPlane, func(w *world) { w.Cluster.Server = "https://10.0.0.5" }),
+			"task-failed: the kubeconfig reaches the API through this very host…"},
 	}, func(w *world) string {
 		r := w.removal()
 		text := showFailure(r.Refusal) + showSteps(r.Steps)
@@ -109,7 +126,8 @@ func TestOneRemovalHoldsBackAnother(t *testing.T) {
 		{"a control-plane host is", all(inControlPlane, foreign), " / etcd-quorum: nothing was removed…"},
 	}, func(w *world) string {
 		other := w.removal()
-		return showFailure(worker.HeldBackBy("other", other)) + " / " + showFailure(controlPlane.HeldBackBy("other", other))
+		return showFailure(worker.HeldBackBy("other", other)) + " / " +
+			showFailure(controlPlane.HeldBackBy("other", other))
 	})
 }
 
@@ -121,7 +139,7 @@ func TestEvict(t *testing.T) {
 		{"a stopped kubelet detaches none", all(attached, stopped), "0 [] false"},
 		{"a pod that has just landed", barePod, "drain-blocked: …"},
 	}, func(w *world) string {
-		e := decide(w, func(facts observed.Facts) (Eviction, Need) { return Evict(LeaveSpec{w.want.Spec, w.leave}, facts) })
+		e := decide(w, Evict, LeaveSpec{w.want.Spec, w.leave})
 		return cmp.Or(showFailure(e.Refusal), fmt.Sprint(len(e.Pods), e.Attached, e.KubeletAlive))
 	})
 }
@@ -129,12 +147,13 @@ func TestEvict(t *testing.T) {
 func TestWipe(t *testing.T) {
 	hasEtcd := onHost(func(h *observed.Host) { h.EtcdData = true })
 	run(t, []row{
-		{"a node", func(w *world) { w.Remains = &observed.Remains{Directory: "/d", Mounts: []string{"/d/m"}} }, "stop the kubelet, unmount, remove the files"},
+		{"a node", func(w *world) { w.Remains = &observed.Remains{Directory: "/d", Mounts: []string{"/d/m"}} },
+			"stop the kubelet, unmount, remove the files"},
 		{"wiped already", all(stopped, disabled), ""},
 		{"a control plane", inControlPlane, "stop the kubelet, remove the control plane"},
 		{"what is left of one", all(stopped, disabled, listedInControlPlane, hasEtcd), "remove the control plane"},
 		{"a worker's etcd is not ours", all(stopped, disabled, hasEtcd), ""},
 	}, func(w *world) string {
-		return showSteps(decide(w, func(facts observed.Facts) (Steps, Need) { return Wipe(w.want.Spec, facts) }))
+		return showSteps(decide(w, Wipe, w.want.Spec))
 	})
 }

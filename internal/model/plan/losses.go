@@ -78,7 +78,8 @@ func disposable(pod corev1.Pod) bool {
 
 // scratchVolumes names the volumes whose data ends with the pod, less those that it calls expendable.
 func scratchVolumes(pod corev1.Pod) []string {
-	expendable := strings.Fields(strings.ReplaceAll(pod.Annotations[autoscalerPrefix+safeToEvict+"-local-volumes"], ",", " "))
+	list := pod.Annotations[autoscalerPrefix+safeToEvict+"-local-volumes"]
+	expendable := strings.Fields(strings.ReplaceAll(list, ",", " "))
 	var names []string
 	for _, volume := range pod.Spec.Volumes {
 		if (volume.EmptyDir != nil || volume.Ephemeral != nil) && !slices.Contains(expendable, volume.Name) {

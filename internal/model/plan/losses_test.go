@@ -20,9 +20,10 @@ func decode[T any](t *testing.T, text string) (object T) {
 func TestPodLosses(t *testing.T) {
 	const (
 		owned    = "ownerReferences: [{kind: ReplicaSet, controller: true}]"
-		emptyDir = "spec: {volumes: [{name: a, emptyDir: {}}, {name: b, emptyDir: {medium: Memory}}, {name: c, configMap: {}}]}"
-		data     = "--delete-emptydir-data"
-		pods     = "--delete-unmanaged-pods"
+		emptyDir = "spec: {volumes: [{name: a, emptyDir: {}}, {name: b, emptyDir: {medium: Memory}}, " +
+			"{name: c, configMap: {}}]}"
+		data = "--delete-emptydir-data"
+		pods = "--delete-unmanaged-pods"
 	)
 	for _, c := range []struct {
 		metadata, rest string
@@ -43,8 +44,10 @@ func TestPodLosses(t *testing.T) {
 		{metadata: "deletionTimestamp: '2026-01-01T00:00:00Z'", rest: emptyDir},
 		{metadata: "annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: 'true'}", rest: emptyDir},
 		{metadata: "annotations: {safe-to-evict: 'true'}", rest: emptyDir},
-		{metadata: "annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'}", rest: emptyDir, want: []string{data, pods}},
-		{metadata: owned + ", annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: 'a, x'}", rest: emptyDir, want: []string{"(b)"}},
+		{metadata: "annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'}", rest: emptyDir,
+			want: []string{data, pods}},
+		{metadata: owned + ", annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: 'a, x'}",
+			rest: emptyDir, want: []string{"(b)"}},
 	} {
 		text := fmt.Sprintf("{metadata: {name: p, %s}, %s}", c.metadata, c.rest)
 		refusals := podLosses([]corev1.Pod{decode[corev1.Pod](t, text)}, c.consent)
@@ -61,11 +64,15 @@ func TestPodLosses(t *testing.T) {
 }
 
 func TestLivesOnlyOn(t *testing.T) {
-	node := decode[*corev1.Node](t, "metadata: {name: n1, labels: {kubernetes.io/hostname: host1, lvm/node: n1, zone: a, rack: r}}")
-	staying := []*corev1.Node{decode[*corev1.Node](t, "metadata: {name: n2, labels: {kubernetes.io/hostname: host2, rack: r}}")}
-	user := []corev1.Pod{decode[corev1.Pod](t, "{metadata: {namespace: ns}, spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]}}")}
+	node := decode[*corev1.Node](t,
+		"metadata: {name: n1, labels: {kubernetes.io/hostname: host1, lvm/node: n1, zone: a, rack: r}}")
+	staying := []*corev1.Node{decode[*corev1.Node](t,
+		"metadata: {name: n2, labels: {kubernetes.io/hostname: host2, rack: r}}")}
+	user := []corev1.Pod{decode[corev1.Pod](t,
+		"{metadata: {namespace: ns}, spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]}}")}
 	on := func(key, values string) string {
-		return fmt.Sprintf(", nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: %s, operator: In, values: [%s]}]}]}}", key, values)
+		return fmt.Sprintf(", nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: "+
+			"[{key: %s, operator: In, values: [%s]}]}]}}", key, values)
 	}
 	const local, hostPath, csi = "local: {path: /d}", "hostPath: {path: /d}", "csi: {driver: d, volumeHandle: h}"
 	for _, c := range []struct {
@@ -78,7 +85,9 @@ func TestLivesOnlyOn(t *testing.T) {
 		{spec: local + on("zone", "a"), want: true},
 		{spec: local + on("rack", "r")},
 		{spec: local + on("rack", "r"), pods: user, want: true},
-		{spec: hostPath + ", nodeAffinity: {required: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [n1]}]}]}}", want: true},
+		{spec: hostPath +
+			", nodeAffinity: {required: {nodeSelectorTerms: [{matchFields: " +
+			"[{key: metadata.name, operator: In, values: [n1]}]}]}}", want: true},
 		{spec: hostPath},
 		{spec: hostPath, pods: user, want: true},
 		{spec: csi, pods: user},
@@ -86,7 +95,8 @@ func TestLivesOnlyOn(t *testing.T) {
 		{spec: csi + on("lvm/node", "n1"), want: true},
 		{spec: csi + on("kubernetes.io/hostname", "host1, host2"), pods: user}, // it is replicated
 	} {
-		volume := decode[corev1.PersistentVolume](t, "{metadata: {name: disk}, spec: {claimRef: {namespace: ns, name: data}, "+c.spec+"}}")
+		volume := decode[corev1.PersistentVolume](t,
+			"{metadata: {name: disk}, spec: {claimRef: {namespace: ns, name: data}, "+c.spec+"}}")
 		if got := livesOnlyOn(volume, node, c.pods, staying); got != c.want {
 			t.Errorf("%s, with %d pods: %t", c.spec, len(c.pods), got)
 		}

@@ -46,7 +46,8 @@ func Marks(want Spec, setup Setup, node observed.Node) (m Marking) {
 	mark := NodeEdit(func(node *corev1.Node) []string {
 		edits := slices.Concat(markLabels(node, want.Labels, ours.Labels), markTaints(node, want.Taints, ours.Taints))
 		kubelet, err := version.ParseGeneric(node.Status.NodeInfo.KubeletVersion)
-		if setup.Managed && err == nil && kubelet.Minor() < 34 && !metav1.HasAnnotation(node.ObjectMeta, criSocketAnnotation) {
+		if setup.Managed && err == nil && kubelet.Minor() < 34 &&
+			!metav1.HasAnnotation(node.ObjectMeta, criSocketAnnotation) {
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, criSocketAnnotation, setup.RuntimeEndpoint)
 			edits = append(edits, "note its runtime for kubeadm")
 		}

@@ -36,11 +36,12 @@ const (
 // TieTo judges that by a cluster's CAs, and the machine ID in its Node, if it has one. A node's
 // record is no sign: the machine at its address may have been put to another use since.
 func TieTo(host *observed.Host, cas []*x509.Certificate, machineID string) Tie {
+	fileCA := observed.Certificates(host.Files[nodeconfig.CAPath].Content)
 	switch {
 	case host.Client.SignedBy(cas):
 		return Certified
 	case host.Managed(), host.Ignited, !host.KubeadmBegun.IsZero(), machineID != "" && machineID == host.MachineID,
-		observed.ShareKey(slices.Concat(host.Kubeconfig.CA, host.Bootstrap.CA, observed.Certificates(host.Files[nodeconfig.CAPath].Content)), cas):
+		observed.ShareKey(slices.Concat(host.Kubeconfig.CA, host.Bootstrap.CA, fileCA), cas):
 		return Known
 	}
 	return Stranger
@@ -54,7 +55,8 @@ func CheckNotInOtherUse(host *observed.Host, tie Tie, purpose Purpose) *tasks.Fa
 	ours := tie == Certified || host.Managed() || tie == Known && wiping && !host.KubeletData
 	for _, other := range host.Distributions {
 		if !ours || other.Running && !host.Kubelet.Running() {
-			return failure.New(failure.OtherCluster, "the host has "+other.Name+": "+other.Evidence, hint+"uninstall "+other.Name)
+			return failure.New(failure.OtherCluster, "the host has "+other.Name+": "+other.Evidence,
+				hint+"uninstall "+other.Name)
 		}
 	}
 	if tie != Stranger {
@@ -78,12 +80,15 @@ func CheckNotInOtherUse(host *observed.Host, tie Tie, purpose Purpose) *tasks.Fa
 	case purpose == ToRunKubeadm && host.RunsPods:
 		return KubeletIsTaken()
 	}
-	return failure.New(failure.OtherCluster, "the host has "+strings.Join(found, " and ")+", and no sign of being this cluster's", hint+"run `kubeadm reset` on it")
+	return failure.New(failure.OtherCluster,
+		"the host has "+strings.Join(found, " and ")+", and no sign of being this cluster's",
+		hint+"run `kubeadm reset` on it")
 }
 
 // KubeletIsTaken is the refusal to run kubeadm on a host that runs pods.
 func KubeletIsTaken() *tasks.Failure {
-	return failure.New(failure.TaskFailed, "the host runs pods, of a standalone kubelet or another distribution; kubeadm needs the kubelet for itself",
+	return failure.New(failure.TaskFailed,
+		"the host runs pods, of a standalone kubelet or another distribution; kubeadm needs the kubelet for itself",
 		"use another host; or, if the pods are not needed, run `kubeadm reset` on it")
 }
 

@@ -88,7 +88,8 @@ func (c checks) needPrerequisites(apiName string) Need {
 
 func (c checks) kubelet() *tasks.Failure {
 	missing := func(message, hint string) *tasks.Failure { return failure.New(failure.KubeletMissing, message, hint) }
-	install := fmt.Sprintf("install the kubelet package, version %d.%d", c.Cluster.Version.Major(), c.Cluster.Version.Minor())
+	install := fmt.Sprintf("install the kubelet package, version %d.%d", c.Cluster.Version.Major(),
+		c.Cluster.Version.Minor())
 	getsUnit := c.plan.Ignited && c.want.Ignition.HasUnit
 	switch host := c.Host; {
 	case !host.Systemd:
@@ -149,7 +150,8 @@ func (c checks) setting(key, flag string) string {
 	if c.plan.Steps.Touch(WriteFile, nodeconfig.ConfigPath) || c.plan.Kubeadm {
 		settings = nodeconfig.Base(c.cluster, c.node())
 	}
-	return cmp.Or(c.want.ExtraArgs[flag], c.Prerequisites.Flags[flag], nodeconfig.Merge(settings, c.overrides()).Text(key))
+	return cmp.Or(c.want.ExtraArgs[flag], c.Prerequisites.Flags[flag],
+		nodeconfig.Merge(settings, c.overrides()).Text(key))
 }
 
 func (c checks) cgroupDriver() *tasks.Failure {
@@ -181,7 +183,8 @@ func (c checks) clock() *tasks.Failure {
 	} else if skew < 0 {
 		direction = "behind"
 	}
-	return failure.New(failure.ClockSkew, fmt.Sprintf("the host's clock is %s %s the API server's", skew.Abs(), direction),
+	return failure.New(failure.ClockSkew,
+		fmt.Sprintf("the host's clock is %s %s the API server's", skew.Abs(), direction),
 		"set the clock, and keep it set: timedatectl set-ntp true")
 }
 
@@ -190,7 +193,8 @@ func (c checks) nodeIP() *tasks.Failure {
 	for _, ip := range c.want.IPs {
 		if has := c.Host.Addresses; len(has) > 0 && !slices.Contains(has, ip) {
 			return failure.New(failure.InventoryInvalid,
-				fmt.Sprintf("%s: node_ip is %s, but the host has only %s", c.want.Where("node_ip"), ip, strings.Join(has, ", ")),
+				fmt.Sprintf("%s: node_ip is %s, but the host has only %s", c.want.Where("node_ip"), ip,
+					strings.Join(has, ", ")),
 				"set node_ip to one of those; an address that is only translated to the host goes in node_extra_sans")
 		}
 	}
@@ -203,7 +207,8 @@ func (c checks) bootstrapPath() *tasks.Failure {
 	case !c.plan.Steps.Has(CreateToken) || c.plan.Managed || c.Prerequisites.Bootstraps:
 	case !c.plan.Ignited:
 		return failure.New(failure.CSRMissing,
-			"the kubelet needs a new client certificate, but another tool set it up not to read "+nodeconfig.BootstrapPath,
+			"the kubelet needs a new client certificate, "+
+				"but another tool set it up not to read "+nodeconfig.BootstrapPath,
 			"repair it with that tool; or let installer manage its config: "+c.want.Command("join --adopt"))
 	case c.want.Ignition.Flags["bootstrap-kubeconfig"] == "":
 		return failure.New(failure.CSRMissing,

@@ -23,7 +23,7 @@ func kubeletIs(text string) change {
 
 func preflight(w *world) []*tasks.Failure {
 	d := w.decision()
-	return decide(w, func(facts observed.Facts) ([]*tasks.Failure, Need) { return Preflight(d, facts) })
+	return decide(w, Preflight, d)
 }
 
 var swapOn = found(func(p *observed.Prerequisites) { p.Swaps = []string{"/swap"} })
@@ -42,11 +42,16 @@ func TestPreflight(t *testing.T) {
 	run(t, []row{
 		{"a good host", blank, ""},
 		{"no systemd", host(func(h *observed.Host) { h.Systemd = false }), "kubelet-missing: …systemd…"},
-		{"no kubelet", host(func(h *observed.Host) { h.KubeletPath = "" }), "kubelet-missing: … | install the kubelet package, version 1.34"},
-		{"no unit", host(func(h *observed.Host) { h.Kubelet.Load = "not-found" }), "kubelet-missing: …no kubelet.service…"},
-		{"but Ignition has one", all(host(func(h *observed.Host) { h.Kubelet.Load = "not-found" }), withIgnition(func(i *Ignition) { i.HasUnit = true })), ""},
+		{"no kubelet", host(func(h *observed.Host) { h.KubeletPath = "" }),
+			"kubelet-missing: … | install the kubelet package, version 1.34"},
+		{"no unit", host(func(h *observed.Host) { h.Kubelet.Load = "not-found" }),
+			"kubelet-missing: …no kubelet.service…"},
+		{"but Ignition has one", all(host(func(h *observed.Host) {
+			h.Kubelet.Load = "not-found"
+		}), withIgnition(func(i *Ignition) { i.HasUnit = true })), ""},
 		{"masked", host(func(h *observed.Host) { h.Kubelet.Load = "masked" }), "kubelet-missing: …unmask kubelet"},
-		{"no version", all(blank, found(func(p *observed.Prerequisites) { p.KubeletVersion = nil })), "kubelet-missing: …--version printed…"},
+		{"no version", all(blank, found(func(p *observed.Prerequisites) { p.KubeletVersion = nil })),
+			"kubelet-missing: …--version printed…"},
 		{"too new", all(blank, kubeletIs("1.35.0")), "version-skew: …"},
 		{"three behind", all(blank, kubeletIs("1.31.0")), ""},
 		{"four behind", all(blank, kubeletIs("1.30.0")), "version-skew: …at least 1.31…"},
@@ -55,36 +60,54 @@ func TestPreflight(t *testing.T) {
 		{"no CRI-O", all(blank, found(func(p *observed.Prerequisites) { p.HasSocket = false }), func(w *world) {
 			w.want.ExtraArgs = map[string]string{"container-runtime-endpoint": "unix:///run/crio/crio.sock"}
 		}), "runtime-down: …enable --now crio"},
-		{"no CRI", all(blank, found(func(p *observed.Prerequisites) { p.RuntimeProblem = "no CRI" })), "runtime-down: no CRI | …"},
+		{"no CRI", all(blank, found(func(p *observed.Prerequisites) { p.RuntimeProblem = "no CRI" })),
+			"runtime-down: no CRI | …"},
 		{"cgroup driver", all(stopped, cgroupfs), "cgroup-driver: the kubelet would use the systemd…"},
-		{"which the runtime reports", all(stopped, cgroupfs, found(func(p *observed.Prerequisites) { p.DriverFromRuntime = true })), ""},
+		{"which the runtime reports",
+			all(stopped, cgroupfs, found(func(p *observed.Prerequisites) { p.DriverFromRuntime = true })), ""},
 		{"swap", all(blank, swapOn), "swap-on: …/swap…"},
-		{"allowed", all(blank, swapOn, func(w *world) { w.want.Settings = nodeconfig.Settings{"failSwapOn": false} }), ""},
-		{"clock ahead", host(func(h *observed.Host) { h.ClockOffset = 3 * time.Minute }), "clock-skew: …3m0s ahead of…"},
+		{"allowed", all(blank, swapOn, func(w *world) { w.want.Settings = nodeconfig.Settings{"failSwapOn": false} }),
+			""},
+		{"clock ahead", host(func(h *observed.Host) { h.ClockOffset = 3 * time.Minute }),
+			"clock-skew: …3m0s ahead of…"},
 		{"clock behind", all(blank, func(w *world) { w.Now = now.Add(3 * time.Minute) }), "clock-skew: …3m0s behind…"},
-		{"node_ip", all(blank, func(w *world) { w.want.IPs = []string{"10.0.0.6"} }), "inventory-invalid: …has only 10.0.0.5…"},
+		{"node_ip", all(blank, func(w *world) { w.want.IPs = []string{"10.0.0.6"} }),
+			"inventory-invalid: …has only 10.0.0.5…"},
 
-		{"DNS", all(blank, found(func(p *observed.Prerequisites) { p.APINameUnknown = true })), "api-unreachable-from-host: DNS: …api.example…"},
+		{"DNS", all(blank, found(func(p *observed.Prerequisites) { p.APINameUnknown = true })),
+			"api-unreachable-from-host: DNS: …api.example…"},
 		{"TCP", all(blank, blocked("TCP")), "api-unreachable-from-host: TCP: …: why | give the host a route…"},
 		{"TLS", all(blank, blocked("TLS")), "api-unreachable-from-host: TLS: …SANs…"},
-		{"through a proxy", all(blank, blocked("TCP"), found(func(p *observed.Prerequisites) { p.Proxied = true })), ""},
+		{"through a proxy", all(blank, blocked("TCP"), found(func(p *observed.Prerequisites) { p.Proxied = true })),
+			""},
 		{"the API waits for this kubelet", all(inControlPlane, stopped, blocked("TCP")), ""},
-		{"to where the kubelet goes now", all(byOtherTool, blocked("TCP"), onHost(func(h *observed.Host) { h.Kubeconfig.Server = "https://10.0.0.1" })), "…the API at 10.0.0.1:…"},
+		{"to where the kubelet goes now", all(byOtherTool, blocked("TCP"), onHost(func(h *observed.Host) {
+			h.Kubeconfig.Server = "https://10.0.0.1"
+		})), "…the API at 10.0.0.1:…"},
 		{"not a URL", all(blank, func(w *world) { w.want.Endpoint = "https://[" }), "task-failed: …not a URL…"},
 
-		{"another tool's kubelet would not read a token", all(byOtherTool, expired, noBootstrap), "csr-missing: …join --adopt…"},
+		{"another tool's kubelet would not read a token", all(byOtherTool, expired, noBootstrap),
+			"csr-missing: …join --adopt…"},
 		{"nor would Ignition's", all(blank, noBootstrap, withIgnition(nil)), "csr-missing: neither the config…"},
-		{"--adopt would drop a flag", runsWith("v", "2"), "inventory-invalid: with --adopt the kubelet would lose --v | …"},
-		{"or a setting", all(runsWith("config", "/own"), func(w *world) { w.OtherConfig = &nodeconfig.Settings{"maxPods": 7} }), "…would lose maxPods in /own | …"},
+		{"--adopt would drop a flag", runsWith("v", "2"),
+			"inventory-invalid: with --adopt the kubelet would lose --v | …"},
+		{"or a setting", all(runsWith("config", "/own"), func(w *world) {
+			w.OtherConfig = &nodeconfig.Settings{"maxPods": 7}
+		}), "…would lose maxPods in /own | …"},
 		{"or nothing", runsWith("kubeconfig", "/own"), ""},
 
 		{"kubeadm", controlPlane, ""},
-		{"missing", all(controlPlane, func(w *world) { w.Kubeadm.Version = nil }), "kubelet-missing: there is no kubeadm…"},
-		{"of another release", all(controlPlane, func(w *world) { w.Kubeadm.Version = version.MustParse("1.33.0") }), "version-skew: kubeadm is 1.33.0…"},
-		{"not kubeadm's cluster", all(controlPlane, func(w *world) { w.Cluster.Kubeadm.KubernetesVersion = "" }), "task-failed: …kubeadm-config…"},
-		{"no endpoint", all(controlPlane, func(w *world) { w.Cluster.Kubeadm.ControlPlaneEndpoint = "" }), "task-failed: …no controlPlaneEndpoint…"},
+		{"missing", all(controlPlane, func(w *world) { w.Kubeadm.Version = nil }),
+			"kubelet-missing: there is no kubeadm…"},
+		{"of another release", all(controlPlane, func(w *world) { w.Kubeadm.Version = version.MustParse("1.33.0") }),
+			"version-skew: kubeadm is 1.33.0…"},
+		{"not kubeadm's cluster", all(controlPlane, func(w *world) { w.Cluster.Kubeadm.KubernetesVersion = "" }),
+			"task-failed: …kubeadm-config…"},
+		{"no endpoint", all(controlPlane, func(w *world) { w.Cluster.Kubeadm.ControlPlaneEndpoint = "" }),
+			"task-failed: …no controlPlaneEndpoint…"},
 
-		{"all are reported", all(blank, swapOn, kubeletIs("1.35.0"), blocked("TCP")), "api-unreachable-from-host: …\nversion-skew: …\nswap-on: …"},
+		{"all are reported", all(blank, swapOn, kubeletIs("1.35.0"), blocked("TCP")),
+			"api-unreachable-from-host: …\nversion-skew: …\nswap-on: …"},
 	}, func(w *world) string { return showFailure(preflight(w)...) })
 }
 
@@ -99,7 +122,8 @@ func TestMendable(t *testing.T) {
 	run(t, []row{
 		{"one", swapOn, "swap-on true"},
 		{"two", all(swapOn, kubeletIs("1.35.0")), "version-skew, swap-on true"},
-		{"one of them not", all(swapOn, func(w *world) { w.want.IPs = []string{"10.0.0.6"} }), "swap-on, inventory-invalid false"},
+		{"one of them not", all(swapOn, func(w *world) { w.want.IPs = []string{"10.0.0.6"} }),
+			"swap-on, inventory-invalid false"},
 	}, func(w *world) string {
 		blank(w)
 		codes, mendable := Mendable(failure.From(Together(preflight(w)), ""))
@@ -119,7 +143,7 @@ func TestLooksWell(t *testing.T) {
 		{"no runtime", onHost(func(h *observed.Host) { h.Sockets = nil }), "false"},
 	}, func(w *world) string {
 		d := w.decision()
-		return fmt.Sprint(decide(w, func(facts observed.Facts) (bool, Need) { return LooksWell(d, facts) }))
+		return fmt.Sprint(decide(w, LooksWell, d))
 	})
 }
 

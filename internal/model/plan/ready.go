@@ -68,7 +68,8 @@ func mayBeCNIAgent(pod corev1.Pod) bool {
 
 func notReady(node observed.Node) *Obstacle {
 	return obstacle(Forever, failure.NodeNotReady,
-		fmt.Sprintf("Node %s is not Ready: %s", node.Name, describeReady(node)), "see: kubectl describe node "+node.Name)
+		fmt.Sprintf("Node %s is not Ready: %s", node.Name, describeReady(node)),
+		"see: kubectl describe node "+node.Name)
 }
 
 func describeReady(node observed.Node) string {
@@ -81,5 +82,7 @@ func describeReady(node observed.Node) string {
 
 func awaitsCloudProvider(node observed.Node) bool {
 	return node.Exists() &&
-		slices.ContainsFunc(node.Object.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == cloudProviderTaint })
+		slices.ContainsFunc(node.Object.Spec.Taints, func(taint corev1.Taint) bool {
+			return taint.Key == cloudProviderTaint
+		})
 }

@@ -26,15 +26,20 @@ func TestRecord(t *testing.T) {
 		{"idle", all(), ""},
 		{"a record from before --node-config was kept is idle too", unrecorded, ""},
 		{"and learns it quietly", all(unrecorded, nodeConfigFlag("a/b")), `quietly …"nodeConfig":"a/b"}`},
-		{"a first join", all(blank, label, onHost(func(h *observed.Host) { h.Addresses = append(h.Addresses, "10.0.0.100") })),
-			`{"version":1,"node":"node1","host":"node1","address":"10.0.0.5","pinned":["node1","node1.example","10.0.0.5"],` +
+		{"a first join",
+			all(blank, label, onHost(func(h *observed.Host) { h.Addresses = append(h.Addresses, "10.0.0.100") })),
+			`{"version":1,"node":"node1","host":"node1","address":"10.0.0.5",` +
+				`"pinned":["node1","node1.example","10.0.0.5"],` +
 				`"labels":{"tier":"web"},"nodeConfig":""}`},
 		{"being wiped earns no new pins", wiped, ""},
 		{"--rejoin does", all(wiped, rejoin), `…"pinned":["node1","node1.example","10.0.0.5"]…`},
 		{"new settings are remembered only later", all(nodeConfigFlag("a/b"), maxPods), ""},
-		{"brought back", all(left, cordoned, wiped, bringBack, func(w *world) { w.Node.Record.Cordoned = true }), `uncordon …"10.0.0.5"],"nodeConfig":""}`},
+		{"brought back", all(left, cordoned, wiped, bringBack, func(w *world) { w.Node.Record.Cordoned = true }),
+			`uncordon …"10.0.0.5"],"nodeConfig":""}`},
 		{"an operator's cordon stays", all(left, cordoned, wiped, bringBack), `{…`},
-		{"the taints that it booted with are ours", all(noRecord, taint, func(w *world) { w.Node.Object.Spec.Taints = w.want.Taints }), `…"taints":["gpu=new:NoSchedule"]…`},
+		{"the taints that it booted with are ours", all(noRecord, taint, func(w *world) {
+			w.Node.Object.Spec.Taints = w.want.Taints
+		}), `…"taints":["gpu=new:NoSchedule"]…`},
 	}, func(w *world) (text string) {
 		d, pins := w.decision(), []string(nil)
 		if NeedsPins(d) {
@@ -68,10 +73,13 @@ func TestMarks(t *testing.T) {
 		{"someone else's is not claimed", all(label, has("web")), ""},
 		{"no longer declared", all(has("web"), ours), "remove label tier; release"},
 		{"and changed by someone else", all(has("db"), ours), "release"},
-		{"a taint is replaced", all(taint, tainted), "claim; remove taint gpu=old:NoSchedule, taint gpu=new:NoSchedule; "},
+		{"a taint is replaced", all(taint, tainted),
+			"claim; remove taint gpu=old:NoSchedule, taint gpu=new:NoSchedule; "},
 		{"someone else's stays", tainted, ""},
-		{"ours goes", all(tainted, func(w *world) { w.Node.Record.Taints = []string{"gpu=old:NoSchedule"} }), "remove taint gpu=old:NoSchedule; release"},
-		{"an older kubelet", func(w *world) { w.Node.Object.Status.NodeInfo.KubeletVersion = "v1.33.0" }, "note its runtime for kubeadm; "},
+		{"ours goes", all(tainted, func(w *world) { w.Node.Record.Taints = []string{"gpu=old:NoSchedule"} }),
+			"remove taint gpu=old:NoSchedule; release"},
+		{"an older kubelet", func(w *world) { w.Node.Object.Status.NodeInfo.KubeletVersion = "v1.33.0" },
+			"note its runtime for kubeadm; "},
 	}, func(w *world) (text string) {
 		marking := Marks(w.want.Spec, Setup{Managed: true}, w.Node)
 		if marking.Claim != nil {
@@ -92,7 +100,8 @@ func TestKubeadmMarks(t *testing.T) {
 	run(t, []row{
 		{"a worker", all(), ""},
 		{"labelled", inControlPlane, ""},
-		{"registered again", registeredAgain, "label " + controlPlaneLabel + "=, label …, taint " + controlPlaneLabel + ":NoSchedule"},
+		{"registered again", registeredAgain,
+			"label " + controlPlaneLabel + "=, label …, taint " + controlPlaneLabel + ":NoSchedule"},
 		{"node_taints wins", all(registeredAgain, func(w *world) {
 			w.want.Taints = []corev1.Taint{{Key: controlPlaneLabel, Value: "own", Effect: "NoSchedule"}}
 		}), "label …external-load-balancers="},

@@ -49,7 +49,9 @@ func AwaitServing(a Attempt, facts observed.Facts) (*Obstacle, Need) {
 // servingIssued counts every CSR of the node: the kubelet that an earlier run started may have been
 // given a certificate after inspection, and left it to the one that this run started.
 func servingIssued(node observed.Node) bool {
-	return slices.ContainsFunc(node.CSRs, func(r *observed.CSR) bool { return r.Kind == csr.Serving && r.State == csr.Issued })
+	return slices.ContainsFunc(node.CSRs, func(r *observed.CSR) bool {
+		return r.Kind == csr.Serving && r.State == csr.Issued
+	})
 }
 
 func (w waiting) noServingCSR() *Obstacle {
@@ -71,7 +73,8 @@ func (w waiting) notServing(complaint string) *Obstacle {
 		found.Hint = untrusted + "have it ask the cluster for one: " + w.want.Command("join --adopt")
 		found.Patience, found.Key = 5*time.Second, "x509"
 	case strings.Contains(complaint, "x509"):
-		found.Hint = untrusted + "leave serverTLSBootstrap on, and see that no later drop-in replaces the kubelet's command line"
+		found.Hint = untrusted +
+			"leave serverTLSBootstrap on, and see that no later drop-in replaces the kubelet's command line"
 	case w.Host == nil:
 		found.Patience, found.Hint = Forever, runJoin
 	}
@@ -103,5 +106,6 @@ func isOutdated(request *observed.CSR, node observed.Node) bool {
 }
 
 func asksOnlyFor(request *observed.CSR, node observed.Node) bool {
-	return !slices.ContainsFunc(request.SANs(), func(san string) bool { return !slices.Contains(node.Addresses(), san) })
+	reported := node.Addresses()
+	return !slices.ContainsFunc(request.SANs(), func(san string) bool { return !slices.Contains(reported, san) })
 }

@@ -18,16 +18,20 @@ func TestSettle(t *testing.T) {
 		{"a killed run's token", onHost(func(h *observed.Host) { h.Bootstrap.Ours = true }), same, "remove the token"},
 		{"came back", maxPods, all(restarted, reached(Registered|Verified)), "keep the config"},
 		{"did not", maxPods, restarted, "restore the config; casualty"},
-		{"crashed later", maxPods, all(restarted, reached(Registered|Crashed|FaultyBefore)), "restore the config; casualty"},
+		{"crashed later", maxPods, all(restarted, reached(Registered|Crashed|FaultyBefore)),
+			"restore the config; casualty"},
 		{"does not serve", maxPods, all(restarted, reached(Registered)), "restore the config; casualty"},
 		{"nor did it before", maxPods, all(restarted, reached(Registered|FaultyBefore)), "keep the config"},
-		{"but it was Ready", maxPods, all(restarted, reached(Registered|FaultyBefore), notReadyFor("")), "restore the config; casualty"},
-		{"was not Ready before either", all(maxPods, notReadyFor("")), all(restarted, reached(Registered|Serving)), "keep the config"},
+		{"but it was Ready", maxPods, all(restarted, reached(Registered|FaultyBefore), notReadyFor("")),
+			"restore the config; casualty"},
+		{"was not Ready before either", all(maxPods, notReadyFor("")), all(restarted, reached(Registered|Serving)),
+			"keep the config"},
 		{"was down already", all(maxPods, stopped), restarted, "restore the config"},
 		{"a killed run's change", all(halfDone, stopped), started, "restore the config; casualty"},
 		{"a repair has nothing to restore", stopped, started, ""},
 		{"kubeadm failed", kubeadm, reached(KubeadmBegun | ConfigBegun), "undo kubeadm"},
-		{"kubeadm finished after a kill", all(inControlPlane, onHost(func(h *observed.Host) { h.KubeadmBegun = now })), same, "remove kubeadm's mark"},
+		{"kubeadm finished after a kill", all(inControlPlane, onHost(func(h *observed.Host) { h.KubeadmBegun = now })),
+			same, "remove kubeadm's mark"},
 	}, func(a Attempt, w *world) string {
 		if outcome := Settle(a, w.Node); outcome.Casualty {
 			return showSteps(outcome.Steps) + "; casualty"
@@ -70,6 +74,6 @@ func TestTurns(t *testing.T) {
 		{"by the fault of a killed run", all(mute, halfDone), "false"},
 	}, func(w *world) string {
 		d := w.decision()
-		return fmt.Sprint(decide(w, func(facts observed.Facts) (bool, Need) { return IsFaulty(d, facts) }))
+		return fmt.Sprint(decide(w, IsFaulty, d))
 	})
 }

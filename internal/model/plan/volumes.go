@@ -34,7 +34,8 @@ func (q *inquiry) checkVolumes(question volumeQuestion) *tasks.Failure {
 	volumes := known(q, q.Volumes, NeedVolumes{Leaving: question.leaving})
 	var claims []string
 	for _, volume := range volumes.Bound {
-		if livesOnlyOn(volume, node, question.pods, volumes.Staying) && (!question.mayBeHere || !q.hasDirectoryOf(volume)) {
+		if livesOnlyOn(volume, node, question.pods, volumes.Staying) &&
+			(!question.mayBeHere || !q.hasDirectoryOf(volume)) {
 			claim := volume.Spec.ClaimRef
 			claims = append(claims, fmt.Sprintf("%s/%s (volume %s)", claim.Namespace, claim.Name, volume.Name))
 		}

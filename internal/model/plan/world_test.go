@@ -26,6 +26,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/yaml"
 
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/model/csr"
 	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/internal/model/nodespec"
@@ -109,7 +110,8 @@ func newNode(name, address string) *corev1.Node {
 
 var ourFiles = sync.OnceValue(func() map[string]observed.File {
 	files := map[string]observed.File{}
-	node := nodeconfig.Node{Name: "node1", KubeletPath: "/usr/bin/kubelet", RuntimeEndpoint: nodeconfig.DefaultRuntimeEndpoint}
+	node := nodeconfig.Node{Name: "node1", KubeletPath: "/usr/bin/kubelet",
+		RuntimeEndpoint: nodeconfig.DefaultRuntimeEndpoint}
 	for _, file := range nodeconfig.Render(nodeconfig.Cluster{CA: ourCA.pem}, node) {
 		files[file.Path] = observed.File{Content: file.Content, Mode: file.Mode}
 	}
@@ -124,7 +126,8 @@ func healthy(changes ...change) *world {
 		Server: "https://127.0.0.1:6443", PublishedEndpoint: apiURL, CA: ourCA.pem, CACerts: ourCA.certs,
 		Version: version.MustParse("1.34.3"),
 		Kubeadm: observed.KubeadmConfig{
-			APIVersion: "kubeadm.k8s.io/v1beta4", KubernetesVersion: "v1.34.3", ControlPlaneEndpoint: "api.example:6443",
+			APIVersion: "kubeadm.k8s.io/v1beta4", KubernetesVersion: "v1.34.3",
+			ControlPlaneEndpoint: "api.example:6443",
 		},
 	}
 	w.Node = observed.Node{Name: "node1", Object: newNode("node1", "10.0.0.5"), Record: &observed.Record{
@@ -135,22 +138,27 @@ func healthy(changes ...change) *world {
 		KubeletPath: "/usr/bin/kubelet", Sockets: []string{containerd}, Files: maps.Clone(ourFiles()),
 		Kubelet: observed.Unit{Load: "loaded", Active: "active", File: "enabled"},
 		Client:  clientCert, Serving: servingCert, Config: nodeconfig.Settings{"cgroupDriver": "systemd"},
-		Kubeconfig: observed.Kubeconfig{Exists: true, Server: apiURL, CA: ourCA.certs, CertificatePath: nodeconfig.ClientCertPath},
+		Kubeconfig: observed.Kubeconfig{Exists: true, Server: apiURL, CA: ourCA.certs,
+			CertificatePath: nodeconfig.ClientCertPath},
 	}
-	w.Lookups = observed.Lookups{Namesake: &observed.Node{}, Lookalikes: new([]*observed.CSR{}), Settings: &nodeconfig.Settings{}}
+	w.Lookups = observed.Lookups{Namesake: &observed.Node{}, Lookalikes: new([]*observed.CSR{}),
+		Settings: &nodeconfig.Settings{}}
 	w.Kubelet = observed.Kubelet{
 		Heartbeat:      &observed.Heartbeat{At: now, First: now, Interval: 10 * time.Second},
 		HeartbeatMoved: new(true), Healthz: new(""), Expiry: &observed.Expiry{},
 	}
 	w.Workload = observed.Workload{
-		Pods: &observed.Pods{}, Budgets: new([]policyv1.PodDisruptionBudget{}), Volumes: &observed.Volumes{}, Attached: new([]string{}),
+		Pods: &observed.Pods{}, Budgets: new([]policyv1.PodDisruptionBudget{}), Volumes: &observed.Volumes{},
+		Attached: new([]string{}),
 	}
 	w.Probes = observed.Probes{
-		Prerequisites: &observed.Prerequisites{KubeletVersion: w.Cluster.Version, HasSocket: true, CgroupDriver: "systemd", Bootstraps: true},
-		Route:         &observed.Blockage{}, Kubeadm: &observed.Kubeadm{Version: w.Cluster.Version},
+		Prerequisites: &observed.Prerequisites{KubeletVersion: w.Cluster.Version, HasSocket: true,
+			CgroupDriver: "systemd", Bootstraps: true},
+		Route: &observed.Blockage{}, Kubeadm: &observed.Kubeadm{Version: w.Cluster.Version},
 		OtherConfig: &nodeconfig.Settings{}, Remains: &observed.Remains{}, FixedAddresses: new([]string{"10.0.0.5"}),
 	}
-	w.ControlPlane = observed.ControlPlane{OtherAPIServer: &observed.OtherAPIServer{Works: true}, Etcd: new([]observed.EtcdMember{})}
+	w.ControlPlane = observed.ControlPlane{OtherAPIServer: &observed.OtherAPIServer{Works: true},
+		Etcd: new([]observed.EtcdMember{})}
 	inventory := observed.Inventory{{Spec: w.want.Spec.Spec}}
 	for i, name := range []string{"cp2", "cp3"} {
 		address := fmt.Sprintf("10.0.0.%d", i+2)
@@ -168,15 +176,17 @@ func healthy(changes ...change) *world {
 const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
 
 func member(name, address string) observed.EtcdMember {
-	return observed.EtcdMember{ID: uint64(address[len(address)-1]), Name: name, PeerURLs: []string{"https://" + address + ":2380"}}
+	return observed.EtcdMember{ID: uint64(address[len(address)-1]), Name: name,
+		PeerURLs: []string{"https://" + address + ":2380"}}
 }
 
 // decide gives a decision the facts that every run has, and then each that it asks for.
-func decide[T any](w *world, decision func(observed.Facts) (T, Need)) T {
-	facts := observed.Facts{Cluster: w.Cluster, Node: w.Node, Host: w.Host, Now: w.Now, LocalNow: w.LocalNow, Config: w.Config}
-	facts.IgnitionDiffers, w.asked = w.IgnitionDiffers, nil
+func decide[W, T any](w *world, decision func(W, observed.Facts) (T, Need), want W) T {
+	facts := observed.Facts{Cluster: w.Cluster, Node: w.Node, Host: w.Host, Now: w.Now, LocalNow: w.LocalNow,
+		Config: w.Config}
+	facts.IgnitionDiffers, facts.Unreachable, w.asked = w.IgnitionDiffers, w.Unreachable, nil
 	for len(w.asked) < 30 {
-		result, need := decision(facts)
+		result, need := decision(want, facts)
 		if need == nil {
 			return result
 		}
@@ -208,7 +218,7 @@ func (w *world) meet(need Need, facts *observed.Facts) {
 }
 
 func (w *world) decision() Decision {
-	planned := decide(w, func(facts observed.Facts) (Plan, Need) { return Join(w.want, facts) })
+	planned := decide(w, Join, w.want)
 	return Decision{Want: w.want, Seen: w.Facts, Plan: planned}
 }
 
@@ -225,11 +235,14 @@ func all(changes ...change) change {
 func stopped(w *world)  { w.Host.Kubelet.Active = "inactive" }
 func disabled(w *world) { w.Host.Kubelet.File = "disabled" }
 func expired(w *world)  { w.Host.Client = expiredClientCert }
-func noSSH(w *world)    { w.Host = nil }
+func noSSH(w *world) {
+	w.Host, w.Unreachable = nil, failure.New(failure.SSHUnreachable, "no route", "Check it.")
+}
 
 // wiped leaves the Node, and a kubelet that no longer answers for it.
 func wiped(w *world) {
-	w.Host.Client, w.Host.Serving, w.Host.Kubeconfig = observed.Certificate{}, observed.Certificate{}, observed.Kubeconfig{}
+	w.Host.Client, w.Host.Serving, w.Host.Kubeconfig = observed.Certificate{}, observed.Certificate{},
+		observed.Kubeconfig{}
 	w.Host.Files, w.Host.Config = map[string]observed.File{}, nil
 	all(stopped, dead)(w)
 }
@@ -271,7 +284,8 @@ func dead(w *world) { all(mute, staleBeat)(w) }
 
 func notReadyFor(message string) change {
 	return func(w *world) {
-		w.Node.Object.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: "False", Message: message}}
+		w.Node.Object.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: "False",
+			Message: message}}
 	}
 }
 
@@ -299,7 +313,8 @@ func externalEtcd(w *world) {
 
 func localVolume(w *world) {
 	var volume corev1.PersistentVolume
-	if err := yaml.Unmarshal([]byte(`{metadata: {name: disk}, spec: {claimRef: {namespace: ns, name: data}, local: {path: /d},
+	if err := yaml.Unmarshal([]byte(`{metadata: {name: disk},
+		spec: {claimRef: {namespace: ns, name: data}, local: {path: /d},
 		nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [
 			{key: kubernetes.io/hostname, operator: In, values: [node1]}]}]}}}}`), &volume); err != nil {
 		panic(err)
@@ -344,7 +359,8 @@ func nodeConfigFlag(name string) change { return func(w *world) { w.want.NodeCon
 
 func withIgnition(edit func(*Ignition)) change {
 	return func(w *world) {
-		w.want.Ignition = &Ignition{Flags: map[string]string{}, Settings: nodeconfig.Settings{"cgroupDriver": "systemd"}}
+		w.want.Ignition = &Ignition{Flags: map[string]string{},
+			Settings: nodeconfig.Settings{"cgroupDriver": "systemd"}}
 		if w.IgnitionDiffers = new(!w.Host.Ignited); edit != nil {
 			edit(w.want.Ignition)
 		}
@@ -395,7 +411,8 @@ func showHold(hold Hold) string {
 	if !hold.Holds() {
 		return ""
 	}
-	return fmt.Sprintf("hold: %s, skipped %t, renews %t", hold.Reason, hold.Skipped, hold.Renews) + showWarnings(hold.Warning)
+	return fmt.Sprintf("hold: %s, skipped %t, renews %t", hold.Reason, hold.Skipped, hold.Renews) +
+		showWarnings(hold.Warning)
 }
 
 func showWarnings(warnings ...string) (text string) {

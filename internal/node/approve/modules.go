@@ -20,7 +20,8 @@ var summaries = [][2]string{
 	{"node_client_csr", "Approves the node's client CSRs, and waits until one is issued or the Node is Ready."},
 	{"node_serving_csr", "Approves the node's serving CSRs, and waits until one is issued or the kubelet answers."},
 	{"node_ready", "Waits until the Node is Ready."},
-	{"node_labels", "Gives the Node the host's node_labels and node_taints, and removes those that installer set before."},
+	{"node_labels",
+		"Gives the Node the host's node_labels and node_taints, and removes those that installer set before."},
 }
 
 // Public returns the modules as a user's playbook sees them. open supplies the real ones when a task first
@@ -104,9 +105,7 @@ func (a *admission) admit(ctx context.Context, host tasks.Host, want plan.JoinSp
 	var err error
 	if listed := a.approver.Lists(name); !listed && !hold.Holds() && !a.terms.TrustNodeAddresses {
 		var refusal *tasks.Failure
-		refusal, _, err = node.Decide(ctx, a.api.Reader(host), facts, func(facts observed.Facts) (*tasks.Failure, plan.Need) {
-			return plan.MayApprove(want, facts)
-		})
+		refusal, _, err = node.Decide(ctx, a.api.Reader(host), plan.MayApprove, want, facts)
 		if err = cmp.Or(err, node.Refused(refusal)); err != nil {
 			hold = plan.Hold{Reason: "its name is another machine's"} // for the tasks that run whatever has failed
 		}
@@ -117,7 +116,8 @@ func (a *admission) admit(ctx context.Context, host tasks.Host, want plan.JoinSp
 	}
 	a.holds.Set(host.Name(), hold)
 	a.outcomes.Held(host.Name(), hold)
-	return node.Work{Decision: plan.Decision{Want: want, Seen: facts, Plan: plan.Plan{Hold: hold}}, Progress: &node.Progress{}}, err
+	decision := plan.Decision{Want: want, Seen: facts, Plan: plan.Plan{Hold: hold}}
+	return node.Work{Decision: decision, Progress: &node.Progress{}}, err
 }
 
 func planMarks(ctx context.Context, api *node.API, want plan.Spec, current observed.Node) (tasks.Plan, error) {
@@ -131,9 +131,7 @@ func planMarks(ctx context.Context, api *node.API, want plan.Spec, current obser
 	if len(changes) == 0 {
 		return tasks.Plan{}, nil
 	}
-	refusal, _, err := node.Decide(ctx, api.Read, api.Facts(current), func(facts observed.Facts) (*tasks.Failure, plan.Need) {
-		return plan.MayMark(want, facts)
-	})
+	refusal, _, err := node.Decide(ctx, api.Read, plan.MayMark, want, api.Facts(current))
 	if err := cmp.Or(err, node.Refused(refusal)); err != nil {
 		return tasks.Plan{}, err
 	}

@@ -55,7 +55,8 @@ func Watch(ctx context.Context, api *node.API, reviews *approver.Approver, terms
 			return api.View.Err()
 		}
 		if record := api.View.Record(name); record != nil { // join may just have named a host that is listed by address
-			if spec := api.Roster.Recorded(record); watched(spec) && api.Roster.Name(spec) == "" && api.Rename(spec, name) == nil {
+			spec := api.Roster.Recorded(record)
+			if watched(spec) && api.Roster.Name(spec) == "" && api.Rename(spec, name) == nil {
 				reviews.List(name, spec, terms.Shared)
 			}
 		}

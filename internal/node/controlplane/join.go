@@ -54,7 +54,8 @@ func (k Kubeadm) Prepare(ctx context.Context, host tasks.Host, work node.Work) (
 	if err != nil {
 		return tasks.Plan{}, err
 	}
-	begin := node.Change("copy the shared key pairs from "+from.host, func(ctx context.Context, host tasks.Writer) error {
+	summary := "copy the shared key pairs from " + from.host
+	begin := node.Change(summary, func(ctx context.Context, host tasks.Writer) error {
 		config, err := plan.JoinConfig(work.Decision)
 		if err != nil {
 			return err
@@ -68,7 +69,8 @@ func (k Kubeadm) Prepare(ctx context.Context, host tasks.Host, work node.Work) (
 func (k Kubeadm) removeLearner(work node.Work, learner observed.EtcdMember) tasks.Change {
 	return node.APIChange("remove the etcd learner "+learner.String(), func(ctx context.Context) error {
 		return k.removeMember(ctx, work.Want.Spec, work.Seen, func(now observed.Facts) *observed.EtcdMember {
-			if slices.ContainsFunc(*now.Etcd, func(m observed.EtcdMember) bool { return m.ID == learner.ID && m.Learner }) {
+			stillLearns := func(m observed.EtcdMember) bool { return m.ID == learner.ID && m.Learner }
+			if slices.ContainsFunc(*now.Etcd, stillLearns) {
 				return &learner
 			}
 			return nil
@@ -110,7 +112,8 @@ func (k Kubeadm) Run(work node.Work) tasks.Change {
 // Undo follows a join that was not seen to succeed. If only the connection was lost, kubeadm may have
 // gone on, so the mark on the host decides. Locking the host again waits for kubeadm to end.
 func (k Kubeadm) Undo(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
-	k.Outcomes.Afterwards(host.Name(), "nothing was undone, as kubeadm may have finished; the next run keeps or undoes the join")
+	k.Outcomes.Afterwards(host.Name(),
+		"nothing was undone, as kubeadm may have finished; the next run keeps or undoes the join")
 	if state, err := machine.Inspect(ctx, host); err != nil || state.KubeadmBegun.IsZero() {
 		return tasks.Plan{}, err
 	}

@@ -32,7 +32,9 @@ func (p Peers) Reader(want plan.Spec, next node.Read) node.Read {
 }
 
 // OtherAPIServer looks for one that works, on the hosts that stay.
-func (p Peers) OtherAPIServer(ctx context.Context, cluster *observed.Cluster) (other observed.OtherAPIServer, err error) {
+func (p Peers) OtherAPIServer(
+	ctx context.Context, cluster *observed.Cluster,
+) (other observed.OtherAPIServer, err error) {
 	for _, name := range p.API.View.NodeNames() {
 		object, spec := p.API.View.Node(name), p.API.Roster.Host(name)
 		silent := observed.ReadyCondition(object).Status == corev1.ConditionUnknown

@@ -46,7 +46,9 @@ type peer struct {
 }
 
 // with calls use with the first peer that works.
-func (p Peers) with(ctx context.Context, want plan.Spec, facts observed.Facts, use func(context.Context, peer) error) error {
+func (p Peers) with(
+	ctx context.Context, want plan.Spec, facts observed.Facts, use func(context.Context, peer) error,
+) error {
 	facts.Inventory = new(p.API.Inventory())
 	var reasons []string
 	for _, spec := range plan.Peers(want, facts, p.Leaving) {
@@ -144,7 +146,9 @@ func (p Peers) readPKI(ctx context.Context, host tasks.Host, cluster *observed.C
 
 // RemoveOwnMember takes a host's member out of etcd. The host must have its turn.
 func (p Peers) RemoveOwnMember(ctx context.Context, want plan.Spec, facts observed.Facts) error {
-	return p.removeMember(ctx, want, facts, func(now observed.Facts) *observed.EtcdMember { return plan.OwnMember(want, now) })
+	return p.removeMember(ctx, want, facts, func(now observed.Facts) *observed.EtcdMember {
+		return plan.OwnMember(want, now)
+	})
 }
 
 // removeMember decides again, now that it has the turn: it removes the member if that is still there and

@@ -63,17 +63,21 @@ func (c *Cluster) planInit(ctx context.Context, host tasks.Host) (tasks.Plan, er
 	state := c.states[host.Name()]
 	a, err := c.newAttempt(ctx, host, c.Hosts[0], state)
 	if err != nil && pending { // the host is not yet as those playbooks would leave it
-		return tasks.Plan{Changes: []tasks.Change{{Summary: createSummary}}, Warnings: []string{"unless the playbooks before it mend this, kubeadm init can't run: " + err.Error()}}, nil
+		warning := "unless the playbooks before it mend this, kubeadm init can't run: " + err.Error()
+		return tasks.Plan{Changes: []tasks.Change{{Summary: createSummary}}, Warnings: []string{warning}}, nil
 	} else if err != nil {
 		return tasks.Plan{}, err
 	}
 	var planned tasks.Plan
 	if begun := state.KubeadmBegun; !begun.IsZero() {
 		if time.Now().Add(state.ClockOffset).Sub(begun) > undoWithin {
-			return tasks.Plan{}, failure.New(failure.TaskFailed, "a kubeadm init that began on "+begun.UTC().Format(time.DateOnly)+" did not finish",
-				"if the cluster is in use, remove "+kubeadm.WorkDir+" on the host; if not, run `kubeadm reset` there first")
+			return tasks.Plan{}, failure.New(failure.TaskFailed,
+				"a kubeadm init that began on "+begun.UTC().Format(time.DateOnly)+" did not finish",
+				"if the cluster is in use, remove "+kubeadm.WorkDir+" on the host; "+
+					"if not, run `kubeadm reset` there first")
 		}
-		planned.Changes = append(planned.Changes, tasks.Change{Summary: "undo the kubeadm init that an earlier run did not finish", Apply: a.undo})
+		planned.Changes = append(planned.Changes,
+			tasks.Change{Summary: "undo the kubeadm init that an earlier run did not finish", Apply: a.undo})
 	} else if err := machine.CheckUnused(ctx, host, a.layout, c.PKI.Files(a.layout.PKIDir)); err != nil {
 		return tasks.Plan{}, err
 	}
@@ -93,7 +97,8 @@ func (c *Cluster) planTakeAsFinished(ctx context.Context, host tasks.Host) (task
 	if state.KubeadmBegun.IsZero() {
 		return tasks.Plan{}, nil
 	}
-	if finished, err := machine.InitWasFinished(ctx, host, state, c.Hosts[0].Kubeadm("", "", "").DataDir()); err != nil || !finished {
+	dataDir := c.Hosts[0].Kubeadm("", "", "").DataDir()
+	if finished, err := machine.InitWasFinished(ctx, host, state, dataDir); err != nil || !finished {
 		return tasks.Plan{}, err
 	}
 	if !state.APIServer {
@@ -105,8 +110,12 @@ func (c *Cluster) planTakeAsFinished(ctx context.Context, host tasks.Host) (task
 	finished.KubeadmBegun = time.Time{}
 	c.states[host.Name()] = &finished
 	return tasks.Plan{
-		Changes:  []tasks.Change{{Summary: "keep the cluster of an earlier kubeadm init, which has been finished since", Apply: machine.EndKubeadm}},
-		Warnings: []string{"this run did not see that kubeadm init end; if the cluster lacks CoreDNS or kube-proxy: kubeadm init phase addon all"},
+		Changes: []tasks.Change{
+			node.Change("keep the cluster of an earlier kubeadm init, which has been finished since",
+				machine.EndKubeadm),
+		},
+		Warnings: []string{"this run did not see that kubeadm init end; " +
+			"if the cluster lacks CoreDNS or kube-proxy: kubeadm init phase addon all"},
 	}, nil
 }
 
@@ -117,8 +126,11 @@ func Needs(spec *nodespec.Spec, state *observed.Host) prepare.Needs {
 		return cmp.Or(spec.Settings.Text(key), config.Setting("KubeletConfiguration", key))
 	}
 	needs := prepare.Needs{
-		KubeletPath: state.KubeletPath, RuntimeEndpoint: cmp.Or(spec.Settings.RuntimeEndpoint(), state.RuntimeEndpoint(), nodeconfig.DefaultRuntimeEndpoint),
-		CgroupDriver: cmp.Or(setting("cgroupDriver"), "systemd"), AllowsSwap: setting("failSwapOn") == "false", ProtectsKernelDefaults: setting("protectKernelDefaults") == "true",
+		KubeletPath: state.KubeletPath,
+		RuntimeEndpoint: cmp.Or(spec.Settings.RuntimeEndpoint(), state.RuntimeEndpoint(),
+			nodeconfig.DefaultRuntimeEndpoint),
+		CgroupDriver: cmp.Or(setting("cgroupDriver"), "systemd"), AllowsSwap: setting("failSwapOn") == "false",
+		ProtectsKernelDefaults: setting("protectKernelDefaults") == "true",
 	}
 	if wanted, err := version.ParseSemantic(config.Setting("ClusterConfiguration", "kubernetesVersion")); err == nil {
 		needs.Version = "v" + wanted.String()
@@ -145,16 +157,22 @@ func (c *Cluster) checkMayCreate() error {
 	first := c.Hosts[0]
 	switch {
 	case !c.MayCreate:
-		return fmt.Errorf("there is no cluster yet, and --limit leaves out %s, the first control-plane host", first.Host.Name())
+		return fmt.Errorf("there is no cluster yet, and --limit leaves out %s, the first control-plane host",
+			first.Host.Name())
 	case c.Kubeconfig.InUse:
-		return failure.New(failure.OtherCluster, fmt.Sprintf("the control-plane hosts are blank, so %s is another cluster's kubeconfig", c.Kubeconfig.Path),
+		return failure.New(failure.OtherCluster,
+			fmt.Sprintf("the control-plane hosts are blank, so %s is another cluster's kubeconfig", c.Kubeconfig.Path),
 			"name a new file with --kubeconfig")
-	case first.CAHash != "" && !slices.Contains(kubeadm.CAHashes(observed.Certificates(c.PKI[kubeadm.ClusterCA.Public])), first.CAHash):
-		return failure.New(failure.OtherCluster, first.Where("cluster_ca_hash")+": cluster_ca_hash names a cluster that these blank hosts don't run",
+	case first.CAHash != "" &&
+		!slices.Contains(kubeadm.CAHashes(observed.Certificates(c.PKI[kubeadm.ClusterCA.Public])), first.CAHash):
+		return failure.New(failure.OtherCluster,
+			first.Where("cluster_ca_hash")+": cluster_ca_hash names a cluster that these blank hosts don't run",
 			"remove it to create a new cluster, or give that cluster's CA with --pki-dir")
-	case len(c.Hosts) > 1 && first.Endpoint == "" && first.Kubeadm("", "", "").Setting("ClusterConfiguration", "controlPlaneEndpoint") == "":
+	case len(c.Hosts) > 1 && first.Endpoint == "" &&
+		first.Kubeadm("", "", "").Setting("ClusterConfiguration", "controlPlaneEndpoint") == "":
 		return failure.New(failure.InventoryInvalid,
-			fmt.Sprintf("%s: there are %d control-plane hosts and no cluster_endpoint, so the cluster would depend on %s for good", first.Where(""), len(c.Hosts), first.Host.Name()),
+			fmt.Sprintf("%s: there are %d control-plane hosts and no cluster_endpoint, "+
+				"so the cluster would depend on %s for good", first.Where(""), len(c.Hosts), first.Host.Name()),
 			"set cluster_endpoint to a load balancer, a virtual address or a DNS name for them all")
 	}
 	return nil
@@ -186,7 +204,9 @@ func (c *Cluster) planUndo(ctx context.Context, host tasks.Host) (tasks.Plan, er
 }
 
 // newAttempt checks the host for what kubeadm's config is built from. kubeadm checks the rest itself.
-func (c *Cluster) newAttempt(ctx context.Context, host tasks.Host, spec *nodespec.Spec, state *observed.Host) (*attempt, error) {
+func (c *Cluster) newAttempt(
+	ctx context.Context, host tasks.Host, spec *nodespec.Spec, state *observed.Host,
+) (*attempt, error) {
 	a := &attempt{runtime: cmp.Or(spec.Settings.RuntimeEndpoint(), state.RuntimeEndpoint())}
 	version, err := machine.KubeadmVersion(ctx, host)
 	if err != nil {
@@ -198,13 +218,17 @@ func (c *Cluster) newAttempt(ctx context.Context, host tasks.Host, spec *nodespe
 	case err != nil:
 		return nil, err
 	case version == nil || state.KubeletPath == "":
-		return nil, failure.New(failure.KubeletMissing, "the host needs both kubeadm and the kubelet", "install their packages, at the version that the cluster is to have")
+		return nil, failure.New(failure.KubeletMissing, "the host needs both kubeadm and the kubelet",
+			"install their packages, at the version that the cluster is to have")
 	case version.Minor() < nodeconfig.OldestMinor:
-		return nil, failure.New(failure.VersionSkew, fmt.Sprintf("kubeadm is %s", version), fmt.Sprintf("install 1.%d or later", nodeconfig.OldestMinor))
+		return nil, failure.New(failure.VersionSkew, fmt.Sprintf("kubeadm is %s", version),
+			fmt.Sprintf("install 1.%d or later", nodeconfig.OldestMinor))
 	case !needs.HasSocket || needs.RuntimeProblem != "":
-		return nil, failure.New(failure.RuntimeDown, cmp.Or(needs.RuntimeProblem, "no container runtime is listening"), "install and start containerd, with its CRI plugin, or CRI-O")
+		return nil, failure.New(failure.RuntimeDown, cmp.Or(needs.RuntimeProblem, "no container runtime is listening"),
+			"install and start containerd, with its CRI plugin, or CRI-O")
 	case nodespec.CheckName(name) != nil || csr.IsLoopback(name):
-		return nil, failure.New(failure.InventoryInvalid, "the host's own name, "+name+", can't be a node's", "set node_name for it ("+spec.Where("")+")")
+		return nil, failure.New(failure.InventoryInvalid, "the host's own name, "+name+", can't be a node's",
+			"set node_name for it ("+spec.Where("")+")")
 	}
 
 	config := spec.Kubeadm(name, kubeadm.APIVersionFor(version), a.runtime)
@@ -218,9 +242,11 @@ func (c *Cluster) newAttempt(ctx context.Context, host tasks.Host, spec *nodespe
 	if a.config, err = config.InitConfig(cluster); err != nil {
 		return nil, failure.Wrap(failure.InventoryInvalid, spec.Where("kubeadm_config"), err, "correct it")
 	}
-	a.layout = observed.Layout{DataDir: config.DataDir(), PKIDir: cmp.Or(config.Setting("ClusterConfiguration", "certificatesDir"), kubeadm.DefaultPKIDir)}
+	a.layout = observed.Layout{DataDir: config.DataDir(),
+		PKIDir: cmp.Or(config.Setting("ClusterConfiguration", "certificatesDir"), kubeadm.DefaultPKIDir)}
 	a.files = append(c.PKI.Files(a.layout.PKIDir), nodeconfig.DropIns(nodeconfig.Cluster{}, nodeconfig.Node{
-		Name: name, IP: strings.Join(spec.IPs, ","), Taints: spec.Taints, Settings: spec.Settings, ExtraArgs: spec.ExtraArgs, KubeletPath: state.KubeletPath,
+		Name: name, IP: strings.Join(spec.IPs, ","), Taints: spec.Taints, Settings: spec.Settings,
+		ExtraArgs: spec.ExtraArgs, KubeletPath: state.KubeletPath,
 	})...)
 	return a, nil
 }

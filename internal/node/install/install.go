@@ -107,10 +107,12 @@ func (c *Cluster) checkNoCluster() error {
 		name := spec.Host.Name()
 		switch state := c.states[name]; {
 		case state == nil:
-			return failure.New(failure.TaskFailed, fmt.Sprintf("no cluster was created: %s could not be inspected, and may hold one", name),
+			return failure.New(failure.TaskFailed,
+				fmt.Sprintf("no cluster was created: %s could not be inspected, and may hold one", name),
 				"run again when every control-plane host can be reached, or take it out of the inventory")
 		case i == 0 && !state.KubeadmBegun.IsZero(): // an earlier run's, which is undone
-		case state.APIServer || state.EtcdData || state.Client.Exists || state.Kubeconfig.Exists || !state.KubeadmBegun.IsZero():
+		case state.APIServer || state.EtcdData || state.Client.Exists || state.Kubeconfig.Exists ||
+			!state.KubeadmBegun.IsZero():
 			return leftOver(name)
 		}
 	}
@@ -119,6 +121,8 @@ func (c *Cluster) checkNoCluster() error {
 }
 
 func leftOver(host string) error {
-	return failure.New(failure.TaskFailed, fmt.Sprintf("no cluster was created: %s runs no control plane, but holds what is left of a cluster", host),
-		"restore that cluster; or, if nothing on the host is needed, run `kubeadm reset` there and remove "+kubeadm.WorkDir)
+	return failure.New(failure.TaskFailed,
+		fmt.Sprintf("no cluster was created: %s runs no control plane, but holds what is left of a cluster", host),
+		"restore that cluster; or, if nothing on the host is needed, "+
+			"run `kubeadm reset` there and remove "+kubeadm.WorkDir)
 }

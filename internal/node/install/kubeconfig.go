@@ -13,6 +13,7 @@ import (
 
 	"github.com/installer/installer/internal/base/atomicfile"
 	"github.com/installer/installer/internal/model/kubeadm"
+	"github.com/installer/installer/internal/node"
 	"github.com/installer/installer/tasks"
 )
 
@@ -33,13 +34,18 @@ func FindKubeconfig(flag string) (Kubeconfig, error) {
 		return k, err
 	}
 	nearest := k.Path // the deepest of its directories that exists must take a new entry
-	for _, err := os.Stat(filepath.Dir(nearest)); errors.Is(err, fs.ErrNotExist); _, err = os.Stat(filepath.Dir(nearest)) {
+	for isMissing(filepath.Dir(nearest)) {
 		nearest = filepath.Dir(nearest)
 	}
 	if err := atomicfile.Check(nearest); err != nil {
 		return k, fmt.Errorf("cannot write the kubeconfig %s: %w", k.Path, err)
 	}
 	return k, nil
+}
+
+func isMissing(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // inUse is false only for a file that is missing, blank, or a kubeconfig with nothing in it.
@@ -68,17 +74,19 @@ func (c *Cluster) planKubeconfig(_ context.Context, host tasks.Host) (tasks.Plan
 		return tasks.Plan{}, nil
 	}
 	path := c.Kubeconfig.Path
-	return tasks.Plan{Changes: []tasks.Change{{Summary: "write the administrator's kubeconfig to " + path, Apply: func(ctx context.Context, host tasks.Writer) error {
+	summary := "write the administrator's kubeconfig to " + path
+	return node.Changes(node.Change(summary, func(ctx context.Context, host tasks.Writer) error {
 		content, err := host.ReadFile(ctx, kubeadm.AdminConfPath)
 		if err != nil {
 			return err
 		}
-		if taken, err := inUse(path); taken || err != nil { // by another run, meanwhile; whose it is gets checked next
+		// Another run may have written it meanwhile. Whose it is gets checked next.
+		if taken, err := inUse(path); taken || err != nil {
 			return err
 		}
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return err
 		}
 		return atomicfile.WritePrivate(path, content)
-	}}}}, nil
+	}))
 }

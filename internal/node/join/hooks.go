@@ -94,7 +94,9 @@ func (h hooks) runPrepare(ctx context.Context, host tasks.Host, work node.Work) 
 }
 
 // runBefore runs a hook on a host that is about to join. After the last, all that was found may have changed.
-func (h hooks) runBefore(ctx context.Context, host tasks.Host, work node.Work, hook Hook, last bool) (tasks.Plan, error) {
+func (h hooks) runBefore(
+	ctx context.Context, host tasks.Host, work node.Work, hook Hook, last bool,
+) (tasks.Plan, error) {
 	if hook == nil || !work.Blank {
 		return tasks.Plan{}, nil
 	}
@@ -134,6 +136,8 @@ func (h hooks) runPost(_ context.Context, host tasks.Host, work node.Work) (task
 	}
 	return node.Changes(node.APIChange("run the --post playbooks", func(ctx context.Context) error {
 		h.inspection.outcomes.Summary(host.Name(), "caught up on --post")
-		return h.inspection.api.SaveRecord(ctx, work.Node(), func(record *observed.Record) { record.PostPending = false })
+		return h.inspection.api.SaveRecord(ctx, work.Node(), func(record *observed.Record) {
+			record.PostPending = false
+		})
 	}))
 }

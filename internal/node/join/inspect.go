@@ -24,11 +24,11 @@ type decider struct {
 	work     *works
 }
 
-func (d decider) decide(ctx context.Context, host tasks.Host, want plan.JoinSpec, facts observed.Facts) (node.Work, error) {
+func (d decider) decide(
+	ctx context.Context, host tasks.Host, want plan.JoinSpec, facts observed.Facts,
+) (node.Work, error) {
 	read := d.config.reader(want.Spec, d.api.Reader(host))
-	planned, facts, err := node.Decide(ctx, read, facts, func(facts observed.Facts) (plan.Plan, plan.Need) {
-		return plan.Join(want, facts)
-	})
+	planned, facts, err := node.Decide(ctx, read, plan.Join, want, facts)
 	if err != nil {
 		return node.Work{}, err
 	}
@@ -71,9 +71,7 @@ func (i *inspect) run(ctx context.Context, host tasks.Host) (work node.Work, err
 	want := i.hosts[host.Name()]
 	err = i.rollout.Inspect(ctx, host, func() error {
 		facts := i.api.Facts(i.api.Node(i.listedAs[host.Name()], i.approver))
-		hold, _, err := node.Decide(ctx, i.api.Read, facts, func(facts observed.Facts) (plan.Hold, plan.Need) {
-			return plan.Admit(want, facts)
-		})
+		hold, _, err := node.Decide(ctx, i.api.Read, plan.Admit, want, facts)
 		if hold.Holds() {
 			work = i.keep(plan.Decision{Want: want, Seen: facts, Plan: plan.Plan{Hold: hold}})
 		} else if err == nil {

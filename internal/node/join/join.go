@@ -49,12 +49,15 @@ type works = node.ByName[node.Work]
 // Modules returns the modules for one run, which ends with ctx.
 func Modules(ctx context.Context, p Parts) []tasks.Module {
 	expectControlPlane(p.API, p.Rollout, p.Hosts)
+	// What one task hands to later ones.
 	var (
-		work       = &works{}
-		inspected  = &node.ByName[node.Inspection]{}
-		recorded   = &node.ByName[*observed.Record]{}
-		ignitions  = &node.ByName[ignition.Plan]{}
-		peers      = controlplane.Peers{API: p.API, Visit: p.Visit, Rollout: p.Rollout, Copied: controlplane.SharedPairs}
+		work      = &works{}
+		inspected = &node.ByName[node.Inspection]{}
+		recorded  = &node.ByName[*observed.Record]{}
+		ignitions = &node.ByName[ignition.Plan]{}
+	)
+	peers := controlplane.Peers{API: p.API, Visit: p.Visit, Rollout: p.Rollout, Copied: controlplane.SharedPairs}
+	var (
 		kubeadm    = controlplane.Kubeadm{Peers: peers, Outcomes: p.Outcomes}
 		binding    = &tokenBinding{client: p.API.Client}
 		decider    = decider{api: p.API, approver: p.Approver, config: p.Config, outcomes: p.Outcomes, work: work}

@@ -33,7 +33,8 @@ func (p preflight) plan(ctx context.Context, host tasks.Host, work node.Work) (t
 		return tasks.Plan{}, err
 	}
 	if codes, mendable := plan.Mendable(failure.From(err, failure.TaskFailed)); mendable {
-		return tasks.Plan{Warnings: []string{"it can join only if the playbooks before the join mend this: " + codes}}, nil
+		warning := "it can join only if the playbooks before the join mend this: " + codes
+		return tasks.Plan{Warnings: []string{warning}}, nil
 	}
 	return tasks.Plan{}, err
 }
@@ -45,9 +46,7 @@ func (p preflight) check(ctx context.Context, host tasks.Host, work node.Work) (
 		}
 	}
 	read := p.api.Reader(host)
-	well, _, err := node.Decide(ctx, read, p.renewed(work.Seen), func(facts observed.Facts) (bool, plan.Need) {
-		return plan.LooksWell(work.Decision, facts)
-	})
+	well, _, err := node.Decide(ctx, read, plan.LooksWell, work.Decision, p.renewed(work.Seen))
 	if well || err != nil {
 		return err
 	}
@@ -55,9 +54,7 @@ func (p preflight) check(ctx context.Context, host tasks.Host, work node.Work) (
 	var lacksRights error
 	var asking sync.WaitGroup
 	asking.Go(func() { lacksRights = p.checkRights(ctx, work.Decision) })
-	found, facts, err := node.Decide(ctx, read, work.Seen, func(facts observed.Facts) ([]*tasks.Failure, plan.Need) {
-		return plan.Preflight(work.Decision, facts)
-	})
+	found, facts, err := node.Decide(ctx, read, plan.Preflight, work.Decision, work.Seen)
 	if asking.Wait(); err != nil {
 		return err
 	} else if lacksRights != nil {

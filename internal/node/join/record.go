@@ -84,7 +84,8 @@ func (m marks) plan(_ context.Context, _ tasks.Host, work node.Work) (tasks.Plan
 	}
 	changes := m.api.Mark(work.Want.Spec, work.Setup, current)
 	if kubeadms != nil {
-		changes = slices.Insert(changes, 0, m.api.EditNode("Node "+current.Name+", as kubeadm left it", current, kubeadms))
+		changes = slices.Insert(changes, 0,
+			m.api.EditNode("Node "+current.Name+", as kubeadm left it", current, kubeadms))
 	}
 	return node.Changes(changes...)
 }

@@ -3,7 +3,6 @@ package join
 import (
 	"context"
 
-	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/internal/model/plan"
 	"github.com/installer/installer/internal/node"
 	"github.com/installer/installer/internal/node/kubelet"
@@ -33,9 +32,7 @@ func (t turn) plan(ctx context.Context, host tasks.Host, work node.Work) (tasks.
 		holdBack(t.work, t.outcomes, work, hold)
 		return node.Skip(hold.Reason)
 	}
-	faulty, _, err := node.Decide(ctx, t.api.Read, facts, func(facts observed.Facts) (bool, plan.Need) {
-		return plan.IsFaulty(work.Decision, facts)
-	})
+	faulty, _, err := node.Decide(ctx, t.api.Read, plan.IsFaulty, work.Decision, facts)
 	if faulty {
 		work.Progress.Reach(plan.FaultyBefore)
 	}

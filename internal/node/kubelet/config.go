@@ -52,12 +52,14 @@ func fileChange(d plan.Decision, step plan.Step) tasks.Change {
 		write.Summary = fmt.Sprintf("write %s, for %s", file.Path, plan.Endpoint(d.Want.Spec, d.Seen.Cluster))
 		return write
 	case step.Why == plan.Exposed:
-		write.Summary = fmt.Sprintf("%s: mode %04o, owner %d -> mode %04o, owner 0", file.Path, found.Mode, found.UID, file.Mode)
+		write.Summary = fmt.Sprintf("%s: mode %04o, owner %d -> mode %04o, owner 0", file.Path, found.Mode, found.UID,
+			file.Mode)
 		return write
 	case step.Why == plan.Missing:
 		write.Summary = "create " + file.Path
 	}
-	write.Diff = &tasks.Diff{Path: file.Path, Before: nodeconfig.Redact(found.Content), After: nodeconfig.Redact(file.Content)}
+	before, after := nodeconfig.Redact(found.Content), nodeconfig.Redact(file.Content)
+	write.Diff = &tasks.Diff{Path: file.Path, Before: before, After: after}
 	return write
 }
 
@@ -74,7 +76,8 @@ type Restore struct {
 
 // Change restores it, and with restart waits to see the node work with it.
 func (r Restore) Change(work node.Work, restart bool) tasks.Change {
-	return node.Change("restore the previous config, and restart the kubelet", func(ctx context.Context, host tasks.Writer) error {
+	const summary = "restore the previous config, and restart the kubelet"
+	return node.Change(summary, func(ctx context.Context, host tasks.Writer) error {
 		if err := r.restore(ctx, host, work, restart); err != nil {
 			r.Outcomes.Afterwards(host.Name(), fmt.Sprintf("the previous config was not seen to work: %v", err))
 			return err

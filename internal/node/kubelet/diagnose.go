@@ -26,7 +26,8 @@ func diagnose(ctx context.Context, host tasks.Host, work node.Work, seen *tasks.
 	}
 	ctx, cancel := node.Detached(ctx, 5*time.Second)
 	defer cancel()
-	if crash, ok := errors.AsType[*tasks.Failure](checkRuns(ctx, host, work)); ok && crash.Code == failure.KubeletCrashing {
+	crash, ok := errors.AsType[*tasks.Failure](checkRuns(ctx, host, work))
+	if ok && crash.Code == failure.KubeletCrashing {
 		return crash
 	}
 	if last := machine.ReadJournal(ctx, host, work.Unit().Invocation).LastError; last != "" {

@@ -34,7 +34,9 @@ func Start(api *node.API, work node.Work) (tasks.Plan, error) {
 
 // Remove returns the change that removes a file. Its summary is verb, and then the path.
 func Remove(verb, path string) tasks.Change {
-	return node.Change(verb+path, func(ctx context.Context, host tasks.Writer) error { return machine.Remove(ctx, host, path) })
+	return node.Change(verb+path, func(ctx context.Context, host tasks.Writer) error {
+		return machine.Remove(ctx, host, path)
+	})
 }
 
 func start(ctx context.Context, host tasks.Writer, api *node.API, work node.Work) error {

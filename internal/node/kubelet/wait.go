@@ -62,9 +62,7 @@ func (w *Waiter) Facts(work node.Work) observed.Facts { return w.api.Again(work.
 func (w *Waiter) Ask(
 	ctx context.Context, work node.Work, facts observed.Facts, await plan.Await,
 ) (*plan.Obstacle, observed.Facts, error) {
-	return node.Decide(ctx, w.api.Read, facts, func(facts observed.Facts) (*plan.Obstacle, plan.Need) {
-		return await(work.Attempt(), facts)
-	})
+	return node.Decide(ctx, w.api.Read, await, work.Attempt(), facts)
 }
 
 // For waits until an Await decision finds nothing in the way.

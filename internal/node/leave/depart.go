@@ -60,7 +60,10 @@ func (m removeMember) plan(_ context.Context, _ tasks.Host, r removal) (tasks.Pl
 	if !r.plan.Steps.Has(m.action) {
 		return tasks.Plan{}, nil
 	}
-	return node.Changes(node.Change("remove the etcd member "+r.plan.Member.String(), func(ctx context.Context, host tasks.Writer) error {
-		return m.peers.Rollout.WithEtcd(ctx, host, func() error { return m.peers.RemoveOwnMember(ctx, r.want.Spec, r.Facts) })
+	summary := "remove the etcd member " + r.plan.Member.String()
+	return node.Changes(node.Change(summary, func(ctx context.Context, host tasks.Writer) error {
+		return m.peers.Rollout.WithEtcd(ctx, host, func() error {
+			return m.peers.RemoveOwnMember(ctx, r.want.Spec, r.Facts)
+		})
 	}))
 }

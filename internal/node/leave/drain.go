@@ -26,10 +26,9 @@ func (d drain) plan(ctx context.Context, _ tasks.Host, r removal) (tasks.Plan, e
 	}
 	facts := r.Facts
 	facts.Workload, facts.Now = observed.Workload{}, d.api.Client.Now()
-	eviction, _, err := node.Decide(ctx, d.api.Read, facts, func(facts observed.Facts) (plan.Eviction, plan.Need) {
-		return plan.Evict(r.want, facts)
-	})
-	if err := cmp.Or(err, node.Refused(eviction.Refusal)); err != nil || len(eviction.Pods)+len(eviction.Attached) == 0 {
+	eviction, _, err := node.Decide(ctx, d.api.Read, plan.Evict, r.want, facts)
+	err = cmp.Or(err, node.Refused(eviction.Refusal))
+	if err != nil || len(eviction.Pods)+len(eviction.Attached) == 0 {
 		return tasks.Plan{}, orKeep(r.want.Spec, err)
 	}
 	var names []string

@@ -25,7 +25,8 @@ type inspect struct {
 func (i inspect) plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 	r, err := i.decide(ctx, host, i.hosts[host.Name()])
 	if err != nil { // the other hosts have to know of this too
-		r.plan = plan.Removal{Refusal: failure.From(err, failure.TaskFailed), ControlPlane: plan.InControlPlane(r.want.Spec, r.Facts)}
+		r.plan.Refusal = failure.From(err, failure.TaskFailed)
+		r.plan.ControlPlane = plan.InControlPlane(r.want.Spec, r.Facts)
 	}
 	i.removals.Set(host.Name(), r)
 	i.outcomes.Warn(r.Warning, r.plan.Warning)
@@ -37,10 +38,11 @@ func (i inspect) decide(ctx context.Context, host tasks.Host, want plan.LeaveSpe
 	api := i.peers.API
 	listed := api.Node(api.Roster.Name(want.Spec.Spec), node.NoApprover{})
 	r.want = want
-	var unreachable *tasks.Failure
+
 	if r.Inspection, err = api.Inspect(ctx, host, want.Spec, listed.Name, node.NoApprover{}); err != nil {
-		r.Facts, unreachable = api.Facts(listed), failure.From(err, failure.TaskFailed)
-		if unreachable.Code != failure.SSHUnreachable || listed.Name == "" || ctx.Err() != nil {
+		r.Facts = api.Facts(listed)
+		r.Unreachable = failure.From(err, failure.TaskFailed)
+		if r.Unreachable.Code != failure.SSHUnreachable || listed.Name == "" || ctx.Err() != nil {
 			return r, err
 		}
 		if r.Node, err = api.Reread(ctx, listed); err != nil {
@@ -56,8 +58,6 @@ func (i inspect) decide(ctx context.Context, host tasks.Host, want plan.LeaveSpe
 		}
 		return others(ctx, need, facts)
 	}
-	r.plan, r.Facts, err = node.Decide(ctx, read, r.Facts, func(facts observed.Facts) (plan.Removal, plan.Need) {
-		return plan.Leave(want, facts, unreachable)
-	})
+	r.plan, r.Facts, err = node.Decide(ctx, read, plan.Leave, want, r.Facts)
 	return r, err
 }

@@ -22,9 +22,7 @@ func (w wipe) plan(ctx context.Context, host tasks.Host, r removal) (tasks.Plan,
 	if r.Host == nil {
 		return node.Skip(notReached)
 	}
-	steps, facts, err := node.Decide(ctx, w.api.Reader(host), r.Facts, func(facts observed.Facts) (plan.Steps, plan.Need) {
-		return plan.Wipe(r.want.Spec, facts)
-	})
+	steps, facts, err := node.Decide(ctx, w.api.Reader(host), plan.Wipe, r.want.Spec, r.Facts)
 	var changes []tasks.Change
 	for _, step := range steps {
 		if slices.Contains(w.actions, step.Do) {
@@ -38,15 +36,18 @@ func wipeChange(action plan.Action, want plan.Spec, facts observed.Facts) tasks.
 	remains := facts.Remains
 	switch action {
 	case plan.StopKubelet:
-		return node.Change("stop and disable the kubelet, and stop its containers", func(ctx context.Context, host tasks.Writer) error {
+		summary := "stop and disable the kubelet, and stop its containers"
+		return node.Change(summary, func(ctx context.Context, host tasks.Writer) error {
 			return machine.Stop(ctx, host, plan.RuntimeEndpoint(want, facts))
 		})
 	case plan.Unmount:
-		return node.Change("unmount "+strings.Join(remains.Mounts, ", "), func(ctx context.Context, host tasks.Writer) error {
+		summary := "unmount " + strings.Join(remains.Mounts, ", ")
+		return node.Change(summary, func(ctx context.Context, host tasks.Writer) error {
 			return machine.Unmount(ctx, host, remains)
 		})
 	case plan.Dismantle:
-		return node.Change("remove the control plane's etcd data, keys and manifests", func(ctx context.Context, host tasks.Writer) error {
+		summary := "remove the control plane's etcd data, keys and manifests"
+		return node.Change(summary, func(ctx context.Context, host tasks.Writer) error {
 			if err := machine.Dismantle(ctx, host, facts.Cluster.Layout()); err != nil {
 				return err
 			}

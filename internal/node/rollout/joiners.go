@@ -40,7 +40,9 @@ func (r *Rollout) Inspect(ctx context.Context, host Host, inspect func() error) 
 	defer own.passInspection()
 	all := r.joinersNow()
 	if ahead := all[:slices.Index(all, own)]; len(ahead) > 0 {
-		err := host.Queue(func() error { return awaitEach(ctx, ahead, func(j *joiner) <-chan struct{} { return j.inspected }) })
+		err := host.Queue(func() error {
+			return awaitEach(ctx, ahead, func(j *joiner) <-chan struct{} { return j.inspected })
+		})
 		if err != nil {
 			return err
 		}

@@ -79,9 +79,10 @@ func TestTurns(t *testing.T) {
 		"workers wait for the new control plane":  {1, "new:a worker:b inspect:a kubeadm:a release:a", ". . . a b"},
 		"but not for one that has a Node":         {1, "begun:a worker:b", ". b"},
 		"another run holds the Lease":             {1, "taken restart:a freed", ". . a"},
-		"for too long":                            {1, "taken restart:a sleep end:a freed restart:b", ". . a:locked . . b"},
-		"a halted rollout needs no Lease":         {1, "taken halt:x restart:a", ". . a"},
-		"unless the host has to be finished":      {1, "taken halt:x finish:a freed", ". . . a"},
+		"for too long": {1, "taken restart:a sleep end:a freed restart:b",
+			". . a:locked . . b"},
+		"a halted rollout needs no Lease":    {1, "taken halt:x restart:a", ". . a"},
+		"unless the host has to be finished": {1, "taken halt:x finish:a freed", ". . . a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -89,12 +90,14 @@ func TestTurns(t *testing.T) {
 				r := New(Options{Restarts: restarts, Etcd: etcd, MaxUnavailable: test.atOnce, LeaseWait: time.Minute})
 				do := map[string]func(string){
 					"end": r.End, "release": r.Release, "halt": r.Halt,
-					"new":     func(name string) { r.ExpectControlPlane(name, name, false) },
-					"begun":   func(name string) { r.ExpectControlPlane(name, name, true) },
-					"inspect": func(name string) { _ = r.Inspect(t.Context(), host(name), func() error { return nil }) },
-					"taken":   func(string) { restarts.taken = make(chan struct{}) },
-					"freed":   func(string) { close(restarts.taken) },
-					"sleep":   func(string) { time.Sleep(2 * time.Minute) },
+					"new":   func(name string) { r.ExpectControlPlane(name, name, false) },
+					"begun": func(name string) { r.ExpectControlPlane(name, name, true) },
+					"inspect": func(name string) {
+						_ = r.Inspect(t.Context(), host(name), func() error { return nil })
+					},
+					"taken": func(string) { restarts.taken = make(chan struct{}) },
+					"freed": func(string) { close(restarts.taken) },
+					"sleep": func(string) { time.Sleep(2 * time.Minute) },
 				}
 				var got []string
 				for step := range strings.FieldsSeq(test.script) {

@@ -32,7 +32,8 @@ func (c *certificate) planRequest(_ context.Context, _ tasks.Host, work node.Wor
 	if !work.Steps.Has(plan.RequestCertificate) {
 		return tasks.Plan{}, nil
 	}
-	return node.Changes(node.Change("obtain a client certificate for "+work.Node(), func(ctx context.Context, host tasks.Writer) error {
+	summary := "obtain a client certificate for " + work.Node()
+	return node.Changes(node.Change(summary, func(ctx context.Context, host tasks.Writer) error {
 		key, err := pendingKey(ctx, host)
 		if err != nil {
 			return err
@@ -42,7 +43,8 @@ func (c *certificate) planRequest(_ context.Context, _ tasks.Host, work node.Wor
 			return explainCredential(err)
 		}
 		bundle := slices.Concat(issued, key)
-		if pair, err := tls.X509KeyPair(bundle, bundle); err != nil || !c.session.API.Client.Now().Before(pair.Leaf.NotAfter) {
+		pair, err := tls.X509KeyPair(bundle, bundle)
+		if err != nil || !c.session.API.Client.Now().Before(pair.Leaf.NotAfter) {
 			_ = machine.DropPendingKey(ctx, host) // if it stays, the next run ends here too
 			return failure.New(failure.CSRNotIssued,
 				"the certificate that the cluster issued has expired, or is not for this host's key",
@@ -78,7 +80,9 @@ func requestFor(node, tokenID string, key []byte) (name string, body []byte, err
 	return fmt.Sprintf("node-csr-%x", digest[:10]), body, err
 }
 
-func (c *certificate) awaitIssue(ctx context.Context, host tasks.Writer, work node.Work, key []byte) (issued []byte, err error) {
+func (c *certificate) awaitIssue(
+	ctx context.Context, host tasks.Writer, work node.Work, key []byte,
+) (issued []byte, err error) {
 	name, body, err := requestFor(work.Node(), c.session.applicant.TokenID(), key)
 	if err != nil {
 		return nil, err

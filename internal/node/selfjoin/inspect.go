@@ -50,9 +50,7 @@ func (i inspect) decide(ctx context.Context, host tasks.Host, d plan.Decision) (
 	state := facts.Host
 	facts = api.Facts(facts.Node)
 	facts.Host = state
-	found, facts, err := node.Decide(ctx, api.Reader(host), facts, func(facts observed.Facts) ([]*tasks.Failure, plan.Need) {
-		return plan.PreflightApplication(d.Want, facts)
-	})
+	found, facts, err := node.Decide(ctx, api.Reader(host), plan.PreflightApplication, d.Want, facts)
 	d.Seen = facts
 	return d, cmp.Or(err, plan.Together(found))
 }
@@ -76,9 +74,7 @@ func (a assess) decide(ctx context.Context, host tasks.Host, d plan.Decision) (p
 	}
 	d.Seen, d.Plan = facts, plan.Bootstrap(d.Want, facts)
 	if d.Restart() != "" {
-		found, probed, err := node.Decide(ctx, a.api.Reader(host), facts, func(facts observed.Facts) ([]*tasks.Failure, plan.Need) {
-			return plan.Preflight(d, facts)
-		})
+		found, probed, err := node.Decide(ctx, a.api.Reader(host), plan.Preflight, d, facts)
 		if err := cmp.Or(err, plan.Together(found)); err != nil {
 			return d, err
 		}

@@ -29,7 +29,8 @@ func Modules(
 		})
 	}
 	// decides is for the two modules that replace the decision.
-	decides := func(name string, decide func(context.Context, tasks.Host, plan.Decision) (plan.Decision, error)) tasks.Module {
+	type decider func(context.Context, tasks.Host, plan.Decision) (plan.Decision, error)
+	decides := func(name string, decide decider) tasks.Module {
 		return module(name, func(ctx context.Context, host tasks.Host, before node.Work) (_ tasks.Plan, err error) {
 			work.Decision, err = decide(ctx, host, before.Decision)
 			outcomes.Planned(host.Name(), work.Plan)

@@ -24,7 +24,9 @@ type Session struct {
 }
 
 // NewSession sends no request. connect is how long the API may take to answer.
-func NewSession(applicant *kube.Applicant, spec *nodespec.Spec, connect time.Duration, log func(string)) (*Session, error) {
+func NewSession(
+	applicant *kube.Applicant, spec *nodespec.Spec, connect time.Duration, log func(string),
+) (*Session, error) {
 	client, err := applicant.Client(log)
 	if err != nil {
 		return nil, err
@@ -74,7 +76,8 @@ func explainCredential(err error) error {
 	switch {
 	case apierrors.IsUnauthorized(err):
 		return failure.New(failure.APIForbidden,
-			"the API does not accept the bootstrap kubeconfig: its token has expired, was revoked or is another cluster's", hint)
+			"the API does not accept the bootstrap kubeconfig: "+
+				"its token has expired, was revoked or is another cluster's", hint)
 	case apierrors.IsForbidden(err):
 		return failure.New(failure.APIForbidden, failure.From(err, failure.APIForbidden).Message,
 			"the kubeconfig must be able to create, get, list and watch CSRs; "+hint)

@@ -69,8 +69,8 @@ func readOne(ctx context.Context, api *node.API, outcomes *node.Outcomes, want p
 
 // observe notes a node's condition, and returns why it is unhealthy, if it is.
 func observe(ctx context.Context, api *node.API, outcomes *node.Outcomes, want plan.Spec, current observed.Node) error {
-	health := func(facts observed.Facts) (plan.Condition, plan.Need) { return plan.Health(want, facts) }
-	condition, _, err := node.Decide(ctx, api.Read, api.Facts(current), health)
+
+	condition, _, err := node.Decide(ctx, api.Read, plan.Health, want, api.Facts(current))
 	if err != nil {
 		return err
 	}

@@ -63,6 +63,7 @@ linters:
           deny:
             - {pkg: os, desc: the model does no I/O}
             - {pkg: net/http, desc: the model does no I/O}
+            - {pkg: github.com/installer/installer/internal/base/atomicfile, desc: the model does no I/O}
             - {pkg: context, desc: the model does no I/O}
             - {pkg: github.com/installer/installer/internal/remote, desc: the model does no I/O}
             - {pkg: github.com/installer/installer/runner, desc: the model does no I/O}

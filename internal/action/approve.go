@@ -25,7 +25,6 @@ type Approve struct {
 	Lease, Listen string
 }
 
-// Run does that.
 func (a Approve) Run(ctx context.Context, s *Session) error {
 	r, err := s.newReader(a.Source)
 	switch {

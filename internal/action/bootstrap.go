@@ -42,7 +42,6 @@ type Bootstrap struct {
 	Play       Play
 }
 
-// Run does that.
 func (b Bootstrap) Run(ctx context.Context, s *Session) error {
 	if b.Kubeconfig == "" {
 		return errors.New("name the bootstrap kubeconfig with --kubeconfig FILE; installer kubeconfig makes one")

@@ -31,6 +31,9 @@ type Hooks struct {
 	PrepareFrom string
 }
 
+// The tasks of join.yaml at which they run.
+const preMarker, prepareMarker, postMarker = "--pre", "--prepare", "--post"
+
 // hookBooks is those playbooks, loaded.
 type hookBooks struct {
 	pre, prepare, post []hook.Playbook
@@ -122,7 +125,7 @@ func (b *hookBooks) start(ctx context.Context, options runner.Options) (join.Hoo
 		return one
 	}
 	hooks := join.Hooks{
-		Pre: at("--pre", b.pre), Prepare: at("--prepare", b.prepare), Post: at("--post", b.post),
+		Pre: at(preMarker, b.pre), Prepare: at(prepareMarker, b.prepare), Post: at(postMarker, b.post),
 		Source: b.programs, Needs: &b.needs,
 	}
 	return hooks, func(to *report.Report) {

@@ -29,7 +29,6 @@ type Install struct {
 	ForceConflicts bool
 }
 
-// Run does that.
 func (i Install) Run(ctx context.Context, s *Session) error {
 	display := s.showProgress(s.Output.Quiet)
 	defer display.Close()
@@ -95,7 +94,7 @@ func (i Install) readOwnInputs(t *targets) (*install.Cluster, []*unstructured.Un
 	c.MayCreate = slices.Contains(t.chosen, c.Hosts[0])
 	var pkiErr, kubeconfigErr error
 	if i.PKIDir != "" {
-		c.PKI, pkiErr = kubeadm.ReadPKI(i.PKIDir, time.Now())
+		c.PKI, pkiErr = install.ReadPKI(i.PKIDir, time.Now())
 	}
 	manifests, manifestErr := kube.ReadManifests(i.Manifests)
 	c.Kubeconfig, kubeconfigErr = install.FindKubeconfig(i.Cluster.Kubeconfig)

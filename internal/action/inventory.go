@@ -21,7 +21,6 @@ type Inventory struct {
 	PlaybookDirs    []string
 }
 
-// Run does that.
 func (i Inventory) Run(ctx context.Context, s *Session) error {
 	r, err := s.newReader(i.Source)
 	if err != nil {

@@ -41,7 +41,6 @@ type Join struct {
 	MaxUnavailable int
 }
 
-// Run does that.
 func (j Join) Run(ctx context.Context, s *Session) error {
 	display := s.showProgress(s.Output.Quiet)
 	defer display.Close()

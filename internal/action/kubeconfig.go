@@ -42,7 +42,6 @@ func (k Kubeconfig) validate() error {
 	return nil
 }
 
-// Run does that.
 func (k Kubeconfig) Run(ctx context.Context, s *Session) error {
 	k.Node = strings.ToLower(strings.TrimSpace(k.Node))
 	if err := k.validate(); err != nil {

@@ -24,7 +24,6 @@ type Leave struct {
 	Consent    plan.Consent
 }
 
-// Run does that.
 func (l Leave) Run(ctx context.Context, s *Session) error {
 	display := s.showProgress(s.Output.Quiet)
 	defer display.Close()

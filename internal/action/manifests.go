@@ -10,7 +10,6 @@ import (
 // Manifests prints the RBAC and the workload that run a command in the cluster.
 type Manifests struct{ manifests.Options }
 
-// Run does that.
 func (m Manifests) Run(_ context.Context, s *Session) error {
 	text, err := manifests.Render(m.Options)
 	if err == nil {

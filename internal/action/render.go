@@ -27,7 +27,6 @@ type Render struct {
 	ConnectTimeout       time.Duration
 }
 
-// Run does that.
 func (r Render) Run(ctx context.Context, s *Session) error {
 	reader, err := r.newReader(s, "render")
 	if err != nil {

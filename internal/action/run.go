@@ -38,7 +38,6 @@ type Playbook struct {
 	ListTasks, ListTags, ListHosts bool
 }
 
-// Run does that.
 func (p Playbook) Run(ctx context.Context, s *Session) error {
 	var connection runner.Connection
 	r, err := s.newReader(p.Source, p.Login.into(&connection), func(config *ansiblecfg.Config) error {

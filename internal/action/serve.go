@@ -30,7 +30,6 @@ func (v Serve) checkFlags() error {
 	return v.checkTTL()
 }
 
-// Run does that.
 func (v Serve) Run(ctx context.Context, s *Session) error {
 	r, err := v.newReader(s, "serve")
 	if err := cmp.Or(err, v.checkFlags()); err != nil {

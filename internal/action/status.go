@@ -21,7 +21,6 @@ type Status struct {
 	Timeout, ConnectTimeout time.Duration
 }
 
-// Run does that.
 func (st Status) Run(ctx context.Context, s *Session) error {
 	display := s.showProgress(s.Output.Quiet)
 	defer display.Close()

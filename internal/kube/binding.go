@@ -18,8 +18,8 @@ const (
 	TokenBinding     = "installer:node-bootstrapper"
 	bootstrapperRole = "system:node-bootstrapper"
 
-	// ControlPlaneTokenGroup is the second group of a control-plane host's token.
-	ControlPlaneTokenGroup = "system:bootstrappers:installer:control-plane"
+	// controlPlaneTokenGroup is the second group of a control-plane host's token.
+	controlPlaneTokenGroup = "system:bootstrappers:installer:control-plane"
 )
 
 // Binding gives a group of our tokens a role that Kubernetes or kubeadm defines.
@@ -32,14 +32,14 @@ var tokenBinding = Binding{Name: TokenBinding, Role: bootstrapperRole, Group: cs
 
 // ControlPlaneBindings let a control-plane host's token read what `kubeadm join` reads.
 var ControlPlaneBindings = []Binding{
-	{Name: "installer:get-nodes", Role: "kubeadm:get-nodes", Group: ControlPlaneTokenGroup},
+	{Name: "installer:get-nodes", Role: "kubeadm:get-nodes", Group: controlPlaneTokenGroup},
 	{
 		Namespace: Namespace, Name: "installer:kubeadm-config",
-		Role: "kubeadm:nodes-kubeadm-config", Group: ControlPlaneTokenGroup,
+		Role: "kubeadm:nodes-kubeadm-config", Group: controlPlaneTokenGroup,
 	},
 	{
 		Namespace: Namespace, Name: "installer:kubelet-config",
-		Role: "kubeadm:kubelet-config", Group: ControlPlaneTokenGroup,
+		Role: "kubeadm:kubelet-config", Group: controlPlaneTokenGroup,
 	},
 }
 

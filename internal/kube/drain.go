@@ -21,8 +21,8 @@ import (
 
 const drainPause = 500 * time.Millisecond
 
-// PodsToDrain lists the pods that draining a node would evict: all but those that belong to the node itself.
-func (c *Client) PodsToDrain(ctx context.Context, node string) ([]corev1.Pod, error) {
+// podsToDrain lists the pods that draining a node would evict: all but those that belong to the node itself.
+func (c *Client) podsToDrain(ctx context.Context, node string) ([]corev1.Pod, error) {
 	pods, err := c.Pods(ctx, node)
 	return slices.DeleteFunc(pods, observed.BelongsToNode), err
 }
@@ -75,7 +75,7 @@ func untilClear(ctx context.Context, remedy string, try func() (obstacles []stri
 func (c *Client) evictAll(
 	ctx context.Context, node string, only []corev1.Pod, kubeletAlive bool,
 ) (obstacles []string, err error) {
-	pods, err := c.PodsToDrain(ctx, node)
+	pods, err := c.podsToDrain(ctx, node)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/internal/testkit/kubetest"
 )
 
@@ -58,10 +59,14 @@ func onEviction(answer func() error) kubetest.Hook {
 	}
 }
 
+func evictable(t *testing.T, client *kubetest.Connection) []corev1.Pod {
+	return (&observed.Pods{Items: must(client.Pods(t.Context(), "n1"))}).Evictable()
+}
+
 // drain drains n1 for up to a minute, and says how long that took.
 func drain(t *testing.T, client *kubetest.Connection, kubeletAlive bool) (time.Duration, error) {
 	began := time.Now()
-	err := client.Drain(within(t, time.Minute), "n1", must(client.PodsToDrain(t.Context(), "n1")), kubeletAlive)
+	err := client.Drain(within(t, time.Minute), "n1", evictable(t, client), kubeletAlive)
 	return time.Since(began), err
 }
 
@@ -101,7 +106,7 @@ func TestDrainSparesAPodThatTookTheNameOfOneGiven(t *testing.T) {
 	run(t, "before the drain", func(t *testing.T) {
 		api := kubetest.New(t, pod("web"))
 		client := api.Connect()
-		pods := must(client.PodsToDrain(t.Context(), "n1"))
+		pods := evictable(t, client)
 		api.Put(pod("web", replacement))
 		if err := client.Drain(within(t, time.Minute), "n1", pods, true); err != nil {
 			t.Error(err)

@@ -50,7 +50,7 @@ func TestDryRunSendsNoWrite(t *testing.T) {
 		},
 		"DeleteNode": func(ctx context.Context, c *kube.Client) error { return c.DeleteNode(ctx, node("n1")) },
 		"Drain": func(ctx context.Context, c *kube.Client) error {
-			return c.Drain(ctx, "n1", must(c.PodsToDrain(ctx, "n1")), true)
+			return c.Drain(ctx, "n1", must(c.Pods(ctx, "n1")), true)
 		},
 		"Acquire": func(ctx context.Context, c *kube.Client) error {
 			held, release, err := c.Lease("work").Acquire(ctx, 0)

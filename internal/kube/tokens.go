@@ -56,7 +56,7 @@ func (c *Client) CreateToken(ctx context.Context, request TokenRequest) error {
 	}
 	groups := csr.TokenGroup
 	if request.ControlPlane {
-		groups += "," + ControlPlaneTokenGroup
+		groups += "," + controlPlaneTokenGroup
 	}
 	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{

@@ -73,9 +73,9 @@ func (p *Profile) Mint(ctx context.Context, client *kube.Client, ttl time.Durati
 func (p *Profile) Config(c *Cluster, token string) Config {
 	config := Config{Files: slices.Clone(p.Files)}
 	files := nodeconfig.Render(c.Config, p.node(c.Config))
-	kubelet := Unit{Name: KubeletUnit}
+	kubelet := Unit{Name: kubeletUnit}
 	for _, unit := range p.Units {
-		if unit.Name == KubeletUnit {
+		if unit.Name == kubeletUnit {
 			kubelet.Content = unit.Content
 		} else {
 			config.Units = append(config.Units, unit)

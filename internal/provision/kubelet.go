@@ -11,8 +11,8 @@ import (
 	"github.com/installer/installer/internal/model/nodeconfig"
 )
 
-// KubeletUnit is the kubelet's unit.
-const KubeletUnit = "kubelet.service"
+// kubeletUnit is the kubelet's unit.
+const kubeletUnit = "kubelet.service"
 
 var (
 	environmentFiles = []string{nodeconfig.FlagsPath, "/etc/default/kubelet", "/etc/sysconfig/kubelet"}
@@ -20,14 +20,14 @@ var (
 	flagText         = regexp.MustCompile(`--([a-z][a-z0-9-]*)(?:(?:=|[ \t]+)["']?([^-\s"'\\][^\s"'\\]*))?`)
 )
 
-// KubeletFlags returns the flags that the config spells out for the kubelet, in its unit, drop-ins and
+// kubeletFlags returns the flags that the config spells out for the kubelet, in its unit, drop-ins and
 // usual environment files. It leaves out a value that systemd would expand.
-func KubeletFlags(c *ignition.Config) map[string]string {
+func kubeletFlags(c *ignition.Config) map[string]string {
 	flags := map[string]string{}
 	for _, node := range slices.Concat(
 		matchingFiles(c, func(file string) bool { return slices.Contains(environmentFiles, file) }),
-		matchingFiles(c, func(file string) bool { return path.Base(file) == KubeletUnit }),
-		matchingFiles(c, func(file string) bool { return path.Base(path.Dir(file)) == KubeletUnit+".d" }),
+		matchingFiles(c, func(file string) bool { return path.Base(file) == kubeletUnit }),
+		matchingFiles(c, func(file string) bool { return path.Base(path.Dir(file)) == kubeletUnit+".d" }),
 	) {
 		text := commentLine.ReplaceAllString(string(node.Content), "")
 		for _, match := range flagText.FindAllStringSubmatch(text, -1) {
@@ -39,9 +39,9 @@ func KubeletFlags(c *ignition.Config) map[string]string {
 	return flags
 }
 
-// KubeletSettings returns the settings in the config files that the config gives the kubelet.
-func KubeletSettings(c *ignition.Config) nodeconfig.Settings {
-	flags := KubeletFlags(c)
+// kubeletSettings returns the settings in the config files that the config gives the kubelet.
+func kubeletSettings(c *ignition.Config) nodeconfig.Settings {
+	flags := kubeletFlags(c)
 	var layers []nodeconfig.Settings
 	for _, node := range slices.Concat(
 		matchingFiles(c, func(file string) bool { return file == cmp.Or(flags["config"], nodeconfig.ConfigPath) }),

@@ -25,10 +25,10 @@ func TestReadsHowTheKubeletIsRun(t *testing.T) {
 		"v": "2", "config": "/k.conf", "config-dir": "/d/",
 		"rotate-server-certificates": "true", "bootstrap-kubeconfig": "/boot",
 	}
-	if diff := cmp.Diff(want, KubeletFlags(config)); diff != "" {
+	if diff := cmp.Diff(want, kubeletFlags(config)); diff != "" {
 		t.Error(diff)
 	}
-	settings := KubeletSettings(config)
+	settings := kubeletSettings(config)
 	if settings.Text("cgroupDriver") != "systemd" || settings.Text("serverTLSBootstrap") != "true" {
 		t.Errorf("settings %v", settings)
 	}

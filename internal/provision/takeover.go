@@ -21,11 +21,11 @@ const ignitedPath = nodeconfig.KubeletDir + "/installer-ignition"
 // The bootstrap credential in it is never written to a host. It is shared, so join would not approve it;
 // the host gets a token for its own name, as in any other join.
 func ForJoin(given *ignition.Config) (*ignition.Config, *plan.Ignition) {
-	config, flags := *given, KubeletFlags(given)
+	config, flags := *given, kubeletFlags(given)
 	bootstrapPath := cmp.Or(flags["bootstrap-kubeconfig"], nodeconfig.BootstrapPath)
 	kubelet := &plan.Ignition{
-		Flags: flags, Settings: KubeletSettings(given), CA: observed.Certificates(trustedCA(given, bootstrapPath)),
-		HasUnit:   given.Supplies(KubeletUnit),
+		Flags: flags, Settings: kubeletSettings(given), CA: observed.Certificates(trustedCA(given, bootstrapPath)),
+		HasUnit:   given.Supplies(kubeletUnit),
 		HasConfig: given.Find(cmp.Or(flags["config"], nodeconfig.ConfigPath)) != nil,
 	}
 	config.Nodes = []ignition.Node{{Path: ignitedPath, Keep: true, Mode: new(fs.FileMode(0o644))}}

@@ -9,20 +9,15 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/installer/installer/internal/base/problem"
-	"github.com/installer/installer/internal/base/textfile"
 	"github.com/installer/installer/internal/model/nodeconfig"
 )
 
@@ -98,37 +93,6 @@ func (p PKI) checkSigningKey(pair Pair) error {
 		return fmt.Errorf("%s does not hold the public half of %s", pair.Public, pair.Private)
 	}
 	return nil
-}
-
-// ReadPKI reads and checks the pairs in a directory on the controller. Its error is a *problem.List.
-func ReadPKI(dir string, now time.Time) (PKI, error) {
-	pki := PKI{}
-	var problems problem.List
-	for _, pair := range []Pair{ClusterCA, FrontProxyCA, ServiceAccount, EtcdCA} {
-		var missing []string
-		for _, name := range []string{pair.Public, pair.Private} {
-			content, err := textfile.Read(filepath.Join(dir, name))
-			if errors.Is(err, fs.ErrNotExist) {
-				missing = append(missing, name)
-				continue
-			}
-			problems.Add(err)
-			pki[name] = content
-		}
-		switch {
-		case len(missing) == 0:
-			if err := pki.Check(pair, now); err != nil {
-				problems.Addf(dir, 0, "%v", err)
-			}
-		case len(missing) == 1:
-			problems.Addf(dir, 0, "%s is missing; give both %s and %s, or neither",
-				missing[0], pair.Public, pair.Private)
-		}
-	}
-	if len(pki) == 0 {
-		problems.Addf(dir, 0, "there is no key pair here; the names are kubeadm's, such as ca.crt and ca.key")
-	}
-	return pki, problems.Err()
 }
 
 // CAHashes returns the hash of each CA's public key, as kubeadm writes it.

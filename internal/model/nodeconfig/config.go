@@ -19,14 +19,14 @@ const (
 	CAPath         = "/etc/kubernetes/pki/ca.crt"
 	KubeconfigPath = "/etc/kubernetes/kubelet.conf"
 	BootstrapPath  = "/etc/kubernetes/bootstrap-kubelet.conf"
-	DropInDir      = "/etc/kubernetes/kubelet.conf.d"
-	TaintsPath     = DropInDir + "/10-installer-taints.conf"
-	SettingsPath   = DropInDir + "/20-installer.conf"
+	dropInDir      = "/etc/kubernetes/kubelet.conf.d"
+	TaintsPath     = dropInDir + "/10-installer-taints.conf"
+	SettingsPath   = dropInDir + "/20-installer.conf"
 	UnitPath       = "/etc/systemd/system/kubelet.service.d/20-installer.conf"
 
 	KubeletDir      = "/var/lib/kubelet"
 	ConfigPath      = KubeletDir + "/config.yaml"
-	InstancePath    = KubeletDir + "/instance-config.yaml"
+	instancePath    = KubeletDir + "/instance-config.yaml"
 	FlagsPath       = KubeletDir + "/kubeadm-flags.env"
 	ClientCertPath  = KubeletDir + "/pki/kubelet-client-current.pem"
 	ServingCertPath = KubeletDir + "/pki/kubelet-server-current.pem"
@@ -39,7 +39,7 @@ const OldestMinor = 30
 const DefaultRuntimeEndpoint = "unix:///var/run/containerd/containerd.sock"
 
 // Paths lists the files that Render may return.
-var Paths = []string{CAPath, ConfigPath, InstancePath, FlagsPath, TaintsPath, SettingsPath, UnitPath}
+var Paths = []string{CAPath, ConfigPath, instancePath, FlagsPath, TaintsPath, SettingsPath, UnitPath}
 
 const header = "# Written by installer, which undoes edits. Change the inventory instead.\n"
 
@@ -92,7 +92,7 @@ func Render(cluster Cluster, node Node) []File {
 		{Path: CAPath, Content: cluster.CA, Mode: 0o644, Live: true},
 		{Path: ConfigPath, Content: Base(cluster, node).document(), Mode: 0o644, Seed: true, Live: true},
 		{
-			Path: InstancePath, Content: Settings{runtimeEndpointKey: node.RuntimeEndpoint}.document(),
+			Path: instancePath, Content: Settings{runtimeEndpointKey: node.RuntimeEndpoint}.document(),
 			Mode: 0o644, Seed: true,
 		},
 		{Path: FlagsPath, Content: kubeadmFlags(node), Mode: 0o644, Seed: true},

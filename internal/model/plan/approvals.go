@@ -25,7 +25,7 @@ func AwaitApprovals(_ Attempt, facts observed.Facts) (*Obstacle, Need) {
 
 func unfinishedApproval(node observed.Node) *Obstacle {
 	if node.ReviewsLag && slices.ContainsFunc(node.CSRs, func(r *observed.CSR) bool { return r.State == csr.Pending }) {
-		found := obstacle(Forever, failure.Timeout, "its CSRs were still being reviewed",
+		found := obstacle(forever, failure.Timeout, "its CSRs were still being reviewed",
 			"run again, or raise --timeout")
 		found.Passing, found.Watched = true, true
 		return found

@@ -45,7 +45,7 @@ func showObstacle(found *Obstacle) string {
 	switch {
 	case found == nil:
 		return "done"
-	case found.Patience == Forever:
+	case found.Patience == forever:
 		return "forever " + showFailure(found.Failure)
 	}
 	return found.Patience.String() + " " + showFailure(found.Failure)

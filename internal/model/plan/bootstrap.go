@@ -36,7 +36,7 @@ func Apply(want Spec, facts observed.Facts) Application {
 		a.Warning = fmt.Sprintf("this host joined as %s, not %s, and a kubelet is never renamed", a.Name, want.Name)
 	}
 	otherTool := host.APIServer || host.Client.Exists && !host.Managed()
-	switch a.Refusal = checkBelongs(facts, ToJoin); {
+	switch a.Refusal = checkBelongs(facts, toJoin); {
 	case a.Refusal != nil:
 	case !isNodeName(a.Name):
 		a.Refusal = failure.New(failure.Usage, a.Name+" can't be a node's name", "give it one with --node NAME")
@@ -75,7 +75,7 @@ func Bootstrap(want JoinSpec, facts observed.Facts) Plan {
 	if p.Refusal = config.checkNothingIsForgotten(p); p.Refusal != nil {
 		p.Steps = nil
 	}
-	if facts.Config.Kubelet == nil && p.Steps.Touch(WriteFile, nodeconfig.ConfigPath) {
+	if facts.Config.Kubelet == nil && p.Steps.touch(WriteFile, nodeconfig.ConfigPath) {
 		p.Warnings = []string{"the cluster has no ConfigMap kube-system/kubelet-config that nodes may read, " +
 			"so the kubelet gets the default config"}
 	}
@@ -119,7 +119,7 @@ func AwaitIssue(request *csr.Request, node observed.Node) *Obstacle {
 // A node may not call itself through the API, so its files have to show it.
 func AwaitOwnServing(a Attempt, facts observed.Facts) (*Obstacle, Need) {
 	w := waitFor(a, facts)
-	discarded := facts.Host == a.Seen.Host && a.Steps.Touch(DiscardCertificate, nodeconfig.ServingCertPath)
+	discarded := facts.Host == a.Seen.Host && a.Steps.touch(DiscardCertificate, nodeconfig.ServingCertPath)
 	hasOne := facts.Host.Serving.ValidAt(facts.Now) && !discarded
 	switch request := w.awaited(csr.Serving); {
 	case !a.SignedServing, hasOne, request != nil && request.State == csr.Issued:
@@ -146,7 +146,7 @@ func unapproved(request *csr.Request, node observed.Node) *Obstacle {
 	if sans := request.SANs(); len(sans) > 0 {
 		what += ", for " + strings.Join(sans, " and ") + ","
 	}
-	found := obstacle(Forever, failure.Timeout, what+" was not approved in time",
+	found := obstacle(forever, failure.Timeout, what+" was not approved in time",
 		"this approves it, or says why not: "+approve+
 			"; then run installer bootstrap again, which takes up the same CSR")
 	found.Notice = what + " awaits approval: " + approve

@@ -29,7 +29,7 @@ const (
 func (i Identity) OwnsName() bool { return i == Blank || i == Ours || i == OtherTool }
 
 // identify says what an inspected host is. takeOver lets it have the name of a node that is dead.
-func (q *inquiry) identify(purpose Purpose, takeOver bool) (Identity, *tasks.Failure) {
+func (q *inquiry) identify(purpose purpose, takeOver bool) (Identity, *tasks.Failure) {
 	if refusal := checkBelongs(q.Facts, purpose); refusal != nil {
 		return OtherCluster, refusal
 	}
@@ -50,13 +50,13 @@ func setUpBy(host *observed.Host, node observed.Node) Identity {
 }
 
 // checkBelongs fails for a machine that is another cluster's, or in some other use.
-func checkBelongs(facts observed.Facts, purpose Purpose) *tasks.Failure {
+func checkBelongs(facts observed.Facts, purpose purpose) *tasks.Failure {
 	var machineID string
 	if facts.Node.Exists() {
 		machineID = facts.Node.Object.Status.NodeInfo.MachineID
 	}
-	tie := TieTo(facts.Host, facts.Cluster.CACerts, machineID)
-	return cmp.Or(checkCluster(facts), CheckNotInOtherUse(facts.Host, tie, purpose))
+	tie := tieTo(facts.Host, facts.Cluster.CACerts, machineID)
+	return cmp.Or(checkCluster(facts), checkNotInOtherUse(facts.Host, tie, purpose))
 }
 
 // checkCluster fails for a machine whose files name another cluster. The best evidence decides, so

@@ -15,9 +15,9 @@ import (
 // Join plans the smallest change that makes an inspected and named host a working node. The table
 // "What join does" in docs/nodes.md says the same in words.
 func Join(want JoinSpec, facts observed.Facts) (Plan, Need) {
-	q, purpose := inquire(want.Spec, facts), ToJoin
+	q, purpose := inquire(want.Spec, facts), toJoin
 	if want.Role == nodespec.ControlPlane {
-		purpose = ToRunKubeadm
+		purpose = toRunKubeadm
 	}
 	// Whoever has the name of a host that has left is no concern of this run.
 	if facts.Node.Record.HasLeft() && !want.BringBack && checkBelongs(facts, purpose) == nil {

@@ -48,9 +48,9 @@ func Leave(want LeaveSpec, facts observed.Facts) (Removal, Need) {
 	case facts.Host == nil:
 		r.Identity, r.Refusal = q.acceptAsDead(want.Force)
 	case r.ControlPlane && facts.Cluster.StackedEtcd():
-		r.Identity, r.Refusal = q.identify(ToDismantle, false)
+		r.Identity, r.Refusal = q.identify(toDismantle, false)
 	default:
-		r.Identity, r.Refusal = q.identify(ToWipe, false)
+		r.Identity, r.Refusal = q.identify(toWipe, false)
 	}
 	if r.Refusal == nil && facts.Host == nil {
 		r.Warning = want.Host.Name() +

@@ -34,7 +34,7 @@ type Marking struct {
 	Release RecordEdit
 }
 
-// Marks decides on that.
+// Marks decides which labels and taints a Node gains and loses.
 func Marks(want Spec, setup Setup, node observed.Node) (m Marking) {
 	object := node.Object
 	node.Record = node.Record.Clone(node.Name) // a node with no marks needs no record for them

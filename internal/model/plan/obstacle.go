@@ -24,8 +24,8 @@ type Obstacle struct {
 	Notice string
 }
 
-// Forever is the patience of an obstacle that only the host's time limit ends.
-const Forever = time.Duration(math.MaxInt64)
+// forever is the patience of an obstacle that only the host's time limit ends.
+const forever = time.Duration(math.MaxInt64)
 
 // Await is a decision on whether a wait is over. It returns nil if so. facts is a fresh look at the API.
 type Await func(a Attempt, facts observed.Facts) (*Obstacle, Need)
@@ -51,7 +51,7 @@ const (
 // runs at all, so it gets all the time that there is.
 func (w waiting) silence(patience time.Duration, code, message string) *Obstacle {
 	if w.Host == nil {
-		return obstacle(Forever, code, message, runJoin)
+		return obstacle(forever, code, message, runJoin)
 	}
 	return obstacle(patience, code, message, seeJournal)
 }

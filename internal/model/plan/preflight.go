@@ -28,7 +28,7 @@ func LooksWell(d Decision, facts observed.Facts) (bool, Need) {
 // Preflight runs every check before the first write to a host, and returns all that fail.
 func Preflight(d Decision, facts observed.Facts) ([]*tasks.Failure, Need) {
 	server := Endpoint(d.Want.Spec, facts.Cluster)
-	keepsKubeconfig := !d.Steps.Has(CreateToken) && !d.Steps.Touch(WriteFile, nodeconfig.KubeconfigPath)
+	keepsKubeconfig := !d.Steps.Has(CreateToken) && !d.Steps.touch(WriteFile, nodeconfig.KubeconfigPath)
 	if kept := facts.Host.Kubeconfig.Server; kept != "" && keepsKubeconfig {
 		server = kept
 	}
@@ -147,7 +147,7 @@ func (c checks) setting(key, flag string) string {
 		return c.ignitionSetting(key, flag)
 	}
 	settings := c.Host.Config
-	if c.plan.Steps.Touch(WriteFile, nodeconfig.ConfigPath) || c.plan.Kubeadm {
+	if c.plan.Steps.touch(WriteFile, nodeconfig.ConfigPath) || c.plan.Kubeadm {
 		settings = nodeconfig.Base(c.cluster, c.node())
 	}
 	return cmp.Or(c.want.ExtraArgs[flag], c.Prerequisites.Flags[flag],

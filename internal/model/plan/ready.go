@@ -67,7 +67,7 @@ func mayBeCNIAgent(pod corev1.Pod) bool {
 }
 
 func notReady(node observed.Node) *Obstacle {
-	return obstacle(Forever, failure.NodeNotReady,
+	return obstacle(forever, failure.NodeNotReady,
 		fmt.Sprintf("Node %s is not Ready: %s", node.Name, describeReady(node)),
 		"see: kubectl describe node "+node.Name)
 }

@@ -59,7 +59,7 @@ type Recording struct {
 	Uncordon bool
 }
 
-// Record decides on that. pins is nil unless NeedsPins.
+// Record decides what goes into the record. pins is nil unless NeedsPins.
 func Record(d Decision, pins []string) Recording {
 	node := d.Seen.Node
 	if d.Kubeadm { // an old Node is deleted first
@@ -89,7 +89,7 @@ func Record(d Decision, pins []string) Recording {
 	return Recording{Uncordon: before.Left && before.Cordoned && node.Cordoned(), Edit: func(record *observed.Record) {
 		describe(record)
 		// New settings on a working node are remembered only once it is seen to work with them.
-		if d.Blank || !d.Steps.Touch(WriteFile, nodeconfig.SettingsPath) {
+		if d.Blank || !d.Steps.touch(WriteFile, nodeconfig.SettingsPath) {
 			RememberNodeConfig(d)(record)
 		}
 	}}

@@ -121,8 +121,8 @@ func (s Steps) Has(action Action) bool {
 	return slices.ContainsFunc(s, func(step Step) bool { return step.Do == action })
 }
 
-// Touch reports whether a step has an action and a path.
-func (s Steps) Touch(action Action, path string) bool {
+// touch reports whether a step has an action and a path.
+func (s Steps) touch(action Action, path string) bool {
 	return slices.ContainsFunc(s, func(step Step) bool { return step.Do == action && step.File.Path == path })
 }
 

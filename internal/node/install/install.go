@@ -117,7 +117,7 @@ func (c *Cluster) checkNoCluster() error {
 		}
 	}
 	first := c.states[c.Hosts[0].Host.Name()]
-	return node.Refused(plan.CheckNotInOtherUse(first, plan.TieTo(first, nil, ""), plan.ToRunKubeadm))
+	return node.Refused(plan.CheckFreeForInit(first))
 }
 
 func leftOver(host string) error {

@@ -98,6 +98,6 @@ func (r Restore) restore(ctx context.Context, host tasks.Writer, work node.Work,
 	}
 	ctx, cancel = context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	_, err := r.Waiter.For(ctx, host, work, r.Back)
+	_, err := r.Waiter.await(ctx, host, work, r.Back)
 	return err
 }

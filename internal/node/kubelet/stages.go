@@ -18,7 +18,7 @@ import (
 // WhileHeld is every task of a host that is held. It sees the renewals through, and no more.
 func (w *Waiter) WhileHeld(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
 	if work.Hold.Renews {
-		if _, err := w.For(ctx, host, work, plan.AwaitApprovals); err != nil {
+		if _, err := w.await(ctx, host, work, plan.AwaitApprovals); err != nil {
 			return tasks.Plan{}, err
 		}
 	}
@@ -27,7 +27,7 @@ func (w *Waiter) WhileHeld(ctx context.Context, host tasks.Host, work node.Work)
 
 // Client waits until the kubelet has a client certificate that works.
 func (w *Waiter) Client(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
-	waited, err := w.For(ctx, host, work, plan.AwaitClient)
+	waited, err := w.await(ctx, host, work, plan.AwaitClient)
 	if err == nil && waited.Skip == "" {
 		work.Progress.Reach(plan.Registered)
 	}
@@ -77,7 +77,7 @@ func (w *Waiter) Ready(ctx context.Context, host tasks.Host, work node.Work) (ta
 	if plan.SkipsReady(work.Attempt()) {
 		return node.Skip("--no-wait-ready")
 	}
-	return w.For(ctx, host, work, plan.AwaitReady)
+	return w.await(ctx, host, work, plan.AwaitReady)
 }
 
 // Verify is the module that checks the certificates on a host.

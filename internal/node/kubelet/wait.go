@@ -65,8 +65,8 @@ func (w *Waiter) Ask(
 	return node.Decide(ctx, w.api.Read, await, work.Attempt(), facts)
 }
 
-// For waits until an Await decision finds nothing in the way.
-func (w *Waiter) For(ctx context.Context, host tasks.Host, work node.Work, await plan.Await) (tasks.Plan, error) {
+// await waits until an Await decision finds nothing in the way.
+func (w *Waiter) await(ctx context.Context, host tasks.Host, work node.Work, await plan.Await) (tasks.Plan, error) {
 	return w.Until(ctx, host, work, func(ctx context.Context) (*plan.Obstacle, error) {
 		found, _, err := w.Ask(ctx, work, w.Facts(work), await)
 		return found, err

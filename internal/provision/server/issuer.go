@@ -19,8 +19,8 @@ import (
 // clusterPeriod is how long the cluster's part of a config is cached.
 const clusterPeriod = 5 * time.Second
 
-// ErrLeft is the refusal of a host that was removed on purpose.
-var ErrLeft = errors.New("installer leave removed this node")
+// errLeft is the refusal of a host that was removed on purpose.
+var errLeft = errors.New("installer leave removed this node")
 
 // ClusterIssuer is the Issuer of a real cluster.
 type ClusterIssuer struct {
@@ -84,7 +84,7 @@ func (c *ClusterIssuer) checkFree(ctx context.Context, node string) error {
 	}
 	if record.HasLeft() {
 		return fmt.Errorf("%w; to let it back in: kubectl -n %s delete configmap %s",
-			ErrLeft, kube.Namespace, observed.RecordName(node))
+			errLeft, kube.Namespace, observed.RecordName(node))
 	}
 	alive, err := provision.IsAlive(ctx, c.Client, node)
 	if err == nil && alive {

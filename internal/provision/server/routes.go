@@ -110,7 +110,7 @@ func statusOf(err error) int {
 	switch {
 	case errors.Is(err, provision.ErrUnknown):
 		return http.StatusNotFound
-	case errors.Is(err, ErrLeft):
+	case errors.Is(err, errLeft):
 		return http.StatusForbidden
 	}
 	return http.StatusServiceUnavailable

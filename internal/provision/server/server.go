@@ -37,7 +37,7 @@ type Options struct {
 type Issuer interface {
 	// Ready returns nil if configs can be issued.
 	Ready(ctx context.Context) error
-	// Issue completes a profile. An error means "not yet", unless it is ErrLeft.
+	// Issue completes a profile. An error means "not yet", unless it is errLeft.
 	Issue(ctx context.Context, profile *provision.Profile) (provision.Config, error)
 }
 

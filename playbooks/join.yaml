@@ -50,8 +50,9 @@
           always:
             - name: keep or restore config
               node_settle:
-        - name: --post
-          hook_post:
+            # This runs on the hosts that have just joined, even if their time has run out since.
+            - name: --post
+              hook_post:
       always:
         - name: end turn
           node_release:

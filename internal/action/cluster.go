@@ -3,6 +3,7 @@ package action
 import (
 	"context"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -43,6 +44,9 @@ func dryRunIf(check bool, client *kube.Client) *kube.Client {
 }
 
 func newRollout(client *kube.Client, play Play, maxUnavailable int) *rollout.Rollout {
+	if play.Check { // nothing becomes unavailable
+		maxUnavailable = math.MaxInt32
+	}
 	return rollout.New(rollout.Options{
 		Restarts: client.Lease("installer-rollout"), Etcd: client.Lease("installer-etcd"),
 		MaxUnavailable: maxUnavailable, LeaseWait: play.Timeout,

@@ -21,9 +21,11 @@ func Decide[W, T any](
 		if need == nil {
 			return result, facts, nil
 		}
-		if err := read(ctx, need, &facts); err != nil {
+		more := facts
+		if err := read(ctx, need, &more); err != nil {
 			return result, facts, err
 		}
+		facts = more
 	}
 }
 

@@ -24,7 +24,7 @@ type Inspection struct {
 }
 
 // Inspect locks and reads a host, and settles which node it is. listedAs is the name that the inventory
-// and the records give it, or "".
+// and the records give it, or "". After an error, Host is set if it was read.
 func (a *API) Inspect(
 	ctx context.Context, host tasks.Host, want plan.Spec, listedAs string, reviewer Reviewer,
 ) (found Inspection, err error) {
@@ -37,7 +37,7 @@ func (a *API) Inspect(
 		return found, err
 	}
 	facts := a.Facts(a.Node(listedAs, reviewer))
-	facts.Host = state
+	facts.Host, found.Host = state, state
 	naming, facts, err := Decide(ctx, a.Read, plan.Name, want, facts)
 	if err := cmp.Or(err, Refused(naming.Refusal)); err != nil {
 		return found, err

@@ -46,7 +46,9 @@ func (a *API) Read(ctx context.Context, need plan.Need, facts *observed.Facts) (
 			return err
 		}
 	case plan.NeedBudgets:
-		facts.Budgets, err = pointer(a.Client.Budgets(ctx, facts.Pods.Evictable()))
+		// An error here must not hide what the node would lose, which other hosts go by.
+		budgets, err := a.Client.Budgets(ctx, facts.Pods.Evictable())
+		facts.Budgets = &observed.Budgets{Items: budgets, Err: err}
 	case plan.NeedVolumes:
 		facts.Volumes, err = a.volumes(ctx, name, need.Leaving)
 	case plan.NeedAttached:

@@ -73,7 +73,7 @@ type Expiry struct{ Client, Serving time.Time }
 // Workload is what runs on a node, and what holds it there.
 type Workload struct {
 	Pods    *Pods
-	Budgets *[]policyv1.PodDisruptionBudget
+	Budgets *Budgets
 	Volumes *Volumes
 	// Attached describes the volumes that have yet to be detached.
 	Attached *[]string
@@ -89,6 +89,12 @@ type Pods struct {
 // Evictable leaves out the pods that a drain does not touch.
 func (p *Pods) Evictable() []corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(p.Items), BelongsToNode)
+}
+
+// Budgets is the disruption budgets that may cover those pods, or why they could not be read.
+type Budgets struct {
+	Items []policyv1.PodDisruptionBudget
+	Err   error
 }
 
 // Volumes is the cluster's bound PersistentVolumes, and the other Nodes that could go on offering them.

@@ -5,19 +5,22 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/tasks"
 )
 
 // checkBudgets fails if a disruption budget would never let one of the pods go: it allows no
 // disruption although every pod that it covers is healthy.
-func checkBudgets(pods []corev1.Pod, budgets []policyv1.PodDisruptionBudget) *tasks.Failure {
+func checkBudgets(pods []corev1.Pod, budgets observed.Budgets) *tasks.Failure {
+	if budgets.Err != nil {
+		return failure.From(budgets.Err, failure.TaskFailed)
+	}
 	var reasons []string
-	for _, budget := range budgets {
+	for _, budget := range budgets.Items {
 		status := budget.Status
 		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 		if err != nil || status.ObservedGeneration != budget.Generation || status.ExpectedPods == 0 ||

@@ -8,6 +8,7 @@ import (
 
 	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/tasks"
 )
@@ -27,6 +28,21 @@ const (
 
 // OwnsName reports whether the host is known to be the one machine that is, or may become, its node.
 func (i Identity) OwnsName() bool { return i == Blank || i == Ours || i == OtherTool }
+
+// Identify is the first part of Join. Its plan has no steps: it says what an inspected and named host is, and
+// for one that does not own its name, why nothing is done.
+func Identify(want JoinSpec, facts observed.Facts) (Plan, Need) {
+	q, purpose := inquire(want.Spec, facts), toJoin
+	if want.Role == nodespec.ControlPlane {
+		purpose = toRunKubeadm
+	}
+	// Whoever has the name of a host that has left is no concern of this run.
+	if facts.Node.Record.HasLeft() && !want.BringBack && checkBelongs(facts, purpose) == nil {
+		return Plan{Hold: HandsOff(want, facts.Node)}, nil
+	}
+	identity, refusal := q.identify(purpose, want.Rejoin)
+	return conclude(q, Plan{Identity: identity, Refusal: refusal})
+}
 
 // identify says what an inspected host is. takeOver lets it have the name of a node that is dead.
 func (q *inquiry) identify(purpose purpose, takeOver bool) (Identity, *tasks.Failure) {

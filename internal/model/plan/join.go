@@ -15,23 +15,16 @@ import (
 // Join plans the smallest change that makes an inspected and named host a working node. The table
 // "What join does" in docs/nodes.md says the same in words.
 func Join(want JoinSpec, facts observed.Facts) (Plan, Need) {
-	q, purpose := inquire(want.Spec, facts), toJoin
-	if want.Role == nodespec.ControlPlane {
-		purpose = toRunKubeadm
-	}
-	// Whoever has the name of a host that has left is no concern of this run.
-	if facts.Node.Record.HasLeft() && !want.BringBack && checkBelongs(facts, purpose) == nil {
-		return Plan{Hold: HandsOff(want, facts.Node)}, nil
-	}
-	identity, refusal := q.identify(purpose, want.Rejoin)
-	if refusal != nil || q.need != nil {
-		return conclude(q, Plan{Identity: identity, Refusal: refusal})
+	identified, need := Identify(want, facts)
+	identity := identified.Identity
+	if !identity.OwnsName() {
+		return identified, need
 	}
 	if name := nodeConfigName(want, facts.Node); name != nil && *name != "" && facts.Settings == nil {
 		return Plan{}, NeedSettings{ConfigMap: *name}
 	}
 
-	config := newConfig(want, facts)
+	q, config := inquire(want.Spec, facts), newConfig(want, facts)
 	p := config.repair(identity)
 	if hold := cordonHold(want.Spec, facts.Node); hold.Holds() && (!want.Rejoin || !p.Steps.Has(CreateToken)) {
 		return Plan{Identity: identity, Hold: hold}, nil

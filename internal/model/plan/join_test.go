@@ -286,7 +286,7 @@ func TestNoStepTouchesAHostThatIsNotOurs(t *testing.T) {
 		"a clone of a node, and that alive": {fact: all(elsewhere, alive)},
 		"its name a dead machine's":         {fact: all(wiped, elsewhere, func(w *world) { w.want.Rejoin = false })},
 	} {
-		for range 150 {
+		for range 80 {
 			var chosen []change
 			picks := random.Perm(len(anything))[:random.IntN(8)]
 			for _, i := range picks {

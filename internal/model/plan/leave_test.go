@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -37,7 +38,7 @@ var (
 
 func budget(desired, current int32) change {
 	return func(w *world) {
-		*w.Budgets = append(*w.Budgets, policyv1.PodDisruptionBudget{
+		w.Budgets.Items = append(w.Budgets.Items, policyv1.PodDisruptionBudget{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "b"},
 			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}},
 			Status: policyv1.PodDisruptionBudgetStatus{ExpectedPods: 2, DesiredHealthy: desired,
@@ -78,6 +79,8 @@ func TestLeave(t *testing.T) {
 		{"with consent", all(localVolume, abandon), leaves},
 		{"a budget that never allows it", all(managedPod, budget(2, 2)),
 			"drain-blocked: pod ns/p is held by PodDisruptionBudget b…"},
+		{"a loss counts even if the budgets can't be read",
+			all(barePod, func(w *world) { w.Budgets.Err = errors.New("no list") }), "loses: …ns/p…no list…"},
 		{"one that may", all(managedPod, budget(2, 1), budget(1, 2)), leaves},
 
 		{"a control-plane host", inControlPlane, leaves + ", remove the etcd member"},

@@ -36,6 +36,8 @@ const (
 	Registered
 	Serving
 	Verified
+	// Completed says that every check of a join has passed, or had nothing to check yet.
+	Completed
 	Crashed
 )
 

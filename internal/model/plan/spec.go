@@ -5,8 +5,8 @@
 // healthy one is spared preflight. So a decision may return a Need in place of a result. The caller
 // then reads that fact, and asks again.
 //
-// In the order in which join meets them, the decisions are Admit, Name, Join (which first
-// identifies the host), Preflight, the Await functions and Settle. Health serves status, Leave serves leave, and
+// In the order in which join meets them, the decisions are Admit, Name, Join (which starts with
+// Identify), Preflight, the Await functions and Settle. Health serves status, Leave serves leave, and
 // Bootstrap is Join for a host that joins by itself.
 package plan
 

@@ -19,7 +19,6 @@ import (
 
 	certsv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -148,7 +147,7 @@ func healthy(changes ...change) *world {
 		HeartbeatMoved: new(true), Healthz: new(""), Expiry: &observed.Expiry{},
 	}
 	w.Workload = observed.Workload{
-		Pods: &observed.Pods{}, Budgets: new([]policyv1.PodDisruptionBudget{}), Volumes: &observed.Volumes{},
+		Pods: &observed.Pods{}, Budgets: &observed.Budgets{}, Volumes: &observed.Volumes{},
 		Attached: new([]string{}),
 	}
 	w.Probes = observed.Probes{

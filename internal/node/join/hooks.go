@@ -122,10 +122,9 @@ func (h hooks) owesPost(work node.Work) bool {
 		(work.Blank || work.Want.Host.Name() == h.Initialised || record != nil && record.PostPending)
 }
 
-// runPost is reached only by a host on which nothing has failed. If it is not a node yet, as under --check,
-// a run of the hook there would mislead.
+// runPost runs the hook on a host that has joined. On one whose join is only planned, its result would mislead.
 func (h hooks) runPost(_ context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
-	if !h.owesPost(work) {
+	if !h.owesPost(work) || !work.Attempt().Has(plan.Completed) {
 		return tasks.Plan{}, nil
 	}
 	if work.Attempt().Has(plan.Verified) {

@@ -29,11 +29,11 @@ func (d decider) decide(
 ) (node.Work, error) {
 	read := d.config.reader(want.Spec, d.api.Reader(host))
 	planned, facts, err := node.Decide(ctx, read, plan.Join, want, facts)
-	if err != nil {
-		return node.Work{}, err
+	if err != nil { // if the host is known to be ours, the tasks that always run still clean up after a killed run
+		planned, _ = plan.Identify(want, facts)
 	}
 	work := d.keep(plan.Decision{Want: want, Seen: facts, Plan: planned})
-	return work, node.Refused(planned.Refusal)
+	return work, cmp.Or(err, node.Refused(planned.Refusal))
 }
 
 func (d decider) keep(decision plan.Decision) node.Work {

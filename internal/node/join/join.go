@@ -57,14 +57,14 @@ func Modules(ctx context.Context, p Parts) []tasks.Module {
 		ignitions = &node.ByName[ignition.Plan]{}
 	)
 	peers := controlplane.Peers{API: p.API, Visit: p.Visit, Rollout: p.Rollout, Copied: controlplane.SharedPairs}
-	var (
-		kubeadm    = controlplane.Kubeadm{Peers: peers, Outcomes: p.Outcomes}
-		binding    = &tokenBinding{client: p.API.Client}
-		decider    = decider{api: p.API, approver: p.Approver, config: p.Config, outcomes: p.Outcomes, work: work}
-		inspection = &inspect{decider: decider, hosts: p.Hosts, rollout: p.Rollout, inspected: inspected}
-		hooks      = newHooks(ctx, p.Hooks, p.Rollout, slices.Collect(maps.Keys(p.Hosts)), inspection)
-		restore    = kubelet.Restore{Waiter: p.Waiter, Outcomes: p.Outcomes, Back: plan.AwaitReturn}
-	)
+	kubeadm := controlplane.Kubeadm{Peers: peers, Outcomes: p.Outcomes}
+	verifyControlPlane := controlplane.Verify{Peers: peers, Waiter: p.Waiter, Outcomes: p.Outcomes}
+	restore := kubelet.Restore{Waiter: p.Waiter, Outcomes: p.Outcomes, Back: plan.AwaitReturn}
+	binding := &tokenBinding{client: p.API.Client}
+	decider := decider{api: p.API, approver: p.Approver, config: p.Config, outcomes: p.Outcomes, work: work}
+	inspection := &inspect{decider: decider, hosts: p.Hosts, rollout: p.Rollout, inspected: inspected}
+	hooks := newHooks(ctx, p.Hooks, p.Rollout, slices.Collect(maps.Keys(p.Hosts)), inspection)
+
 	// always is for a step that follows whatever has failed, and may find no decision.
 	always := func(name string, do step) tasks.Module {
 		return node.Module(name, func(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
@@ -108,14 +108,25 @@ func Modules(ctx context.Context, p Parts) []tasks.Module {
 		unlessHeld("node_serving_csr", p.Waiter.Serving),
 		unlessHeld("node_ready", p.Waiter.Ready),
 		unlessHeld("node_verify", kubelet.Verify{Waiter: p.Waiter, Outcomes: p.Outcomes}.Plan),
-		unlessHeld("node_verify_etcd", controlplane.Verify{Peers: peers, Waiter: p.Waiter, Outcomes: p.Outcomes}.Plan),
+		unlessHeld("node_verify_etcd", last(verifyControlPlane.Plan)),
 		always("node_revoke", revoke{&node.Revoker{API: p.API}, inspected, recorded}.plan),
 		always("node_settle", settle{p.API, p.Rollout, kubeadm, restore, recorded}.plan),
-		unlessHeld("hook_post", hooks.runPost),
+		always("hook_post", hooks.runPost),
 		node.Module("node_release", func(_ context.Context, host tasks.Host) (tasks.Plan, error) {
 			p.Rollout.End(host.Name())
 			return tasks.Plan{}, nil
 		}),
+	}
+}
+
+// last is for the last check of a join. It notes that the host got through them all.
+func last(check step) step {
+	return func(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
+		planned, err := check(ctx, host, work)
+		if err == nil {
+			work.Progress.Reach(plan.Completed)
+		}
+		return planned, err
 	}
 }
 

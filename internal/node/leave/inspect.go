@@ -40,11 +40,12 @@ func (i inspect) decide(ctx context.Context, host tasks.Host, want plan.LeaveSpe
 	r.want = want
 
 	if r.Inspection, err = api.Inspect(ctx, host, want.Spec, listed.Name, node.NoApprover{}); err != nil {
-		r.Facts = api.Facts(listed)
-		r.Unreachable = failure.From(err, failure.TaskFailed)
-		if r.Unreachable.Code != failure.SSHUnreachable || listed.Name == "" || ctx.Err() != nil {
+		cause := failure.From(err, failure.TaskFailed)
+		if r.Node = listed; cause.Code != failure.SSHUnreachable || listed.Name == "" || ctx.Err() != nil {
 			return r, err
 		}
+		r.Facts = api.Facts(listed)
+		r.Unreachable = cause
 		if r.Node, err = api.Reread(ctx, listed); err != nil {
 			return r, err
 		}

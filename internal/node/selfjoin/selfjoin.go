@@ -4,6 +4,7 @@ package selfjoin
 
 import (
 	"context"
+	"time"
 
 	"github.com/installer/installer/internal/ansible/ignition"
 	"github.com/installer/installer/internal/model/plan"
@@ -58,11 +59,20 @@ func Modules(
 			case steps.Has(plan.KeepConfig):
 				return node.Changes(kubelet.KeepConfig())
 			case steps.Has(plan.RestoreConfig):
-				return node.Changes(restore.Change(work, true))
+				return node.Changes(uninterrupted(restore.Change(work, true)))
 			}
 			return tasks.Plan{}, nil
 		}),
 	}
+}
+
+// uninterrupted gives a change half a minute, whatever becomes of the run meanwhile.
+func uninterrupted(change tasks.Change) tasks.Change {
+	return node.Change(change.Summary, func(ctx context.Context, host tasks.Writer) error {
+		ctx, cancel := node.Detached(ctx, 30*time.Second)
+		defer cancel()
+		return change.Apply(ctx, host)
+	})
 }
 
 func awaitServing(ctx context.Context, host tasks.Host, work node.Work, waiter *kubelet.Waiter) (tasks.Plan, error) {

@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [lab]
+  build-tags: [lab, slow]
   timeout: 10m
 linters:
   default: standard

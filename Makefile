@@ -9,7 +9,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS 2>/dev/null)) -trimpath
 
-.PHONY: all manual install uninstall dist build image test lint demo bench help
+.PHONY: all manual install uninstall dist build image test test-slow lint demo bench help
 
 all: build manual ## build all that install needs
 
@@ -48,11 +48,14 @@ image: ## build dist/installer-image.tar, a container image named IMAGE; needs n
 	GOOS=linux go build -ldflags '-s -w -X main.version=$(VERSION)' -o dist/image/installer ./cmd/installer
 	GOOS= GOARCH= go run ./internal/tools/mkimage dist/image/installer '$(IMAGE)' dist/installer-image.tar
 
-test: ## run every test, the unit tests under -race; those in the lab need root or sudo
+test: ## run the unit tests under -race, and then those in the lab, which need root or sudo
 	@lab/run-tests
 
+test-slow: ## run the lab tests that are too slow for CI
+	@lab/run-tests slow
+
 lint: ## run go vet, golangci-lint and shellcheck
-	go vet -tags lab ./...
+	go vet -tags lab,slow ./...
 	$(GOLANGCI_LINT) run ./...
 	shellcheck --external-sources --check-sourced lab/lab lab/as-root lab/build lab/demo lab/run-tests \
 		.ci/run packaging/dist bench/run
@@ -64,4 +67,4 @@ bench: ## time installer beside its floors and Ansible; ARGS=-h lists the cases;
 	@bench/run $(ARGS)
 
 help: ## list these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-9s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile

@@ -1,4 +1,4 @@
-//go:build lab
+//go:build lab && slow
 
 // Package controlplane tests creating, growing and shrinking a control plane, with real kubeadm and etcd.
 package controlplane

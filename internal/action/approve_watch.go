@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,6 +32,8 @@ type watcher struct {
 	// latest is the last inventory that loaded, and changed signals a newer one.
 	latest  atomic.Pointer[targets]
 	changed chan struct{}
+	// describe adds the nodes to a report. It is nil in a standby.
+	describe atomic.Pointer[func(*report.Report)]
 }
 
 // edition is one version of the inventory, with the cluster as opened for it.
@@ -67,6 +70,11 @@ func (a Approve) watch(ctx context.Context, s *Session, r reader) error {
 	defer following.Wait()
 	defer stop()
 	following.Go(func() { follower.follow(ctx, first.targets, w.offer) })
+	if s.Output.MetricsFile != "" {
+		whole := *s.Report
+		whole.Warnings = slices.Clip(whole.Warnings)
+		following.Go(func() { w.keepMetrics(ctx, whole) })
+	}
 
 	if a.Lease == "" {
 		return w.approveFrom(ctx, first)
@@ -143,17 +151,22 @@ func (w *watcher) approveFrom(ctx context.Context, current *edition) (err error)
 
 // approveUntilChanged returns the next edition, if it has ended because there is one.
 func (w *watcher) approveUntilChanged(ctx context.Context, e *edition) (next *edition, err error) {
-	r, outcomes := w.session.Report, &node.Outcomes{}
-	r.Hosts = []report.Host{}
-	for _, spec := range e.targets.chosen {
-		r.Hosts = append(r.Hosts, report.Host{Host: spec.Host.Name(), Status: report.OK})
-	}
+	outcomes := &node.Outcomes{}
 	reviews := w.session.startApprover(ctx, e.api, outcomes,
 		approvals{client: e.api.Client, trustNodeAddresses: w.TrustNodeAddresses, forever: true, log: w.display.Log})
+	describe := func(r *report.Report) {
+		r.Hosts = []report.Host{}
+		for _, spec := range e.targets.chosen {
+			r.Hosts = append(r.Hosts, report.Host{Host: spec.Host.Name(), Status: report.OK})
+		}
+		outcomes.Describe(r, e.api, reviews)
+	}
+	w.describe.Store(&describe)
 	defer func() {
+		w.describe.Store(nil)
 		reviews.Close()
 		e.api.Close()
-		outcomes.Describe(r, e.api, reviews)
+		describe(w.session.Report)
 	}()
 	keep := approve.KeepMarks(e.api, w.display.Log)
 	if w.Play.Check {

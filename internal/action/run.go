@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,18 +83,18 @@ func (p Playbook) Run(ctx context.Context, s *Session) error {
 }
 
 // ansibleStream is where Ansible's output goes. Under -o json it is progress, not the result.
-func (s *Session) ansibleStream() io.Writer {
+func (s *Session) ansibleStream() checkedWriter {
 	if s.Output.Format == "json" {
-		return s.Stderr
+		return checkedWriter{s.Stderr, new(error)}
 	}
-	return s.Stdout
+	return checkedWriter{s.Stdout, &s.ownTextErr}
 }
 
 func (p Playbook) play(
 	ctx context.Context, s *Session, book *runner.Playbook, options runner.Options, nodes *nodeModules,
 ) error {
 	out := s.ansibleStream()
-	_, onTerminal := terminal(out)
+	_, onTerminal := terminal(out.Writer)
 	colour := onTerminal && os.Getenv("NO_COLOR") == ""
 	printer := &recap.Printer{Out: out, Verbose: s.Output.Verbose > 0, Colour: colour}
 	var held bytes.Buffer
@@ -120,7 +119,7 @@ func (p Playbook) play(
 	recap.AddToReport(s.Report, result)
 	nodes.finish(s.Report)
 	if s.Report.Finish(); s.Report.Noteworthy() {
-		_, _ = held.WriteTo(out) // a closed pipe does not undo the run
+		_, _ = held.WriteTo(out) // out keeps the error
 	}
 	return nil
 }

@@ -54,7 +54,8 @@ func (p Playbook) newNodeModules(ctx context.Context, s *Session, r reader, in *
 			api.Close()
 			n.outcomes.Describe(to, api, reviews)
 		}
-		terms := approve.Terms{Hosts: toJoin(wanted(specs, p.Source, p.Cluster), plan.JoinOptions{})}
+		terms := approve.Terms{Hosts: toJoin(wanted(specs, p.Source, p.Cluster), plan.JoinOptions{}),
+			EvenCordoned: true}
 		modules := approve.Modules(api, reviews, newWaiter(api, reviews, p.Play, &n.outcomes, log), &n.outcomes, terms)
 		if p.Play.Timeout == 0 {
 			modules = withWaitLimit(modules)
@@ -71,17 +72,30 @@ func (n *nodeModules) public() []tasks.Module {
 // withWaitLimit gives nodeWaitLimit to each task that has no timeout of its own.
 func withWaitLimit(modules []tasks.Module) (limited []tasks.Module) {
 	for _, module := range modules {
-		do := func(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-			if _, hasOne := ctx.Deadline(); !hasOne {
-				var cancel context.CancelFunc
-				ctx, cancel = forks.WithLimit(ctx, nodeWaitLimit, "a node module's")
-				defer cancel()
+		do := func(ctx context.Context, host tasks.Host) (planned tasks.Plan, err error) {
+			err = withinLimit(ctx, func(ctx context.Context) error {
+				planned, err = module.New().Plan(ctx, host)
+				return err
+			})
+			for i, change := range planned.Changes {
+				planned.Changes[i].Apply = func(ctx context.Context, host tasks.Writer) error {
+					return withinLimit(ctx, func(ctx context.Context) error { return change.Apply(ctx, host) })
+				}
 			}
-			return module.New().Plan(ctx, host)
+			return planned, err
 		}
 		limited = append(limited, node.Module(module.Name, do))
 	}
 	return limited
+}
+
+func withinLimit(ctx context.Context, do func(context.Context) error) error {
+	if _, hasOne := ctx.Deadline(); hasOne {
+		return do(ctx)
+	}
+	ctx, cancel := forks.WithLimit(ctx, nodeWaitLimit, "a node module's")
+	defer cancel()
+	return do(ctx)
 }
 
 // finish ends the approvals, and adds them to a report that has the run's hosts.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"syscall"
 
 	"github.com/installer/installer/internal/base/atomicfile"
 	"github.com/installer/installer/internal/report"
@@ -24,7 +25,9 @@ type Session struct {
 
 	// ownText is set by a command that has printed its result as text, in place of the report's.
 	ownText bool
-	logging sync.Mutex
+	// ownTextErr says why that text was lost.
+	ownTextErr error
+	logging    sync.Mutex
 }
 
 // NewSession returns a session with an empty report.
@@ -62,7 +65,7 @@ func (o *Output) Validate() error {
 func (s *Session) Finish() int {
 	r, out := s.Report, s.Output
 	r.Finish()
-	errs := []error{r.WriteProblems(s.Stderr)}
+	errs := []error{s.ownTextErr, r.WriteProblems(s.Stderr)}
 	switch {
 	case r.Command == "" || out.Quiet && !r.Noteworthy():
 	case out.Format == "json":
@@ -71,12 +74,12 @@ func (s *Session) Finish() int {
 		errs = append(errs, r.WriteText(s.Stdout))
 	}
 	if r.Command != "" {
-		metrics := func(w io.Writer) error { return r.WriteMetrics(w, readIfRegular(out.MetricsFile)) }
+
 		errs = append(errs,
 			// These two hold diffs and variables. The metrics are for another user to collect.
 			save(atomicfile.WritePrivate, out.ReportFile, r.WriteJSON),
 			save(atomicfile.WritePrivate, out.JUnitFile, r.WriteJUnit),
-			save(atomicfile.Write, out.MetricsFile, metrics))
+			s.saveMetrics(r))
 	}
 	status := r.ExitStatus(out.FailOnChange)
 	if err := errors.Join(errs...); err != nil {
@@ -86,6 +89,26 @@ func (s *Session) Finish() int {
 		}
 	}
 	return status
+}
+
+func (s *Session) saveMetrics(r *report.Report) error {
+	path := s.Output.MetricsFile
+	return save(atomicfile.Write, path, func(w io.Writer) error { return r.WriteMetrics(w, readIfRegular(path)) })
+}
+
+// checkedWriter keeps the first error of a stream whose writer must go on regardless. A reader that has
+// seen enough, as in "installer run | head", is no error.
+type checkedWriter struct {
+	io.Writer
+	first *error
+}
+
+func (w checkedWriter) Write(text []byte) (int, error) {
+	n, err := w.Writer.Write(text)
+	if *w.first == nil && !errors.Is(err, syscall.EPIPE) {
+		*w.first = err
+	}
+	return n, err
 }
 
 func save(store func(path string, content []byte) error, path string, write func(io.Writer) error) error {

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/base/problem"
 	"github.com/installer/installer/internal/base/textfile"
+	"github.com/installer/installer/internal/model/stream"
 )
 
 // kindTimeout is how long to wait for the API to serve a kind, as an earlier manifest may just have defined it.
@@ -31,10 +33,10 @@ func ReadManifests(paths []string) ([]*unstructured.Unstructured, error) {
 		text, err := textfile.Read(path)
 		problems.Add(err)
 		before := len(objects)
-		for line, document := range textfile.Documents(text) {
-			found, err := parseManifest(document)
-			if err != nil {
-				problems.Addf(path, line, "%v", err)
+		for _, document := range stream.Split(text) {
+			found, err := parseManifest(document.Text)
+			if err := cmp.Or(document.Err, err); err != nil {
+				problems.Addf(path, document.Line, "%v", err)
 			}
 			objects = append(objects, found...)
 		}

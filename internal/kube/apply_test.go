@@ -22,7 +22,11 @@ func TestReadManifests(t *testing.T) {
 	object := func(name string) string { return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}}\n" }
 	text := "---\n# nothing\n--- # one\n" + object("a") + "---\n{apiVersion: v1, kind: List, items: [" +
 		object("b") + "," + object("c") + "]}\n"
-	for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
+	jsonObject := func(name string) string {
+		return `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "` + name + `"}}` + "\n"
+	}
+	jsonStream := jsonObject("a") + jsonObject("b") + jsonObject("c")
+	for _, saved := range []string{text, jsonStream, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
 		if names, err := read(saved); names != "abc" || err != nil {
 			t.Errorf("read %q, %v", names, err)
 		}
@@ -30,6 +34,7 @@ func TestReadManifests(t *testing.T) {
 	for text, want := range map[string]string{
 		object("a") + "---\n\ndata: {password: SECRET}\n": "m.yaml:4: expected a Kubernetes object",
 		"{apiVersion: v1, kind: Secret}":                  "no metadata.name",
+		object("a") + object("b"):                         "m.yaml:1: more follows",
 		"# empty\n":                                       "no Kubernetes object",
 	} {
 		_, err := read(text)

@@ -20,7 +20,6 @@ import (
 
 	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/base/memo"
-	"github.com/installer/installer/internal/model/csr"
 )
 
 // What we store in a cluster lives in this namespace, under labels and annotations with this prefix.
@@ -37,13 +36,13 @@ type Client struct {
 
 // connection is the state that a Client shares with the one that DryRun returns.
 type connection struct {
-	api    *api
-	config *rest.Config
-	log    func(message string)
-	rights memo.Map[Right, bool]
+	api      *api
+	config   *rest.Config
+	log      func(message string)
+	rights   memo.Map[Right, bool]
+	unpooled func() (*http.Client, error)
 
 	clockOffset atomic.Int64              // the API server's clock less ours, in nanoseconds
-	serverSANs  atomic.Pointer[[]string]  // from the last TLS handshake
 	lostAt      atomic.Pointer[time.Time] // when the API last failed to answer
 }
 
@@ -93,6 +92,7 @@ func connect(config *rest.Config, log func(string)) (c *Client, err error) {
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return observer{next, c} })
+	c.unpooled = sync.OnceValues(func() (*http.Client, error) { return newUnpooled(config) })
 	if c.api, err = newAPI(config); err != nil {
 		return nil, failure.Wrap(failure.Usage, "cannot use the kubeconfig's credentials", err, "")
 	}
@@ -124,7 +124,7 @@ func (c *Client) Ping(ctx context.Context) error {
 	return nil
 }
 
-// observer learns the server's clock and certificate from its answers, at no extra request.
+// observer learns the server's clock from its answers, at no extra request.
 type observer struct {
 	next   http.RoundTripper
 	client *Client
@@ -135,10 +135,6 @@ func (o observer) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := o.next.RoundTrip(request)
 	if err != nil {
 		return nil, err
-	}
-	if response.TLS != nil && len(response.TLS.PeerCertificates) > 0 && o.client.serverSANs.Load() == nil {
-		leaf := response.TLS.PeerCertificates[0]
-		o.client.serverSANs.Store(new(csr.SANs(leaf.DNSNames, leaf.IPAddresses)))
 	}
 	// The Date header has whole seconds, so a smaller difference is noise. Only /version counts, because an answer
 	// proxied from a kubelet carries that kubelet's date.

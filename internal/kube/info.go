@@ -22,25 +22,25 @@ import (
 // Info reads the cluster's CA and addresses. Call Version first: its request shows us the server's certificate.
 func (c *Client) Info(ctx context.Context, serverVersion *version.Version) (*observed.Cluster, error) {
 	info := &observed.Cluster{Server: c.Server(), Version: serverVersion}
-	if sans := c.serverSANs.Load(); sans != nil {
-		info.ServerSANs = *sans
-	}
+
 	var group errgroup.Group
 	group.Go(func() error { return c.readCA(ctx, info) })
-	group.Go(func() error {
-		text, err := c.optionalKey(ctx, Namespace, "kubeadm-config", "ClusterConfiguration")
-		if err != nil {
-			return err
-		}
-		if err := yaml.Unmarshal([]byte(text), &info.Kubeadm); err != nil {
-			return fmt.Errorf("ConfigMap kube-system/kubeadm-config does not parse: %w", err)
-		}
-		return nil
-	})
+	group.Go(func() error { return c.readKubeadmConfig(ctx, info) })
 	return info, group.Wait()
 }
 
-// Version is a run's first request, whose answer also shows the server's clock and certificate.
+func (c *Client) readKubeadmConfig(ctx context.Context, info *observed.Cluster) error {
+	text, err := c.optionalKey(ctx, Namespace, "kubeadm-config", "ClusterConfiguration")
+	if err != nil {
+		return err
+	}
+	if err := yaml.Unmarshal([]byte(text), &info.Kubeadm); err != nil {
+		return fmt.Errorf("ConfigMap kube-system/kubeadm-config does not parse: %w", err)
+	}
+	return nil
+}
+
+// Version is a run's first request, whose answer also shows the server's clock.
 func (c *Client) Version(ctx context.Context) (*version.Version, error) {
 	body, err := fetch(ctx, c, "reach the API", func(ctx context.Context) ([]byte, error) {
 		return c.api.core.Get().AbsPath("/version").SetHeader("Accept", "application/json").DoRaw(ctx)

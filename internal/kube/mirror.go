@@ -63,15 +63,23 @@ func (m *mirror) load(ctx context.Context) error {
 
 // follow applies changes until ctx ends, which gives nil, or the API refuses us.
 func (m *mirror) follow(ctx context.Context) error {
+	const shortest, longest = 100 * time.Millisecond, 5 * time.Second
 	var err error
-	for !isDenied(err) {
+	for pause := shortest; !isDenied(err); {
+		began := time.Now()
 		if err == nil {
 			err = m.watchUntilClosed(ctx)
 		} else { // the watch has expired, or broken in a way that may have lost events
 			err = m.load(ctx)
 		}
+		// A list is costly, so failures that follow one another slow it down. A watch that has lasted ends that.
+		if time.Since(began) > longest && err == nil {
+			pause = shortest
+		} else if err != nil {
+			pause = min(2*pause, longest)
+		}
 		select {
-		case <-time.After(wait.Jitter(100*time.Millisecond, 2)):
+		case <-time.After(wait.Jitter(pause, 1)):
 		case <-ctx.Done():
 			return nil
 		}

@@ -18,7 +18,7 @@ const (
 )
 
 func decodeRecord(configMap *corev1.ConfigMap) *observed.Record {
-	record := &observed.Record{}
+	record := &observed.Record{Revision: configMap.ResourceVersion}
 	err := json.Unmarshal([]byte(configMap.Data[recordKey]), record)
 	where := fmt.Sprintf("the record %s/%s", configMap.Namespace, configMap.Name)
 	switch {
@@ -78,9 +78,12 @@ func (c *Client) storeRecord(ctx context.Context, stored *corev1.ConfigMap, reco
 	metav1.SetMetaDataLabel(&configMap.ObjectMeta, recordLabel, "node")
 	configMap.Data = map[string]string{recordKey: record.Encode()}
 	if stored == nil {
-		_, err = c.api.configMaps(Namespace).Create(ctx, configMap, metav1.CreateOptions{})
+		configMap, err = c.api.configMaps(Namespace).Create(ctx, configMap, metav1.CreateOptions{})
 	} else {
-		_, err = c.api.configMaps(Namespace).Update(ctx, configMap, metav1.UpdateOptions{})
+		configMap, err = c.api.configMaps(Namespace).Update(ctx, configMap, metav1.UpdateOptions{})
+	}
+	if err == nil {
+		record.Revision = configMap.ResourceVersion
 	}
 	return err
 }

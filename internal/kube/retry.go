@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -21,7 +22,8 @@ import (
 const (
 	attemptTimeout = 20 * time.Second
 	// A server that has just restarted refuses everyone until it has loaded its RBAC rules.
-	restartGrace = 15 * time.Second
+	restartGrace    = 15 * time.Second
+	webhookPatience = 30 * time.Second
 )
 
 // do calls attempt until it succeeds, fails for good or ctx ends. doing completes "cannot ...".
@@ -29,7 +31,7 @@ const (
 func (c *Client) do(ctx context.Context, doing string, attempt func(context.Context) error) error {
 	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 100, Cap: 2 * time.Second}
 	var lastLoss error
-	for {
+	for began := time.Now(); ; {
 		bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
 		err := attempt(bounded)
 		cancel()
@@ -37,9 +39,13 @@ func (c *Client) do(ctx context.Context, doing string, attempt func(context.Cont
 		case err == nil:
 			return nil
 		case ctx.Err() != nil && lastLoss != nil:
-			return c.unreachable(doing, lastLoss)
+			return c.giveUp(doing, lastLoss)
 		case ctx.Err() != nil:
 			return fmt.Errorf("cannot %s: %w", doing, context.Cause(ctx))
+		case failedWebhook(err) != "": // the API itself is well, and the webhook may only be restarting
+			if time.Since(began) > webhookPatience {
+				return c.giveUp(doing, err)
+			}
 		case isTransient(err):
 			c.noteLoss(err)
 		case !isDenied(err) || !c.LostWithin(restartGrace):
@@ -49,7 +55,7 @@ func (c *Client) do(ctx context.Context, doing string, attempt func(context.Cont
 		select {
 		case <-time.After(backoff.Step()):
 		case <-ctx.Done():
-			return c.unreachable(doing, err)
+			return c.giveUp(doing, err)
 		}
 	}
 }
@@ -134,6 +140,26 @@ func (c *Client) explain(doing string, err error) error {
 			"check the kubeconfig's server, its certificate authority and its credentials")
 	}
 	return fmt.Errorf("%s: %w", doing, err)
+}
+
+var webhookName = regexp.MustCompile(`(?:failed calling|admission) webhook "([^"]+)"`)
+
+// failedWebhook returns the admission webhook that is behind a server's error, or "".
+func failedWebhook(err error) string {
+	if match := webhookName.FindStringSubmatch(err.Error()); match != nil && isTransient(err) {
+		return match[1]
+	}
+	return ""
+}
+
+// giveUp explains the last error of a call that has been retried for as long as it may be.
+func (c *Client) giveUp(doing string, err error) error {
+	if name := failedWebhook(err); name != "" {
+		return failure.Wrap(failure.TaskFailed, "cannot "+doing, err,
+			"mend the admission webhook "+name+", or have it pass over this request; to find it: "+
+				"kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations -o yaml")
+	}
+	return c.unreachable(doing, err)
 }
 
 func (c *Client) unreachable(doing string, err error) error {

@@ -16,15 +16,9 @@ import (
 // which is edited by hand, and kube-root-ca.crt, which follows the controller manager's own file.
 
 // readCA prefers what the cluster publishes: the kubeconfig may lead through a proxy with a CA of its own.
-func (c *Client) readCA(ctx context.Context, info *observed.Cluster) error {
-	published, err := c.optionalKey(ctx, metav1.NamespacePublic, tokenapi.ConfigMapClusterInfo, tokenapi.KubeConfigKey)
-	if err != nil {
+func (c *Client) readCA(ctx context.Context, info *observed.Cluster) (err error) {
+	if info.CA, info.PublishedEndpoint, err = c.published(ctx); err != nil {
 		return err
-	}
-	if config, err := clientcmd.Load([]byte(published)); err == nil && len(config.Clusters) == 1 {
-		for _, cluster := range config.Clusters {
-			info.CA, info.PublishedEndpoint = cluster.CertificateAuthorityData, cluster.Server
-		}
 	}
 	if len(info.CA) == 0 {
 		if info.CA, err = c.rootCA(ctx); err != nil {
@@ -53,4 +47,15 @@ func (c *Client) rootCA(ctx context.Context) ([]byte, error) {
 func (c *Client) WithRootCAs(ctx context.Context, info *observed.Cluster) (*observed.Cluster, error) {
 	bundle, err := c.rootCA(ctx)
 	return info.WithRootCAs(bundle), err
+}
+
+// published reads cluster-info. Both results are empty if the cluster has none.
+func (c *Client) published(ctx context.Context) (ca []byte, endpoint string, err error) {
+	text, err := c.optionalKey(ctx, metav1.NamespacePublic, tokenapi.ConfigMapClusterInfo, tokenapi.KubeConfigKey)
+	if config, damaged := clientcmd.Load([]byte(text)); damaged == nil && len(config.Clusters) == 1 {
+		for _, cluster := range config.Clusters {
+			ca, endpoint = cluster.CertificateAuthorityData, cluster.Server
+		}
+	}
+	return ca, endpoint, err
 }

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/installer/installer/internal/model/csr"
 	"github.com/installer/installer/internal/model/observed"
@@ -54,7 +55,7 @@ func (c *Client) Watch(startup context.Context) (*View, error) {
 		{
 			resource: "configmaps in " + Namespace, selector: recordLabel,
 			list: listOf(configMaps.List), watch: configMaps.Watch,
-			put:    func(object runtime.Object) { v.PutRecord(decodeRecord(object.(*corev1.ConfigMap))) },
+			put:    func(object runtime.Object) { v.putRecord(object) },
 			remove: func(name string) { v.setRecord(name, nil) },
 		},
 	}
@@ -204,14 +205,33 @@ func (v *View) Listen(listener func(node string)) {
 	v.listeners = append(v.listeners, listener)
 }
 
-// PutRecord shows a record that was just written, ahead of the watch.
+// PutRecord shows a record that was just written, ahead of the watch. If the watch has shown a later one
+// already, that stays: it may say that the node has left, and no event would say so again.
 func (v *View) PutRecord(record *observed.Record) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	name := observed.RecordName(record.Node)
+	if shown := v.records[name]; shown != nil {
+		if order, err := resourceversion.CompareResourceVersion(shown.Revision, record.Revision); err == nil &&
+			order > 0 {
+			return
+		}
+	}
+	v.replaceRecord(name, record)
+}
+
+func (v *View) putRecord(object runtime.Object) {
+	record := decodeRecord(object.(*corev1.ConfigMap))
 	v.setRecord(observed.RecordName(record.Node), record)
 }
 
 func (v *View) setRecord(name string, record *observed.Record) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	v.replaceRecord(name, record)
+}
+
+func (v *View) replaceRecord(name string, record *observed.Record) {
 	if old := v.records[name]; old != nil {
 		v.pinners.remove(old.Node, slices.Concat(old.Pinned, []string{old.Address}))
 		delete(v.records, name)

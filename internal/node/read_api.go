@@ -64,7 +64,12 @@ func pointer[T any](value T, err error) (*T, error) { return &value, err }
 // Inventory returns every host with its node, as the watches show it.
 func (a *API) Inventory() (all observed.Inventory) {
 	for _, spec := range a.Roster.Specs {
-		all = append(all, observed.Listed{Spec: spec, Node: a.Node(a.Roster.Name(spec), NoApprover{})})
+		all.Hosts = append(all.Hosts, observed.Listed{Spec: spec, Node: a.Node(a.Roster.Name(spec), NoApprover{})})
+	}
+	for _, name := range a.View.NodeNames() {
+		if a.Roster.Host(name) == nil {
+			all.Unlisted = append(all.Unlisted, a.Node(name, NoApprover{}))
+		}
 	}
 	return all
 }

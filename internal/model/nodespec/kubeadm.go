@@ -1,9 +1,9 @@
 package nodespec
 
 import (
-	"github.com/installer/installer/internal/base/textfile"
 	"github.com/installer/installer/internal/model/kubeadm"
 	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/model/stream"
 )
 
 // readKubeadmConfig takes a list of documents, one document, or the text of a kubeadm config file.
@@ -12,9 +12,11 @@ func readKubeadmConfig(r *reader, spec *Spec, v any) {
 	var documents []kubeadm.Document
 	switch v := v.(type) {
 	case string:
-		for line, text := range textfile.Documents([]byte(v)) {
-			if document, err := nodeconfig.ParseSettings(text); err != nil {
-				r.mistake("the document at its line %d is not a YAML mapping: %v", line, err)
+		for _, part := range stream.Split([]byte(v)) {
+			if document, err := nodeconfig.ParseSettings(part.Text); part.Err != nil {
+				r.mistake("at its line %d: %v", part.Line, part.Err)
+			} else if err != nil {
+				r.mistake("the document at its line %d is not a YAML mapping: %v", part.Line, err)
 			} else if len(document) > 0 {
 				documents = append(documents, document)
 			}

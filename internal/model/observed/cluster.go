@@ -26,7 +26,7 @@ type Cluster struct {
 	KnowsRootCAs bool
 	// PublishedEndpoint is the API's URL in cluster-info; "" if there is none.
 	PublishedEndpoint string
-	// ServerSANs are those of the certificate that the API showed us.
+	// ServerSANs are those of the API's certificate. They are read only for the review of a serving CSR.
 	ServerSANs []string
 	// Kubeadm is empty on a cluster that kubeadm did not make.
 	Kubeadm KubeadmConfig

@@ -133,7 +133,11 @@ type ControlPlane struct {
 }
 
 // Inventory is every host of the inventory with its node, whatever --limit says.
-type Inventory []Listed
+type Inventory struct {
+	Hosts []Listed
+	// Unlisted has the nodes of the cluster that are no host's.
+	Unlisted []Node
+}
 
 // Listed is one host of an Inventory.
 type Listed struct {

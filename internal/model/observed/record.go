@@ -42,6 +42,8 @@ type Record struct {
 
 	// Unreadable says why nothing but Node can be relied on.
 	Unreadable error `json:"-"`
+	// Revision is the resourceVersion of the ConfigMap that it was read from, or written to.
+	Revision string `json:"-"`
 }
 
 // Clone returns a copy to change. For a nil record it returns a new one for the node.

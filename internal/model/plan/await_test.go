@@ -173,6 +173,9 @@ func TestAwaitReady(t *testing.T) {
 	runLater(t, []later{
 		{"Ready", same, same, "done"},
 		{"but silent", same, staleBeat, "…sends no heartbeat…"},
+		{"no SSH: it has only just stopped", noSSH, all(mute, func(w *world) { w.HeartbeatMoved = new(false) }),
+			"forever node-not-ready: …sends no heartbeat…"},
+		{"no SSH: it only awaits its serving certificate", noSSH, mute, "done"},
 		{"no status", same, all(reached(Registered), func(w *world) { w.Node.Object.Status.Conditions = nil }),
 			"forever …it has reported no status…"},
 		{"no CNI", same, noNetwork, "10s node-not-ready: …install a CNI…"},

@@ -69,7 +69,7 @@ func Bootstrap(want JoinSpec, facts observed.Facts) Plan {
 	want.Adopt = true // Apply has held any host that is another tool's
 	config := newConfig(want, facts)
 	p := config.repair(setUpBy(facts.Host, facts.Node))
-	if p.Working && facts.Node.Cordoned() {
+	if p.Working && !p.Steps.Has(CreateToken) && facts.Node.Cordoned() {
 		return Plan{Identity: p.Identity, Hold: Hold{Reason: "cordoned"}}
 	}
 	if p.Refusal = config.checkNothingIsForgotten(p); p.Refusal != nil {

@@ -82,7 +82,7 @@ func APIServerNotReady(d Decision, cause error) *Obstacle {
 // will stay. A host that is leaving may be its own peer, as a last resort.
 func Peers(want Spec, facts observed.Facts, leaving []*nodespec.Spec) []*nodespec.Spec {
 	var best, rest []*nodespec.Spec
-	for _, host := range *facts.Inventory {
+	for _, host := range facts.Inventory.Hosts {
 		switch node := host.Node.Object; {
 		case host.Spec == want.Spec || host.Spec.Role != nodespec.ControlPlane || node == nil:
 		case observed.ReadyCondition(node).Status == corev1.ConditionUnknown, !observed.IsControlPlane(node),

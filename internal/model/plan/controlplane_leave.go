@@ -26,9 +26,10 @@ func (q *inquiry) checkControlPlaneCanSpare(leaving []*nodespec.Spec) (*observed
 	if q.need != nil {
 		return nil, nil
 	}
-	own, leaves := OwnMember(q.want, q.Facts), func(spec *nodespec.Spec) bool { return slices.Contains(leaving, spec) }
+	own := OwnMember(q.want, q.Facts)
 	goes := func(member observed.EtcdMember) bool {
-		return own != nil && member.ID == own.ID || ownerOf(member, all, leaves) != nil
+		owner, _ := ownerOf(member, all)
+		return own != nil && member.ID == own.ID || slices.Contains(leaving, owner)
 	}
 	if refusal := CheckQuorum(q.want, members, goes); refusal != nil {
 		return nil, refusal
@@ -66,7 +67,7 @@ func (q *inquiry) checkIsNotTheEndpoint(all observed.Inventory, leaving []*nodes
 				"first move controlPlaneEndpoint, cluster-info and the kubelets to a load balancer or another host")
 		}
 	}
-	for _, host := range all {
+	for _, host := range all.Hosts {
 		spec := host.Spec
 		stays := spec.Role != nodespec.NoRole && !slices.Contains(leaving, spec) && !host.Node.Record.HasLeft()
 		if stays && q.leadsOnlyTo(spec.Endpoint, own) {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"testing"
 
@@ -79,14 +80,38 @@ func TestPeers(t *testing.T) {
 	run(t, []row{
 		{"in order", all(inControlPlane, stays), "cp2 cp3 "},
 		{"a silent one last", func(w *world) {
-			(*w.Inventory)[1].Node.Object.Status.Conditions[0].Status = corev1.ConditionUnknown
+			w.Inventory.Hosts[1].Node.Object.Status.Conditions[0].Status = corev1.ConditionUnknown
 		}, "cp3 cp2 "},
-		{"one that has not joined", func(w *world) { (*w.Inventory)[1].Node.Object = nil }, "cp3 "},
+		{"one that has not joined", func(w *world) { w.Inventory.Hosts[1].Node.Object = nil }, "cp3 "},
 		{"a host that leaves is its own last resort", inControlPlane, "cp2 cp3 node1 "},
 	}, func(w *world) (text string) {
 		for _, spec := range Peers(w.want.Spec, w.Facts, w.leave.Leaving) {
 			text += spec.Name + " "
 		}
 		return text
+	})
+}
+
+func TestOwnMember(t *testing.T) {
+	holds := func(address string) change {
+		return onHost(func(h *observed.Host) { h.Addresses = append(h.Addresses, address) })
+	}
+	as := func(name, address string) change { return withMember(name, address, func(*observed.EtcdMember) {}) }
+	unlisted := func(w *world) {
+		w.Inventory.Unlisted = []observed.Node{{Name: "cp9", Object: newNode("cp9", "10.0.0.9")}}
+	}
+	run(t, []row{
+		{"by name and address", ownMember, "node1"},
+		{"by name, on a network of etcd's own", all(as("node1", "10.1.0.5"), noSSH), "node1"},
+		{"by address, under another tool's name", as("etcd1", "10.0.0.5"), "etcd1"},
+		{"by an address that only the host knows", all(as("etcd1", "10.1.0.5"), holds("10.1.0.5")), "etcd1"},
+		{"none", all(), ""},
+		{"the host holds another's address", holds("10.0.0.2"), ""},
+		{"and has a member too", all(holds("10.0.0.2"), ownMember), "node1"},
+		{"or an unlisted node's", all(unlisted, as("cp9", "10.0.0.9"), holds("10.0.0.9")), ""},
+		{"an unlisted node's member is at the host's listed address", all(unlisted, as("cp9", "10.0.0.5")), ""},
+		{"a member of its name is at another node's address", all(unlisted, as("node1", "10.0.0.9")), ""},
+	}, func(w *world) string {
+		return cmp.Or(OwnMember(w.want.Spec, w.Facts), &observed.EtcdMember{}).Name
 	})
 }

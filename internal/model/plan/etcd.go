@@ -12,37 +12,53 @@ import (
 	"github.com/installer/installer/tasks"
 )
 
-// isMemberOf reports whether an etcd member is a listed host's, by its name or its address.
-func isMemberOf(member observed.EtcdMember, host observed.Listed, all observed.Inventory) bool {
-	addresses := slices.Concat(host.Spec.Identity(), host.Node.Addresses())
+// ownerOf returns the listed host that an etcd member belongs to, or nil. claimed is false if it is no
+// unlisted node's either.
+//
+// kubeadm names a member after its node. But a name alone is not enough if the member is at another node's
+// address, and an address alone is not if the name is another node's, or if several hosts have it.
+func ownerOf(member observed.EtcdMember, all observed.Inventory) (owner *nodespec.Spec, claimed bool) {
+	nodes := slices.Clone(all.Hosts)
+	for _, node := range all.Unlisted {
+		nodes = append(nodes, observed.Listed{Node: node})
+	}
+	at := slices.DeleteFunc(slices.Clone(nodes), func(host observed.Listed) bool { return !isAt(member, host) })
+	named := slices.IndexFunc(nodes, func(host observed.Listed) bool {
+		return member.Name != "" && host.Node.Name == member.Name
+	})
+	switch {
+	case named >= 0 && (len(at) == 0 || isAt(member, nodes[named])):
+		return nodes[named].Spec, true
+	case named < 0 && len(at) == 1:
+		return at[0].Spec, true
+	}
+	return nil, named >= 0 || len(at) > 0
+}
+
+func isAt(member observed.EtcdMember, host observed.Listed) bool {
+	addresses := host.Node.Addresses()
+	if host.Spec != nil {
+		addresses = append(addresses, host.Spec.Identity()...)
+	}
 	if member.Name == "" { // one that never started is known only by its address
 		addresses = append(addresses, host.Node.Record.Clone(host.Node.Name).Pinned...)
-	} else if slices.ContainsFunc(all, func(other observed.Listed) bool { return other.Node.Name == member.Name }) {
-		return member.Name == host.Node.Name
 	}
 	return slices.Contains(addresses, csr.Canonical(member.Address()))
 }
 
-// ownerOf returns the first of some hosts that an etcd member belongs to, or nil.
-func ownerOf(member observed.EtcdMember, all observed.Inventory, among func(*nodespec.Spec) bool) *nodespec.Spec {
-	for _, host := range all {
-		if among(host.Spec) && isMemberOf(member, host, all) {
-			return host.Spec
-		}
-	}
-	return nil
-}
-
 // OwnMember returns a host's member of etcd, or nil. facts must have Inventory and Etcd, as for all in this file.
-func OwnMember(want Spec, facts observed.Facts) *observed.EtcdMember {
-	isWanted := func(spec *nodespec.Spec) bool { return spec == want.Spec }
+func OwnMember(want Spec, facts observed.Facts) (own *observed.EtcdMember) {
 	for _, member := range *facts.Etcd {
+		// The host's own word counts least: it may hold a floating address, or one that every VM behind NAT has.
 		here := facts.Host != nil && slices.Contains(facts.Host.Addresses, csr.Canonical(member.Address()))
-		if here || ownerOf(member, *facts.Inventory, isWanted) != nil {
+		switch owner, claimed := ownerOf(member, *facts.Inventory); {
+		case owner == want.Spec, here && member.Name == facts.Node.Name:
 			return &member
+		case here && !claimed && own == nil:
+			own = &member
 		}
 	}
-	return nil
+	return own
 }
 
 // ClearEtcd fails unless etcd is whole but for what an unfinished join left. It returns the learners to
@@ -58,9 +74,10 @@ func ClearEtcd(want Spec, facts observed.Facts) (learners []observed.EtcdMember,
 	own := OwnMember(want, facts)
 	for _, member := range *facts.Etcd {
 		isOwn := own != nil && own.ID == member.ID
-		owner := ownerOf(member, *facts.Inventory, func(spec *nodespec.Spec) bool {
-			return spec.Role == nodespec.ControlPlane
-		})
+		owner, _ := ownerOf(member, *facts.Inventory)
+		if owner != nil && owner.Role != nodespec.ControlPlane {
+			owner = nil
+		}
 		switch {
 		case isOwn && !facts.Host.KubeadmBegun.IsZero(): // undoing that join removes it
 		case member.Learner && (isOwn || owner != nil):

@@ -59,7 +59,9 @@ func (c config) repair(identity Identity) Plan {
 
 	unfit := unfitClient(host, c.Facts, p.Setup)
 	needsToken := !host.Client.ValidAt(c.Now) || unfit || !p.Managed && !host.Kubeconfig.Exists
-	p.Working = !needsToken && host.Kubelet.Running() && c.Node.Exists()
+	// A kubelet goes on with the certificate in its memory, whatever has become of the file, until that expires.
+	expired := host.Client.Readable() && !host.Client.ValidAt(c.Now)
+	p.Working = host.Kubelet.Running() && c.Node.Exists() && (!needsToken || !p.Blank && !expired && c.Node.Ready())
 	files, kubeletLacksThem := c.differences(p.Setup, needsToken)
 	discards := c.discards(p.Setup, unfit)
 

@@ -93,7 +93,7 @@ func TestLeave(t *testing.T) {
 		{"the quorum", all(inControlPlane, troubled(0)),
 			"etcd-quorum: …1 of the members that stay are healthy, and it needs 2\nmember cp2…"},
 		{"unless the dead one leaves too", all(inControlPlane, troubled(0), func(w *world) {
-			w.leave.Leaving = append(w.leave.Leaving, (*w.Inventory)[1].Spec)
+			w.leave.Leaving = append(w.leave.Leaving, w.Inventory.Hosts[1].Spec)
 		}), leaves + ", remove the etcd member"},
 		{"the last member", all(inControlPlane, func(w *world) { *w.Etcd = (*w.Etcd)[2:] }),
 			"etcd-quorum: …last working…"},
@@ -106,7 +106,7 @@ func TestLeave(t *testing.T) {
 			w.Resolved = map[string][]string{"api.example": {"10.0.0.5", "10.0.0.2"}}
 		}), leaves + "…"},
 		{"another host's endpoint", all(inControlPlane, func(w *world) {
-			(*w.Inventory)[1].Spec.Endpoint = "https://node1"
+			w.Inventory.Hosts[1].Spec.Endpoint = "https://node1"
 		}), "task-failed: the cluster_endpoint of cp2…"},
 		{"the run's own", all(inControlPlane, func(w *world) { w.Cluster.Server = "https://10.0.0.5" }),
 			"task-failed: the kubeconfig reaches the API through this very host…"},

@@ -32,6 +32,12 @@ func AwaitReady(a Attempt, facts observed.Facts) (*Obstacle, Need) {
 		if found := w.unheard(); found != nil {
 			return conclude(w.inquiry, found)
 		}
+		// Ready and the last heartbeat outlast a kubelet. Over SSH its process is watched; without, it has to
+		// answer, or to send one more.
+		if w.Host == nil && !w.answers() && !w.heartbeatMoved() {
+			return conclude(w.inquiry,
+				w.silence(0, failure.NodeNotReady, "the kubelet of "+w.Node.Name+" sends no heartbeat"))
+		}
 	}
 	return conclude(w.inquiry, w.unready())
 }

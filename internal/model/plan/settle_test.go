@@ -60,7 +60,16 @@ func TestTurns(t *testing.T) {
 			t.Errorf("turn %d, want %d; the start is pending: %t", got, want, a.StartIsPending())
 		}
 	}
+	damaged := onHost(func(h *observed.Host) { h.Client = observed.Certificate{Exists: true} })
+	run(t, []row{
+		{"a working node whose certificate file is damaged", damaged, "true"},
+		{"or is from a CA that has been retired", onHost(func(h *observed.Host) { h.Client = foreignClientCert }),
+			"true"},
+		{"one that is down", all(damaged, notReadyFor("")), "false"},
+		{"or has expired", expired, "false"},
+	}, func(w *world) string { return fmt.Sprint(TurnFor(w.decision()) == RestartWorker) })
 	runLater(t, []later{
+		{"cordoned before, and let in", all(damaged, cordoned, rejoin), same, " / …"},
 		{"go on", maxPods, same, " / hold: not restarted: the rollout stopped at n2, skipped true, renews true"},
 		{"cordoned meanwhile", maxPods, cordoned, "hold: cordoned… / …"},
 		{"half-way", halfDone, cordoned, " / "},

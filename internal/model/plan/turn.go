@@ -45,6 +45,8 @@ func Reconsider(d Decision, node observed.Node, haltedAt string) Hold {
 		return Hold{}
 	case haltedAt != "":
 		return Hold{Reason: "not restarted: the rollout stopped at " + haltedAt, Skipped: true, Renews: true}
+	case d.Seen.Node.Cordoned(): // Join has seen that, and --rejoin has let it go on
+		return Hold{}
 	}
 	return cordonHold(d.Want.Spec, node)
 }

@@ -158,7 +158,7 @@ func healthy(changes ...change) *world {
 	}
 	w.ControlPlane = observed.ControlPlane{OtherAPIServer: &observed.OtherAPIServer{Works: true},
 		Etcd: new([]observed.EtcdMember{})}
-	inventory := observed.Inventory{{Spec: w.want.Spec.Spec}}
+	inventory := []observed.Listed{{Spec: w.want.Spec.Spec}}
 	for i, name := range []string{"cp2", "cp3"} {
 		address := fmt.Sprintf("10.0.0.%d", i+2)
 		node := observed.Node{Name: name, Object: newNode(name, address)}
@@ -166,7 +166,7 @@ func healthy(changes ...change) *world {
 		inventory = append(inventory, observed.Listed{Spec: listed(name, address, nodespec.ControlPlane), Node: node})
 		*w.Etcd = append(*w.Etcd, member(name, address))
 	}
-	w.Inventory = &inventory
+	w.Inventory = &observed.Inventory{Hosts: inventory}
 	all(changes...)(w)
 	inventory[0].Node = w.Node
 	return w

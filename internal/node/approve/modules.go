@@ -50,6 +50,8 @@ type Terms struct {
 	// TrustNodeAddresses says that the inventory does not know them. A Node at another address then gets
 	// its approvals, and only its labels and taints are withheld.
 	TrustNodeAddresses bool
+	// EvenCordoned is for a user's playbook, which may well be the work that the node was cordoned for.
+	EvenCordoned bool
 }
 
 // Modules returns the modules for one run.
@@ -101,7 +103,10 @@ func (a *admission) admit(ctx context.Context, host tasks.Host, want plan.JoinSp
 	if record := facts.Node.Record; record != nil && record.Unreadable != nil {
 		return node.Work{}, record.Unreadable
 	}
-	hold := cmp.Or(a.holds.Get(host.Name()), plan.HandsOff(want, facts.Node))
+	hold := a.holds.Get(host.Name())
+	if !a.terms.EvenCordoned || facts.Node.Record.HasLeft() {
+		hold = cmp.Or(hold, plan.HandsOff(want, facts.Node))
+	}
 	var err error
 	if listed := a.approver.Lists(name); !listed && !hold.Holds() && !a.terms.TrustNodeAddresses {
 		var refusal *tasks.Failure

@@ -130,7 +130,7 @@ func (a *Approver) Reviews(node string) (reviews []observed.Review, current bool
 }
 
 // API returns the names and addresses by which clients know the API server, which no node may have.
-func (a *Approver) API(ctx context.Context) (csr.API, error) { return a.facts.API(ctx) }
+func (a *Approver) API(ctx context.Context) (csr.API, error) { return a.facts.API(ctx, time.Time{}) }
 
 // Lists reports whether a node's CSRs are being reviewed.
 func (a *Approver) Lists(node string) bool {

@@ -1,6 +1,7 @@
 package approver
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -26,6 +27,8 @@ type Facts struct {
 	api      memo.Value[csr.API]
 	services memo.Value[csr.Services]
 	tokens   memo.Value[[]csr.Token]
+	// serverSANs has all that the API has shown. Only the reading of api uses it.
+	serverSANs []string
 }
 
 func (f *Facts) gather(ctx context.Context, request *observed.CSR, listed listing) (csr.Facts, error) {
@@ -86,7 +89,8 @@ func (f *Facts) forServing(
 	if f.TrustNodeAddresses {
 		facts.Host.Reported = observed.Addresses(f.View.Node(request.Node))
 	}
-	if facts.API, err = f.API(ctx); err != nil {
+	asked := time.Now().Add(min(request.Created.Sub(f.Client.Now()), 0)) // by our clock
+	if facts.API, err = f.API(ctx, asked); err != nil {
 		return facts, err
 	}
 	if facts.Host.ControlPlane {
@@ -98,18 +102,24 @@ func (f *Facts) forServing(
 	return facts, err
 }
 
-// API returns the names and addresses by which clients know the API server.
-func (f *Facts) API(ctx context.Context) (csr.API, error) {
-	return f.api.Since(ctx, time.Now().Add(-time.Minute), func() (csr.API, error) {
-		api := csr.API{SANs: slices.Clone(f.Info.ServerSANs)}
-		names := append(slices.Clone(f.Info.Kubeadm.APIServer.CertSANs), observed.HostOf(f.Client.Server()))
-		for _, san := range names {
+// API returns the names and addresses by which clients know the API server, as read after a time: an
+// operator may add one during a run, and a node must not get a certificate for it.
+func (f *Facts) API(ctx context.Context, after time.Time) (csr.API, error) {
+	if oldest := time.Now().Add(-time.Minute); after.Before(oldest) {
+		after = oldest
+	}
+	return f.api.Since(ctx, after, func() (csr.API, error) {
+		names, err := f.Client.APINames(ctx)
+		if err != nil {
+			return csr.API{}, err
+		}
+		// Behind a load balancer, each reading may show another server's certificate.
+		f.serverSANs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.serverSANs, names.ServerSANs))))
+		api := csr.API{SANs: slices.Clone(f.serverSANs)}
+		for _, san := range append(names.Kubeadm.APIServer.CertSANs, observed.HostOf(f.Client.Server())) {
 			api.SANs = append(api.SANs, csr.Canonical(san))
 		}
-		endpoints := []string{f.Info.PublishedEndpoint, f.Info.Kubeadm.ControlPlaneEndpoint}
-		if f.Info.PublishedEndpoint == "" {
-			endpoints = append(endpoints, f.Client.Server())
-		}
+		endpoints := []string{cmp.Or(names.PublishedEndpoint, f.Client.Server()), names.Kubeadm.ControlPlaneEndpoint}
 		for _, spec := range f.Roster.Specs {
 			endpoints = append(endpoints, spec.Endpoint)
 		}

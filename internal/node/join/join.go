@@ -85,6 +85,7 @@ func Modules(ctx context.Context, p Parts) []tasks.Module {
 			return do(ctx, host, found)
 		})
 	}
+	disturbs := func(name string, do step) tasks.Module { return unlessHeld(name, inTurn(p.Rollout, do)) }
 	return []tasks.Module{
 		node.Module("node_inspect", hooks.inspect),
 		unlessHeld("hook_pre", hooks.runPre),
@@ -93,11 +94,11 @@ func Modules(ctx context.Context, p Parts) []tasks.Module {
 		unlessHeld("node_turn", turn{p.Rollout, p.API, p.Waiter, p.Outcomes, work}.plan),
 		unlessHeld("node_etcd", kubeadm.Prepare),
 		unlessHeld("node_record", record{p.API, p.Approver, recorded, hooks.owesPost}.plan),
-		unlessHeld("node_config", func(_ context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
+		disturbs("node_config", func(_ context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
 			return kubelet.WriteConfig(host, work, ignitions.Get(host.Name()))
 		}),
-		unlessHeld("node_token", token{binding, p.TokenTTL, p.Outcomes}.plan),
-		unlessHeld("node_start", func(_ context.Context, _ tasks.Host, work node.Work) (tasks.Plan, error) {
+		disturbs("node_token", token{binding, p.TokenTTL, p.Outcomes}.plan),
+		disturbs("node_start", func(_ context.Context, _ tasks.Host, work node.Work) (tasks.Plan, error) {
 			if work.Steps.Has(plan.RunKubeadm) {
 				return node.Changes(kubeadm.Run(work))
 			}

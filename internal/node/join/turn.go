@@ -39,6 +39,23 @@ func (t turn) plan(ctx context.Context, host tasks.Host, work node.Work) (tasks.
 	return tasks.Plan{}, err
 }
 
+// inTurn makes each change of a step that leads to a restart fail once the run has lost its Lease. What
+// has been written by then is restored.
+func inTurn(turns *rollout.Rollout, do step) step {
+	return func(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
+		planned, err := do(ctx, host, work)
+		for i, change := range planned.Changes {
+			planned.Changes[i].Apply = func(ctx context.Context, host tasks.Writer) error {
+				if err := turns.CheckRestart(host.Name()); err != nil {
+					return err
+				}
+				return change.Apply(ctx, host)
+			}
+		}
+		return planned, err
+	}
+}
+
 // holdBack drops the steps that were planned for a host.
 func holdBack(all *works, outcomes *node.Outcomes, work node.Work, hold plan.Hold) {
 	work.Hold, work.Steps = hold, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/installer/installer/internal/model/plan"
 	"github.com/installer/installer/internal/node"
 	"github.com/installer/installer/internal/node/machine"
+	"github.com/installer/installer/internal/remote/hostcmd"
 	"github.com/installer/installer/tasks"
 )
 
@@ -34,6 +35,14 @@ func diagnose(ctx context.Context, host tasks.Host, work node.Work, seen *tasks.
 		return plan.WithEvidence(seen, "the kubelet's last error", last)
 	}
 	return seen
+}
+
+// isGone reports whether a host fails to run even the simplest command.
+func isGone(ctx context.Context, host tasks.Host) bool {
+	ctx, cancel := node.Detached(ctx, 10*time.Second)
+	defer cancel()
+	_, err := host.Probe(ctx, hostcmd.Args("true"))
+	return err != nil
 }
 
 // checkRuns fails if the kubelet has exited. Its Node would stay Ready for most of a minute.

@@ -183,5 +183,10 @@ func (w *wait) timedOut(ctx context.Context, cut error) error {
 	if err := w.api.Client.Ping(brief); err != nil {
 		return err
 	}
+	if cut != nil && isFollowed(w.work) && isGone(ctx, w.host) {
+		return plan.WithEvidence(failure.New(failure.SSHUnreachable, "the host has stopped answering over SSH",
+			"see whether it has lost its power or its network, then run again"), "it was waiting because",
+			w.last.Message)
+	}
 	return diagnose(ctx, w.host, w.work, w.last.Failure)
 }

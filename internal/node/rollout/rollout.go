@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/model/plan"
 )
 
@@ -154,6 +155,18 @@ func (r *Rollout) Confirm(ctx context.Context, host string) error {
 		return errors.New("the host has no turn in which to change etcd")
 	case turns[i].Err() != nil:
 		return r.lease(ctx, turns[i])
+	}
+	return nil
+}
+
+// CheckRestart fails if a host has a turn to restart, and the Lease behind it is lost. Another run may be
+// restarting nodes by now.
+func (r *Rollout) CheckRestart(host string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if slices.ContainsFunc(r.turns[host], func(t *turn) bool { return t.queue == r.restarts && t.Err() != nil }) {
+		return failure.New(failure.Locked, "this run lost the Lease under which it restarts kubelets, so it stopped",
+			"see why the API did not answer for ten seconds, or which run took the Lease; then run again")
 	}
 	return nil
 }

@@ -198,3 +198,15 @@ func TestTwoRunsWaitForAKilledOneAndNotForEachOther(t *testing.T) {
 		}
 	})
 }
+
+func TestARestartEndsWithItsLease(t *testing.T) {
+	restarts := &lease{}
+	r := New(Options{Restarts: restarts})
+	if err := errors.Join(r.Take(t.Context(), host("a"), plan.RestartWorker, false), r.CheckRestart("a")); err != nil {
+		t.Fatal(err)
+	}
+	if restarts.lose(); r.CheckRestart("a") == nil || r.CheckRestart("blank") != nil {
+		t.Errorf("the host with the turn gets %v, and one that needs none %v", r.CheckRestart("a"),
+			r.CheckRestart("blank"))
+	}
+}

@@ -56,7 +56,7 @@ func loadFile(path, includeDir string, depth int) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	text, err := textfile.Decode(path, raw)
+	text, err := textfile.Normalize(path, raw) // ssh takes any bytes, so a comment may be in Latin-1
 	if err != nil {
 		return Config{}, err
 	}

@@ -44,6 +44,20 @@
                   node_verify:
                 - name: verify control plane
                   node_verify_etcd:
+
+                # A node is done when it is fit for pods, and runs one.
+                - name: verify settings
+                  node_settings:
+                - name: verify conditions
+                  node_conditions:
+                - name: start a test pod
+                  node_test_pod:
+                - name: check controller-manager, scheduler and certificates
+                  node_control_plane:
+                - name: soak # the first node to get a change
+                  node_soak:
+                - name: finish
+                  node_done:
               always:
                 - name: revoke bootstrap token
                   node_revoke:

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -48,7 +49,14 @@ func (a app) addJoinFlags(cmd *cobra.Command, join *action.Join) {
 	flags.BoolVar(&join.Adopt, "adopt", false, "take over the kubelet config of nodes that another tool joined")
 	flags.BoolVar(&join.Rejoin, "rejoin", false,
 		"take over the name of a dead Node; with --limit, bring back a host that has left")
-	flags.IntVar(&join.MaxUnavailable, "max-unavailable", 1, "restart at most `N` working kubelets at a time")
+	flags.StringVar(&join.Pace.MaxUnavailable, "max-unavailable", "1",
+		"restart at most `N` working kubelets at a time, or N% of the run's nodes")
+	flags.DurationVar(&join.Pace.Soak, "soak", 20*time.Second,
+		"watch the first node to get a config change for this long before another restarts")
+	flags.BoolVar(&join.RetryFailed, "retry-failed", false,
+		"try a config change although it has failed on a node before")
+	flags.StringVar(&join.TestPods, "test-pod", "changed",
+		"start a test pod on the nodes that are `WHICH`: changed (joined, restarted or unproven), all or none")
 	const usage = "give workers the Ignition config in the file or at the URL `SOURCE`, in place of the node config"
 	flags.Func("ignition", usage, func(source string) error {
 		if join.Ignition = source; source == "" { // as from an unset shell variable

@@ -46,7 +46,8 @@ func must[T any](value T, err error) T {
 // join runs join with a timeout short enough to fail a test that hangs.
 func join(t *testing.T, wantExit int, inventory string, args ...string) *report.Report {
 	t.Helper()
-	return labtest.Report(t, wantExit, append([]string{"join", "-i", inventory, "--timeout", "2m"}, args...)...)
+	return labtest.Report(t, wantExit,
+		append([]string{"join", "-i", inventory, "--timeout", "2m", "--soak", "1s"}, args...)...)
 }
 
 // joined returns a working node, and its inventory.

@@ -262,7 +262,7 @@ func TestRollout(t *testing.T) {
 
 	// Two runs roll out one change. The log that they share shows each host done before the next begins.
 	log := filepath.Join(t.TempDir(), "log")
-	script := `for run in 1 2; do "$0" join -v -i "$1" -e '{kubelet_config: {maxPods: 42}}' 2>>"$2" & done
+	script := `for run in 1 2; do "$0" join -v --soak 1s -i "$1" -e '{kubelet_config: {maxPods: 42}}' 2>>"$2" & done
 		wait -n && wait -n`
 	if output, err := execShell(t, script, labtest.Binary(), inventory, log); err != nil {
 		t.Fatalf("%v\n%s", err, output)

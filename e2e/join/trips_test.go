@@ -39,7 +39,7 @@ func TestIdleJoinMakesFewRoundTrips(t *testing.T) {
 	}
 	mu.Lock()
 	defer mu.Unlock()
-	const forTheRun, forEachHost = 8, 4
+	const forTheRun, forEachHost = 9, 5
 	if len(requests) > forTheRun+forEachHost {
 		t.Errorf("%d API requests, want at most %d:\n%s",
 			len(requests), forTheRun+forEachHost, strings.Join(requests, "\n"))

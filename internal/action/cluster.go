@@ -3,7 +3,6 @@ package action
 import (
 	"context"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
@@ -14,16 +13,20 @@ import (
 	"github.com/installer/installer/internal/node"
 	"github.com/installer/installer/internal/node/approver"
 	"github.com/installer/installer/internal/node/kubelet"
-	"github.com/installer/installer/internal/node/rollout"
 	"github.com/installer/installer/internal/node/status"
 )
 
 // Cluster says which cluster a command is about.
 type Cluster struct{ Kubeconfig, Context string }
 
-// client reads the kubeconfig, and sends no request. log, unless nil, is told when the API stops answering.
+// client reads the kubeconfig, and sends no request. log, unless nil, is told which cluster that is,
+// and later when the API stops answering.
 func (c Cluster) client(log func(message string)) (*kube.Client, error) {
-	return kube.New(kube.Options{Kubeconfig: c.Kubeconfig, Context: c.Context, Log: log})
+	client, err := kube.New(kube.Options{Kubeconfig: c.Kubeconfig, Context: c.Context, Log: log})
+	if err == nil && log != nil {
+		log(strings.TrimSuffix("cluster "+client.Server()+", context "+client.Context(), ", context "))
+	}
+	return client, err
 }
 
 // connect returns the client of a command that has a report. Under --check it writes nothing.
@@ -32,7 +35,7 @@ func (s *Session) connect(cluster Cluster, play Play, display *progress.Display)
 	if err != nil {
 		return nil, err
 	}
-	s.Report.Cluster = client.Server()
+	s.Report.Cluster, s.Report.Context = client.Server(), client.Context()
 	return dryRunIf(play.Check, client), nil
 }
 
@@ -41,16 +44,6 @@ func dryRunIf(check bool, client *kube.Client) *kube.Client {
 		return client.DryRun()
 	}
 	return client
-}
-
-func newRollout(client *kube.Client, play Play, maxUnavailable int) *rollout.Rollout {
-	if play.Check { // nothing becomes unavailable
-		maxUnavailable = math.MaxInt32
-	}
-	return rollout.New(rollout.Options{
-		Restarts: client.Lease("installer-rollout"), Etcd: client.Lease("installer-etcd"),
-		MaxUnavailable: maxUnavailable, LeaseWait: play.Timeout,
-	})
 }
 
 func newWaiter(

@@ -3,8 +3,10 @@ package action
 import (
 	"bytes"
 	"context"
-	"errors"
+	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/installer/installer/internal/action/progress"
@@ -37,8 +39,10 @@ type Join struct {
 	// NodeConfig is a ConfigMap's name, or "" for none. It is nil without the flag.
 	NodeConfig *string
 	// Ignition is a path or a URL, or "".
-	Ignition       string
-	MaxUnavailable int
+	Ignition    string
+	Pace        Pace
+	TestPods    string
+	RetryFailed bool
 }
 
 func (j Join) Run(ctx context.Context, s *Session) error {
@@ -73,8 +77,12 @@ func (j Join) readInputs(ctx context.Context, s *Session, display *progress.Disp
 	r, err := s.newReader(j.Source, j.Login.into(&connection))
 	if err != nil {
 		return in, err
-	} else if j.MaxUnavailable < 1 {
-		return in, errors.New("--max-unavailable must be at least 1")
+	} else if _, err := j.Pace.atOnce(0); err != nil {
+		return in, err
+	}
+	testPods := plan.TestPods(strings.ToLower(strings.TrimSpace(j.TestPods)))
+	if !slices.Contains([]plan.TestPods{plan.TestChanged, plan.TestAll, plan.TestNone}, testPods) {
+		return in, fmt.Errorf("--test-pod is changed, all or none, not %q", j.TestPods)
 	}
 	var piped bytes.Buffer // what `-i -` read: a playbook with group_vars of its own needs it again
 	r.stdin = io.TeeReader(r.stdin, &piped)
@@ -92,6 +100,7 @@ func (j Join) readInputs(ctx context.Context, s *Session, display *progress.Disp
 	in.options = plan.JoinOptions{
 		Adopt: j.Adopt, Rejoin: j.Rejoin, BringBack: j.Rejoin && j.Source.Limit != nil,
 		NodeConfig: j.NodeConfig, AbandonVolumes: j.AbandonVolumes, NoWaitReady: j.NoWaitReady,
+		TestPods: testPods, RetryFailed: j.RetryFailed,
 	}
 	if j.Ignition != "" {
 		given, err := ignition.Load(ctx, j.Ignition)
@@ -122,11 +131,18 @@ func (j Join) converge(
 	wants := wanted(in.chosen, j.Source, j.Cluster)
 	hooks, addHooks := in.hooks.start(ctx, in.player.options)
 	hooks.Initialised = initialised
+	hosts := toJoin(wants, in.options)
+	if first, joins := hosts[initialised]; joins && first.TestPods == plan.TestChanged { // kubeadm has just started it
+		first.TestPods = plan.TestAll
+		hosts[initialised] = first
+	}
+	atOnce, _ := j.Pace.atOnce(len(wants)) // readInputs has checked it
 	in.hooks.nodeModules = join.Modules(ctx, join.Parts{
 		API: api, Approver: reviews, Config: config, Outcomes: outcomes, Visit: in.player.visit,
 		Waiter:  newWaiter(api, reviews, j.Play, outcomes, in.log),
-		Rollout: newRollout(client, j.Play, j.MaxUnavailable),
-		Hosts:   toJoin(wants, in.options), Ignition: in.ignition, Hooks: hooks, TokenTTL: j.Play.Timeout + tokenMargin,
+		Rollout: newRollout(ctx, api, j.Play, in.chosen, atOnce), Soak: j.Pace.Soak,
+		ConnectTimeout: j.Play.ConnectTimeout,
+		Hosts:          hosts, Ignition: in.ignition, Hooks: hooks, TokenTTL: j.Play.Timeout + tokenMargin,
 	})
 	if err = in.player.play(ctx, "join.yaml", in.hooks.nodeModules, s.Report); err == nil {
 		awaitReviews(ctx, reviews)

@@ -64,7 +64,7 @@ func (l Leave) Run(ctx context.Context, s *Session) error {
 		hosts[want.Host.Name()] = plan.LeaveSpec{Spec: want, LeaveOptions: options}
 	}
 	player := s.newPlayer(ctx, display, l.Play, r.ExtraVars, t.sources, connection).on(t.chosen...)
-	turns := newRollout(client, l.Play, 1)
+	turns := newRollout(ctx, api, l.Play, nil, 1)
 	peers := controlplane.Peers{API: api, Visit: player.visit, Rollout: turns, Leaving: t.chosen}
 	outcomes := &node.Outcomes{}
 	if err := player.play(ctx, "leave.yaml", leave.Modules(peers, outcomes, hosts), s.Report); err != nil {

@@ -20,10 +20,10 @@ const nodeWaitLimit = 5 * time.Minute
 type nodeModules struct {
 	open func() ([]tasks.Module, error)
 	// What opening has found, for the report. stop is nil unless it succeeded.
-	server   string
-	outcomes node.Outcomes
-	warnings report.Report
-	stop     func(*report.Report)
+	server, context string
+	outcomes        node.Outcomes
+	warnings        report.Report
+	stop            func(*report.Report)
 }
 
 func (p Playbook) newNodeModules(ctx context.Context, s *Session, r reader, in *sources) *nodeModules {
@@ -40,7 +40,7 @@ func (p Playbook) newNodeModules(ctx context.Context, s *Session, r reader, in *
 		if err != nil {
 			return nil, err
 		}
-		n.server = client.Server()
+		n.server, n.context = client.Server(), client.Context()
 		api, err := node.OpenAPI(ctx, client, specs,
 			node.Timeouts{Connect: p.Play.ConnectTimeout, Read: p.Play.Timeout})
 		if err != nil {
@@ -77,12 +77,7 @@ func withWaitLimit(modules []tasks.Module) (limited []tasks.Module) {
 				planned, err = module.New().Plan(ctx, host)
 				return err
 			})
-			for i, change := range planned.Changes {
-				planned.Changes[i].Apply = func(ctx context.Context, host tasks.Writer) error {
-					return withinLimit(ctx, func(ctx context.Context) error { return change.Apply(ctx, host) })
-				}
-			}
-			return planned, err
+			return node.Around(planned, withinLimit), err
 		}
 		limited = append(limited, node.Module(module.Name, do))
 	}
@@ -100,7 +95,7 @@ func withinLimit(ctx context.Context, do func(context.Context) error) error {
 
 // finish ends the approvals, and adds them to a report that has the run's hosts.
 func (n *nodeModules) finish(to *report.Report) {
-	to.Cluster = n.server
+	to.Cluster, to.Context = n.server, n.context
 	if to.Warn(n.warnings.Warnings...); n.stop != nil {
 		n.stop(to)
 	}

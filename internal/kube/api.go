@@ -109,6 +109,10 @@ func (a *api) pods(namespace string) *typed[*corev1.Pod, *corev1.PodList] {
 	return kind[corev1.Pod, corev1.PodList](a, a.core, namespace, "pods")
 }
 
+func (a *api) events(namespace string) *typed[*corev1.Event, *corev1.EventList] {
+	return kind[corev1.Event, corev1.EventList](a, a.core, namespace, "events")
+}
+
 func (a *api) services(namespace string) *typed[*corev1.Service, *corev1.ServiceList] {
 	return kind[corev1.Service, corev1.ServiceList](a, a.core, namespace, "services")
 }

@@ -4,7 +4,9 @@
 package kube
 
 import (
+	"cmp"
 	"context"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"net/http"
@@ -42,8 +44,11 @@ type connection struct {
 	rights   memo.Map[Right, bool]
 	unpooled func() (*http.Client, error)
 
-	clockOffset atomic.Int64              // the API server's clock less ours, in nanoseconds
-	lostAt      atomic.Pointer[time.Time] // when the API last failed to answer
+	clockOffset       atomic.Int64              // the API server's clock less ours, in nanoseconds
+	lostAt            atomic.Pointer[time.Time] // when the API last failed to answer
+	serverCertificate atomic.Pointer[x509.Certificate]
+	// context is the kubeconfig's; "" for a pod's service account.
+	context string
 }
 
 // Options say which cluster to connect to.
@@ -67,7 +72,8 @@ func New(options Options) (*Client, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = options.Kubeconfig, nil
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: options.Context}
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	config, err := loader.ClientConfig()
 	const hint = "name the cluster with --kubeconfig or $KUBECONFIG; " +
 		"kubeadm leaves one at /etc/kubernetes/admin.conf on a control-plane node"
 	if clientcmd.IsEmptyConfig(err) {
@@ -75,7 +81,12 @@ func New(options Options) (*Client, error) {
 	} else if err != nil {
 		return nil, failure.Wrap(failure.Usage, "cannot read the kubeconfig", err, hint)
 	}
-	return connect(config, options.Log)
+	client, err := connect(config, options.Log)
+	if err == nil {
+		raw, _ := loader.RawConfig() // it has just been read
+		client.context = cmp.Or(options.Context, raw.CurrentContext)
+	}
+	return client, err
 }
 
 // NewWithTransport returns a client whose every request goes to transport, for a test's API in memory.
@@ -106,6 +117,9 @@ func (c *Client) DryRun() *Client { return &Client{connection: c.connection, dry
 // Server is the API's URL as the kubeconfig gives it.
 func (c *Client) Server() string { return c.config.Host }
 
+// Context is the name of the kubeconfig's context, or "".
+func (c *Client) Context() string { return c.context }
+
 // Now is the time by the API server's clock, which is the one that judges tokens and certificates.
 func (c *Client) Now() time.Time { return time.Now().Add(time.Duration(c.clockOffset.Load())) }
 
@@ -124,7 +138,7 @@ func (c *Client) Ping(ctx context.Context) error {
 	return nil
 }
 
-// observer learns the server's clock from its answers, at no extra request.
+// observer learns the server's clock and certificate from its answers, at no extra request.
 type observer struct {
 	next   http.RoundTripper
 	client *Client
@@ -135,6 +149,9 @@ func (o observer) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := o.next.RoundTrip(request)
 	if err != nil {
 		return nil, err
+	}
+	if response.TLS != nil && len(response.TLS.PeerCertificates) > 0 {
+		o.client.serverCertificate.Store(response.TLS.PeerCertificates[0])
 	}
 	// The Date header has whole seconds, so a smaller difference is noise. Only /version counts, because an answer
 	// proxied from a kubelet carries that kubelet's date.

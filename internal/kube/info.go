@@ -26,7 +26,9 @@ func (c *Client) Info(ctx context.Context, serverVersion *version.Version) (*obs
 	var group errgroup.Group
 	group.Go(func() error { return c.readCA(ctx, info) })
 	group.Go(func() error { return c.readKubeadmConfig(ctx, info) })
-	return info, group.Wait()
+	err := group.Wait()
+	info.Certificates = c.certificates(info.CACerts)
+	return info, err
 }
 
 func (c *Client) readKubeadmConfig(ctx context.Context, info *observed.Cluster) error {

@@ -12,6 +12,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
+
+	"github.com/installer/installer/internal/model/nodeconfig"
 )
 
 // The API waits up to 45 s for a kubelet that is off or frozen.
@@ -44,6 +46,17 @@ func (c *Client) Healthz(ctx context.Context, node string) (complaint string, er
 func (c *Client) proxy(node, path string) *rest.Request {
 	return c.api.core.Get().Resource("nodes").Name(node).SubResource("proxy").Suffix(path).
 		SetHeader("Accept", "application/json, */*").MaxRetries(0)
+}
+
+// Configz reads the settings that a kubelet runs with. It returns none if the kubelet does not say, as with
+// its debugging handlers off.
+func (c *Client) Configz(ctx context.Context, node string) nodeconfig.Settings {
+	ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
+	defer cancel()
+	body, _ := c.proxy(node, "configz").DoRaw(ctx)
+	answer, _ := nodeconfig.ParseSettings(body)
+	settings, _ := answer["kubeletconfig"].(map[string]any)
+	return settings
 }
 
 // CertificateExpiry reads when a kubelet's certificates expire from its metrics. A time is zero if

@@ -94,6 +94,13 @@ func ignoreNotFound(err error) error {
 	return err
 }
 
+func ignoreForbidden(err error) error {
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}
+
 func (c *Client) noteLoss(err error) {
 	if apierrors.IsTooManyRequests(err) {
 		return

@@ -143,6 +143,19 @@ func (v *View) Records() []*observed.Record {
 		func(a, b *observed.Record) int { return cmp.Compare(a.Node, b.Node) })
 }
 
+// RecordedAs returns the names of the nodes whose records are of a kind, sorted.
+func (v *View) RecordedAs(is func(*observed.Record) bool) (nodes []string) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	for _, record := range v.records {
+		if is(record) {
+			nodes = append(nodes, record.Node)
+		}
+	}
+	slices.Sort(nodes)
+	return nodes
+}
+
 // CSRs returns the requests that name a node, oldest first.
 func (v *View) CSRs(node string) []*observed.CSR {
 	v.mu.RLock()

@@ -27,6 +27,8 @@ type API struct {
 
 	withRootCAs memo.Value[*observed.Cluster]
 	heartbeats  ByName[heartbeatReading]
+	components  memo.Value[observed.Components]
+	leaders     memo.Value[observed.Leaders]
 }
 
 // Timeouts bound the opening of an API: Connect its first answer, and Read the rest.

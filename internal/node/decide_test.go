@@ -22,8 +22,8 @@ func TestDecideKeepsOnlyWhatWasRead(t *testing.T) {
 		facts.Healthz = new("")
 		return failed
 	}
-	start := observed.Facts{Node: observed.Node{Object: &corev1.Node{}}}
-	_, facts, err := Decide(t.Context(), read, plan.Health, plan.Spec{}, start)
+	start := observed.Facts{Cluster: &observed.Cluster{}, Node: observed.Node{Object: &corev1.Node{}}}
+	_, facts, err := Decide(t.Context(), read, plan.Health, plan.HealthSpec{}, start)
 	if !errors.Is(err, failed) || facts.Heartbeat == nil || facts.Healthz != nil {
 		t.Errorf("%v, with the heartbeat %v and the answer %v", err, facts.Heartbeat, facts.Healthz)
 	}

@@ -43,6 +43,10 @@ func (a *API) Inspect(
 		return found, err
 	}
 	if err := a.Rename(want.Spec, naming.Name); err != nil {
+		if taken := failure.From(err, ""); state.Client.Node() == naming.Name {
+			taken.Message += "; it holds that Node's credentials, as a copy of its disk would"
+			taken.Hint = "if the two entries are one machine, remove one; " + plan.ClearCredentials
+		}
 		return found, err
 	}
 	facts.Node, err = a.Reread(ctx, a.Node(naming.Name, reviewer))

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/installer/installer/tasks"
@@ -31,6 +32,17 @@ func APIChange(summary string, apply func(ctx context.Context) error) tasks.Chan
 
 // Changes returns a task's plan.
 func Changes(changes ...tasks.Change) (tasks.Plan, error) { return tasks.Plan{Changes: changes}, nil }
+
+// Around returns a plan in which each change is made by calling wrap.
+func Around(planned tasks.Plan, wrap func(ctx context.Context, apply func(context.Context) error) error) tasks.Plan {
+	planned.Changes = slices.Clone(planned.Changes)
+	for i, change := range planned.Changes {
+		planned.Changes[i].Apply = func(ctx context.Context, host tasks.Writer) error {
+			return wrap(ctx, func(ctx context.Context) error { return change.Apply(ctx, host) })
+		}
+	}
+	return planned
+}
 
 // Skip returns the plan of a task that does not apply.
 func Skip(reason string) (tasks.Plan, error) { return tasks.Plan{Skip: reason}, nil }

@@ -73,7 +73,7 @@ func (o *Outcomes) Named(host, node string) { o.note(host, func(noted *outcome) 
 
 // Observed notes how a host's node is doing.
 func (o *Outcomes) Observed(host string, condition plan.Condition) {
-	o.Warn(condition.Warning)
+	o.Warn(condition.Warnings...)
 	o.note(host, func(noted *outcome) { noted.condition = &condition })
 }
 

@@ -31,6 +31,23 @@ func (a *API) Read(ctx context.Context, need plan.Need, facts *observed.Facts) (
 		facts.Lookalikes = new(a.lookalikes(name))
 	case plan.NeedInventory:
 		facts.Inventory = new(a.Inventory())
+	case plan.NeedReporters:
+		facts.Reporters = &[]observed.Node{}
+		for _, other := range a.View.Reporters(need.Address) {
+			*facts.Reporters = append(*facts.Reporters, a.Node(other, NoApprover{}))
+		}
+	case plan.NeedCasualties:
+		facts.Casualties = new(a.casualties())
+	case plan.NeedConfigz:
+		facts.Configz = new(a.Client.Configz(ctx, name))
+	case plan.NeedTestPod:
+		facts.TestPod, err = pointer(a.Client.TestPod(ctx, name))
+	case plan.NeedComponents: // hosts that ask at about the same time share these two
+		facts.Components, err = pointer(a.components.Since(ctx, time.Now().Add(-time.Second),
+			func() (observed.Components, error) { return a.Client.Components(ctx) }))
+	case plan.NeedLeaders:
+		facts.Leaders, err = pointer(a.leaders.Since(ctx, time.Now().Add(-10*time.Second),
+			func() (observed.Leaders, error) { return a.Client.Leaders(ctx) }))
 	case plan.NeedHeartbeat:
 		facts.Heartbeat, err = pointer(a.heartbeat(ctx, facts.Node.Object))
 	case plan.NeedNextHeartbeat:
@@ -72,6 +89,22 @@ func (a *API) Inventory() (all observed.Inventory) {
 		}
 	}
 	return all
+}
+
+func (a *API) casualties() (all []observed.Listed) {
+	for _, name := range a.View.RecordedAs(func(record *observed.Record) bool { return record.Failed != nil }) {
+		if node := a.Node(name, NoApprover{}); node.Record != nil && node.Record.Failed != nil {
+			all = append(all, observed.Listed{Spec: a.Roster.Host(name), Node: node})
+		}
+	}
+	return all
+}
+
+// Down returns the nodes that some run has restarted, and not seen come back. One that has been deleted is not missed.
+func (a *API) Down() []string {
+	return slices.DeleteFunc(a.View.RecordedAs((*observed.Record).IsDown), func(name string) bool {
+		return a.View.Node(name) == nil
+	})
 }
 
 func (a *API) lookalikes(node string) (newest []*observed.CSR) {

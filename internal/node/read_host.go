@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"net/url"
 
 	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/internal/model/observed"
@@ -21,7 +20,17 @@ func (a *API) Reader(host tasks.Host) Read {
 		case plan.NeedRuntime:
 			err = awaitRuntime(ctx, host, facts)
 		case plan.NeedRoute:
-			facts.Route, err = a.route(ctx, host, need.API, facts.Cluster)
+			facts.Route, err = a.route(ctx, host, need, facts.Cluster)
+		case plan.NeedService:
+			facts.Service, err = machine.ReadService(ctx, host)
+		case plan.NeedResources:
+			facts.Resources, err = machine.ReadResources(ctx, host, need.Directories)
+		case plan.NeedAddressing:
+			facts.Addressing, err = machine.ReadAddressing(ctx, host, facts.Node.Name)
+		case plan.NeedRuntimeFiles:
+			facts.RuntimeFiles, err = pointer(machine.ReadRuntimeFiles(ctx, host))
+		case plan.NeedPKI:
+			facts.PKI, err = pointer(machine.ReadPKI(ctx, host, need.Directory))
 		case plan.NeedKubeadm:
 			facts.Kubeadm = &observed.Kubeadm{}
 			facts.Kubeadm.Version, err = machine.KubeadmVersion(ctx, host)
@@ -62,10 +71,10 @@ func awaitRuntime(ctx context.Context, host tasks.Host, facts *observed.Facts) e
 }
 
 func (a *API) route(
-	ctx context.Context, host tasks.Host, api *url.URL, cluster *observed.Cluster,
+	ctx context.Context, host tasks.Host, way plan.NeedRoute, cluster *observed.Cluster,
 ) (*observed.Blockage, error) {
 	for {
-		blockage, err := machine.Reach(ctx, host, api, cluster.CACerts)
+		blockage, err := machine.Reach(ctx, host, way.API, way.Proxy, cluster.CACerts)
 		if blockage == nil {
 			return &observed.Blockage{}, err
 		}

@@ -26,6 +26,8 @@ type Progress struct {
 	value plan.Progress
 	// unit is the invocation of the kubelet that has taken the place of the inspected one.
 	unit *observed.Unit
+	// host is the last look at the host, if there has been one since the inspection.
+	host *observed.Host
 }
 
 // Reach notes a milestone.
@@ -42,3 +44,15 @@ func (p *Progress) Follow(unit observed.Unit) { p.unit = &unit }
 
 // Unit returns that invocation.
 func (w Work) Unit() observed.Unit { return *cmp.Or(w.Progress.unit, &w.Seen.Host.Kubelet) }
+
+// Measured notes how the node was doing before its restart.
+func (p *Progress) Measured(before plan.Baseline) { p.value.Before = before }
+
+// Failed notes the code of a task's failure. The first one counts.
+func (p *Progress) Failed(code string) { p.value.Failure = cmp.Or(p.value.Failure, code) }
+
+// Saw notes a later look at the host.
+func (p *Progress) Saw(host *observed.Host) { p.host = host }
+
+// Host returns the last look at the host.
+func (w Work) Host() *observed.Host { return cmp.Or(w.Progress.host, w.Seen.Host) }

@@ -2,6 +2,9 @@ package provision
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"io/fs"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -28,6 +31,7 @@ func ForJoin(given *ignition.Config) (*ignition.Config, *plan.Ignition) {
 		HasUnit:   given.Supplies(kubeletUnit),
 		HasConfig: given.Find(cmp.Or(flags["config"], nodeconfig.ConfigPath)) != nil,
 	}
+	kubelet.Digest = digest(given)
 	config.Nodes = []ignition.Node{{Path: ignitedPath, Keep: true, Mode: new(fs.FileMode(0o644))}}
 	if bootstrapPath != nodeconfig.BootstrapPath {
 		config.Nodes = append(config.Nodes, ignition.Node{
@@ -65,4 +69,10 @@ func trustedCA(config *ignition.Config, kubeconfigPath string) []byte {
 		}
 	}
 	return bundle
+}
+
+// digest tells one config from another.
+func digest(config *ignition.Config) string {
+	text, _ := json.Marshal(config) // it has only strings, numbers and bytes
+	return fmt.Sprintf("%x", sha256.Sum256(text))
 }

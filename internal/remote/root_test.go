@@ -196,6 +196,11 @@ func TestPAMBarsAnAccountForNowOrForGood(t *testing.T) {
 	wantFailure(t, try(t, openAs(t, server, "t-expired").As(Become{})), failure.SSHAuth, "expired")
 
 	admin := openAs(t, server, "t-ops").As(root)
+	output(t, admin,
+		`sed -i '1i session required pam_succeed_if.so user != t-outsider' /etc/pam.d/sshd; chage -d 0 t-asked`)
+	wantFailure(t, try(t, openAs(t, server, "t-outsider").As(Become{})), failure.SSHAuth, "refused it a session")
+	wantFailure(t, try(t, openAs(t, server, "t-asked").As(root)), failure.SSHAuth, "has expired")
+
 	output(t, admin, `echo '"System is booting up. Unprivileged users are not permitted to log in yet."' >/run/nologin`)
 	target := targetOf(server)
 	target.User = "t-app"

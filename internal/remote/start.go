@@ -17,8 +17,8 @@ import (
 	"github.com/installer/installer/internal/remote/hostshell"
 )
 
-// statusNologin is how sshd ends a session while /etc/nologin exists.
-const statusNologin = 254
+// statusRefused is how sshd ends a session that PAM refuses, or while /etc/nologin exists.
+const statusRefused = 254
 
 // start makes one attempt to bring up the user's shell.
 func (s *Shell) start(ctx context.Context) (*hostshell.Session, error) {
@@ -70,13 +70,21 @@ func (s *Shell) startRemote(ctx context.Context, terminal bool) (*hostshell.Sess
 	}, s.sessionOptions())
 
 	var ended *hostshell.StartError
-	if errors.As(err, &ended) {
+	if errors.As(err, &ended) && strings.Contains(ended.Output, hostshell.ExpiredPassword) {
+		return nil, failure.New(failure.SSHAuth,
+			"the password of "+s.conn.loginUser()+" has expired, so the account can run nothing",
+			"Set a new one, or on the host: chage -M -1 -d -1 "+s.conn.loginUser())
+	} else if ended != nil {
 		status, exited := channel.exitStatus(ctx)
 		if !exited && !client.answers(aliveInterval) {
 			return nil, hostshell.ErrLost
 		}
-		if !exited && ended.Output == "" || status == statusNologin {
+		if notYet.MatchString(ended.Output) {
 			return nil, fmt.Errorf("logins are not allowed yet: %w", err)
+		} else if !exited && ended.Output == "" || status == statusRefused {
+			return nil, &droppedLogin{refusal: failure.Wrap(failure.SSHAuth,
+				"sshd let "+s.conn.loginUser()+" log in, and then refused it a session", err,
+				"PAM or /etc/nologin bars the account: see sshd's log on the host.")}
 		}
 	}
 	return session, s.explainStart(ctx, err)

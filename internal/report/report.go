@@ -36,6 +36,7 @@ type Report struct {
 	Changed  bool      `json:"changed"`
 	Check    bool      `json:"check"`
 	Cluster  string    `json:"cluster"`
+	Context  string    `json:"context,omitempty"`
 	Started  time.Time `json:"started"`
 	Seconds  float64   `json:"seconds"`
 	Warnings []string  `json:"warnings"`

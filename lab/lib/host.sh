@@ -25,6 +25,7 @@ create_host() {
   ssh-keygen -q -t ed25519 -N '' -C '' -f "$etc/ssh/ssh_host_ed25519_key"
   trust_host_key "$SUBNET.$n" "$(<"$etc/ssh/ssh_host_ed25519_key.pub")"
   boot "$name"
+  import_images "$name" pause # a real host would pull it, for its first pod
 }
 
 # trust_host_key ADDRESS KEY replaces the file in one step, since clients read it while other hosts are created.

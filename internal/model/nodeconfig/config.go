@@ -19,9 +19,9 @@ const (
 	CAPath         = "/etc/kubernetes/pki/ca.crt"
 	KubeconfigPath = "/etc/kubernetes/kubelet.conf"
 	BootstrapPath  = "/etc/kubernetes/bootstrap-kubelet.conf"
-	dropInDir      = "/etc/kubernetes/kubelet.conf.d"
-	TaintsPath     = dropInDir + "/10-installer-taints.conf"
-	SettingsPath   = dropInDir + "/20-installer.conf"
+	DropInDir      = "/etc/kubernetes/kubelet.conf.d"
+	TaintsPath     = DropInDir + "/10-installer-taints.conf"
+	SettingsPath   = DropInDir + "/20-installer.conf"
 	UnitPath       = "/etc/systemd/system/kubelet.service.d/20-installer.conf"
 
 	KubeletDir      = "/var/lib/kubelet"

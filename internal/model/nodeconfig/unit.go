@@ -30,7 +30,7 @@ func unit(node Node) []byte {
 		"--kubeconfig=" + KubeconfigPath,
 		"--config=" + ConfigPath,
 		"$KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS",
-		"--config-dir=" + dropInDir,
+		"--config-dir=" + DropInDir,
 	}
 	if node.Name != "" {
 		lines = append(lines, unitWord("--hostname-override="+node.Name))

@@ -28,6 +28,8 @@ type Cluster struct {
 	PublishedEndpoint string
 	// ServerSANs are those of the API's certificate. They are read only for the review of a serving CSR.
 	ServerSANs []string
+	// Certificates has those that the connection shows: the API server's, its CA and the kubeconfig's own.
+	Certificates []Expiring
 	// Kubeadm is empty on a cluster that kubeadm did not make.
 	Kubeadm KubeadmConfig
 }

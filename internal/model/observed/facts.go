@@ -12,6 +12,7 @@ import (
 
 	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/internal/model/nodespec"
+	"github.com/installer/installer/internal/model/systemd"
 	"github.com/installer/installer/tasks"
 )
 
@@ -55,6 +56,10 @@ type Lookups struct {
 	Lookalikes *[]*CSR
 	// Settings is the content of the --node-config ConfigMap.
 	Settings *nodeconfig.Settings
+	// Reporters has the nodes that report the address which this one's kubelet will pick.
+	Reporters *[]Node
+	// Casualties has the nodes whose records hold a failed change. Spec is nil for one that is not listed.
+	Casualties *[]Listed
 }
 
 // Kubelet is the signs of life that a kubelet gives through the API.
@@ -65,6 +70,8 @@ type Kubelet struct {
 	// Healthz is "" if the kubelet answers, and else why it does not.
 	Healthz *string
 	Expiry  *Expiry
+	// Configz is the settings that it runs with.
+	Configz *nodeconfig.Settings
 }
 
 // Expiry is when a kubelet's certificates end. A time is zero if it is not known.
@@ -73,6 +80,7 @@ type Expiry struct{ Client, Serving time.Time }
 // Workload is what runs on a node, and what holds it there.
 type Workload struct {
 	Pods    *Pods
+	TestPod *TestPod
 	Budgets *Budgets
 	Volumes *Volumes
 	// Attached describes the volumes that have yet to be detached.
@@ -106,6 +114,14 @@ type Volumes struct {
 // Probes is what a closer look at a host shows.
 type Probes struct {
 	Prerequisites *Prerequisites
+	// Service is the kubelet's unit, the files that it refers to, and the drop-ins of the kubelet's config.
+	Service    *systemd.Sources
+	Resources  *Resources
+	Addressing *Addressing
+	// RuntimeFiles is the config of the container runtime, the CNI and the kubelet.
+	RuntimeFiles *[]ConfigFile
+	// PKI is a control-plane host's certificates, those in its kubeconfigs included.
+	PKI *[]Expiring
 	// AwaitedRuntime says that the container runtime has been given time to start.
 	AwaitedRuntime bool
 	// Route is what lies between the host and the API. Its Layer is "" if nothing is in the way.
@@ -125,8 +141,10 @@ type Probes struct {
 // Kubeadm is a host's kubeadm program. Its Version is nil if there is none that runs.
 type Kubeadm struct{ Version *version.Version }
 
-// ControlPlane is what the other control-plane hosts show.
+// ControlPlane is what the API and the other control-plane hosts show.
 type ControlPlane struct {
+	Components     *Components
+	Leaders        *Leaders
 	Inventory      *Inventory
 	Etcd           *[]EtcdMember
 	OtherAPIServer *OtherAPIServer

@@ -8,12 +8,6 @@ type Prerequisites struct {
 	KubeletVersion *version.Version
 	VersionOutput  string
 	Swaps          []string
-	// Flags are those that the unit's environment files add.
-	Flags map[string]string
-	// Bootstraps says that the unit reads a bootstrap kubeconfig at kubeadm's path.
-	Bootstraps bool
-	// Proxied says that the kubelet has an HTTPS proxy.
-	Proxied bool
 	// APINameUnknown says that the API's name was looked up, and not found.
 	APINameUnknown bool
 
@@ -24,6 +18,8 @@ type Prerequisites struct {
 	CgroupDriver string
 	// DriverFromRuntime says that the runtime tells a kubelet of 1.31 or later which driver to use.
 	DriverFromRuntime bool
+	// SandboxImage is the one in the runtime's config, and RuntimeRoot where it keeps images; "" if not known.
+	SandboxImage, RuntimeRoot string
 }
 
 // Blockage is what keeps a machine from the API.

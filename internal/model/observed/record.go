@@ -40,11 +40,39 @@ type Record struct {
 	// NodeConfig is the last --node-config: "" for none, and nil if that is not known.
 	NodeConfig *string `json:"nodeConfig,omitempty"`
 
+	// Unproven says that no test pod has started there since the kubelet last did.
+	Unproven bool `json:"unproven,omitempty"`
+	// Fault is the code of a check that the last join failed, and that the API does not show.
+	Fault string `json:"fault,omitempty"`
+	// Trying is set from before a working kubelet is restarted until the run has seen what came of it.
+	// Down says that the node then did not come back.
+	Trying *Change `json:"trying,omitempty"`
+	Down   bool    `json:"down,omitempty"`
+	// Failed is the last change that the node did not come back from.
+	Failed *Change `json:"failed,omitempty"`
+
 	// Unreadable says why nothing but Node can be relied on.
 	Unreadable error `json:"-"`
 	// Revision is the resourceVersion of the ConfigMap that it was read from, or written to.
 	Revision string `json:"-"`
 }
+
+// Change is a change to a kubelet's config.
+type Change struct {
+	// Keys are the settings and flags that it sets, alters or removes. Values is a digest of their new
+	// values, and Whole one of all that was declared for the node.
+	Keys   []string `json:"keys,omitempty"`
+	Values string   `json:"values"`
+	Whole  string   `json:"whole"`
+	// Code is how it failed.
+	Code string `json:"code,omitempty"`
+}
+
+// IsDown reports whether there is a record, and a run has restarted its node without seeing it come back.
+func (r *Record) IsDown() bool { return r != nil && !r.Left && (r.Down || r.Trying != nil) }
+
+// Faulted reports whether there is a record, and it has this fault.
+func (r *Record) Faulted(code string) bool { return r != nil && r.Fault == code }
 
 // Clone returns a copy to change. For a nil record it returns a new one for the node.
 func (r *Record) Clone(node string) *Record {

@@ -39,6 +39,6 @@ func (u Unit) String() string {
 
 // Journal is what one invocation of the kubelet logged that is worth showing.
 type Journal struct {
-	// Fatal is why it exited, and LastError its last complaint. Either may be "".
-	Fatal, LastError string
+	// Fatal is why it exited, and Error the complaint that matters most. Either may be "".
+	Fatal, Error string
 }

@@ -16,7 +16,7 @@ func (c checks) adoption(q *inquiry) *tasks.Failure {
 	if !c.plan.Managed || c.plan.Blank || c.Host.Managed() {
 		return nil
 	}
-	lost := droppedFlags(c.Host.Flags, c.Prerequisites.Flags, c.want.ExtraArgs, len(c.want.IPs) > 0)
+	lost := droppedFlags(c.Host.Flags, c.launch.flags)
 	if path := c.Host.Flags["config"]; path != "" && path != nodeconfig.ConfigPath {
 		theirs := known(q, c.OtherConfig, NeedOtherConfig{Path: path})
 		ours := nodeconfig.Merge(nodeconfig.Base(c.cluster, c.node()), c.overrides())
@@ -32,13 +32,11 @@ func (c checks) adoption(q *inquiry) *tasks.Failure {
 			"or take them off the host, and restart its kubelet")
 }
 
-// droppedFlags lists the running flags that neither the environment files, the inventory nor our unit gives.
-func droppedFlags(running, inFiles, declared map[string]string, hasNodeIP bool) (lost []string) {
+// droppedFlags lists the running flags that the new command line lacks, less those that it has no more use for.
+func droppedFlags(running, kept map[string]string) (lost []string) {
 	for _, flag := range slices.Sorted(maps.Keys(running)) {
-		_, inFile := inFiles[flag]
-		_, isDeclared := declared[flag]
-		_, ours := nodeconfig.ReservedFlags[flag]
-		if !inFile && !isDeclared && (!ours || flag == "node-ip" && !hasNodeIP) {
+		_, isKept := kept[flag]
+		if _, ours := nodeconfig.ReservedFlags[flag]; !isKept && (!ours || flag == "node-ip") {
 			lost = append(lost, "--"+flag)
 		}
 	}

@@ -216,7 +216,7 @@ func TestAwaitCertificates(t *testing.T) {
 			"true false 11:00; warning: …join --adopt…"},
 	}, func(a Attempt, w *world) string {
 		c := CertifiedCondition(a, w.Facts)
-		return fmt.Sprint(c.Ready, c.Serving, " ", c.Expiry.Serving.Format("15:04"), showWarnings(c.Warning))
+		return fmt.Sprint(c.Ready, c.Serving, " ", c.Expiry.Serving.Format("15:04"), showWarnings(c.Warnings...))
 	})
 }
 
@@ -232,9 +232,18 @@ func TestHealth(t *testing.T) {
 			"true true node-not-ready: …client certificate has expired…"},
 		{"serving expired", func(w *world) { w.Expiry.Serving = now },
 			"true true not-serving: …serving certificate has expired…"},
+		{"pressure", under("DiskPressure"), "true true node-unhealthy: …"},
+		{"only unproven", unproven, "true true "},
+		{"no pod started", func(w *world) { w.Node.Record.Fault = "pod-failed" }, "true true pod-failed: …"},
+		{"overridden", func(w *world) { w.Node.Record.Fault = "config-overridden" }, "true true config-overridden: …"},
+		{"did not come back", func(w *world) { w.Node.Record.Down = true }, "true true node-unhealthy: …"},
+		{"another value in force", all(maxPods, func(w *world) { (*w.Configz)["maxPods"] = 7 }),
+			"true true ; warning: …inventory's maxPods…"},
+		{"no scheduler", func(w *world) { w.Leaders.Silent = map[string]time.Time{"kube-scheduler": now} },
+			"true true control-plane-unhealthy: …"},
 	}, func(w *world) string {
-		c := decide(w, Health, w.want.Spec)
-		return fmt.Sprint(c.Ready, c.Serving, " ", showFailure(c.Failures...))
+		c := decide(w, Health, HealthSpec{Spec: w.want.Spec, StandsIn: true})
+		return fmt.Sprint(c.Ready, c.Serving, " ", showFailure(c.Failures...), showWarnings(c.Warnings...))
 	})
 	run(t, []row{
 		{"a node", all(), ""},
@@ -259,7 +268,7 @@ func TestCrash(t *testing.T) {
 		{same, "failed", "bad config", "…config.yaml was edited…"},
 	} {
 		run(t, []row{{c.active + " " + c.fatal, c.change, c.want}}, func(w *world) string {
-			journal := observed.Journal{Fatal: c.fatal, LastError: c.fatal}
+			journal := observed.Journal{Fatal: c.fatal, Error: c.fatal}
 			return showFailure(Crash(w.decision(), observed.Unit{Active: c.active}, journal))
 		})
 	}

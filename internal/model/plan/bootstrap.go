@@ -53,8 +53,8 @@ func Apply(want Spec, facts observed.Facts) Application {
 // PreflightApplication finds what is sure to fail, before anyone is asked to approve the host. Only a node
 // may read the node config, so the checks that depend on it come after the certificate.
 func PreflightApplication(want JoinSpec, facts observed.Facts) ([]*tasks.Failure, Need) {
-	c := checks{newConfig(want, facts), Plan{Setup: Setup{Managed: true}}}
-	if need := c.needPrerequisites(""); need != nil {
+	c, need := newChecks(want, facts, Plan{Setup: Setup{Managed: true}}, "")
+	if need != nil {
 		return nil, need
 	}
 	found := []*tasks.Failure{c.kubelet(), c.version(), c.clock(), c.nodeIP()}

@@ -52,9 +52,9 @@ func CertifiedCondition(a Attempt, facts observed.Facts) Condition {
 	condition := Condition{Ready: facts.Node.Ready(), Serving: a.Has(Serving)}
 	if !a.SignedServing {
 		if serving = facts.Host.SelfSigned; serving.Readable() && !serving.ValidAt(facts.Now) {
-			condition.Warning = fmt.Sprintf(
+			condition.Warnings = []string{fmt.Sprintf(
 				"%s serves a self-signed certificate that has expired; to have the cluster sign one: %s",
-				a.Want.Host.Name(), a.Want.Command("join --adopt"))
+				a.Want.Host.Name(), a.Want.Command("join --adopt"))}
 		}
 	}
 	condition.Expiry = observed.Expiry{Client: facts.Host.Client.Expiry(), Serving: serving.Expiry()}

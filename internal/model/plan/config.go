@@ -18,6 +18,8 @@ type config struct {
 	observed.Facts
 	// cluster is the cluster's part, with this host's CAs and --node-config.
 	cluster nodeconfig.Cluster
+	// frozen leaves the files that the host has as they are, and writes only those that are lost and hold no setting of ours.
+	frozen bool
 }
 
 func newConfig(want JoinSpec, facts observed.Facts) config {
@@ -65,6 +67,9 @@ func (c config) runtimeEndpoint(ignited bool) string {
 func (c config) signedServing(setup Setup) bool {
 	const setting, flag = "serverTLSBootstrap", "rotate-server-certificates"
 	switch {
+	case c.frozen:
+		found, _ := nodeconfig.ParseSettings(c.Host.Files[nodeconfig.SettingsPath].Content)
+		return cmp.Or(c.Host.Flags[flag], found.Text(setting), c.Host.Config.Text(setting)) == "true"
 	case setup.Managed:
 		return cmp.Or(c.want.ExtraArgs[flag], c.overrides().Text(setting)) == "true"
 	case setup.Ignited:
@@ -76,7 +81,7 @@ func (c config) signedServing(setup Setup) bool {
 // differences returns the steps that bring the host's files into line, and whether the running kubelet
 // has to be restarted to read them.
 func (c config) differences(setup Setup, needsToken bool) (steps Steps, live bool) {
-	if setup.Ignited && c.IgnitionDiffers != nil && *c.IgnitionDiffers {
+	if setup.Ignited && !c.frozen && c.IgnitionDiffers != nil && *c.IgnitionDiffers {
 		return Steps{{Do: ApplyIgnition, Why: Differs}}, true
 	}
 	if !setup.Managed {
@@ -89,13 +94,15 @@ func (c config) differences(setup Setup, needsToken bool) (steps Steps, live boo
 		}
 		switch {
 		case file.Path == nodeconfig.CAPath && c.Host.APIServer: // there it is the control plane's own
+		case c.frozen && (exists || !file.Seed && file.Path != nodeconfig.CAPath):
 		case !exists || !file.Satisfies(found.Content):
 			steps, live = append(steps, c.write(file)), live || file.Live
 		case !file.Seed && (found.Mode&^file.Mode != 0 || found.UID != 0): // tighter than ours is fine
 			steps = append(steps, c.write(file))
 		}
 	}
-	if !needsToken && c.kubeconfigDiffers() { // with a token, the kubelet writes it
+	if !needsToken && c.kubeconfigDiffers() && (!c.frozen || c.Host.Kubeconfig.Server == "") {
+		// with a token, the kubelet writes it
 		kubeconfig := nodeconfig.Kubeconfig(Endpoint(c.want.Spec, c.Cluster), c.Cluster.ServerCA())
 		steps, live = append(steps, Step{Do: WriteFile, Why: Differs, File: kubeconfig}), true
 	}

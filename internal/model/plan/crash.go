@@ -17,8 +17,8 @@ func Crash(d Decision, unit observed.Unit, journal observed.Journal) *tasks.Fail
 	if unit.Active == "deactivating" || unit.Running() && journal.Fatal == "" {
 		return nil
 	}
-	message := "the kubelet exited: " + cmp.Or(journal.LastError, "it logged no error")
-	crash := failure.New(failure.KubeletCrashing, message, crashHint(d, journal.LastError))
+	message := "the kubelet exited: " + cmp.Or(journal.Error, "it logged no error")
+	crash := failure.New(failure.KubeletCrashing, message, crashHint(d, journal.Error))
 	return WithEvidence(crash, "kubelet.service", unit.String())
 }
 

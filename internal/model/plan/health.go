@@ -2,9 +2,12 @@ package plan
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/tasks"
 )
@@ -15,18 +18,25 @@ type Condition struct {
 	Expiry         observed.Expiry
 	// Failures has the most telling first.
 	Failures []*tasks.Failure
-	Warning  string
+	Warnings []string
 }
 
-// Health judges a node at one moment, by what the API shows. The Await functions wait for the same
-// signs: a heartbeat, Ready, an answer from the kubelet, and certificates that have not expired.
-func Health(want Spec, facts observed.Facts) (Condition, Need) {
+// HealthSpec is a node to judge.
+type HealthSpec struct {
+	Spec
+	// StandsIn says that no control-plane node is judged beside it, so that it fails for the control plane's faults.
+	StandsIn bool
+}
+
+// Health judges a node at one moment, by the signs that join waits for. For those that take SSH or a test
+// pod, it goes by what the last join left in the record.
+func Health(want HealthSpec, facts observed.Facts) (Condition, Need) {
 	var condition Condition
 	fail := func(code, message string) {
 		condition.Failures = append(condition.Failures,
 			failure.New(code, message, "run installer join, which repairs the node or says why it can't"))
 	}
-	q, node := inquire(want, facts), facts.Node
+	q, node := inquire(want.Spec, facts), facts.Node
 	if !node.Exists() {
 		fail(failure.NodeNotReady, "there is no Node "+node.Name)
 		return condition, nil
@@ -54,7 +64,46 @@ func Health(want Spec, facts observed.Facts) (Condition, Need) {
 	if expired(condition.Expiry.Serving) {
 		fail(failure.NotServing, "the kubelet's serving certificate has expired")
 	}
+	controlPlane := q.controlPlaneHealth(want.StandsIn || q.runsControlPlane())
+	condition.Failures = append(condition.Failures,
+		failed(unhealthy(node, troubles(node)), recordedFault(want.Spec, node), controlPlane.Failure)...)
+	condition.Warnings = controlPlane.Warnings
+	if serving {
+		condition.Warnings = append(condition.Warnings, q.drift())
+	}
 	return conclude(q, condition)
+}
+
+func recordedFault(want Spec, node observed.Node) *tasks.Failure {
+	hint := "to see why, or that it is mended: " + want.Command("join")
+	switch record := node.Record; {
+	case record.Faulted(failure.PodFailed):
+		return failure.New(record.Fault, "the last join's test pod did not start on "+node.Name, hint)
+	case record.Faulted(failure.ConfigOverridden):
+		return failure.New(record.Fault,
+			"the last join found that the kubelet of "+node.Name+" does not run with our settings", hint)
+	case record != nil && record.Down:
+		return failure.New(failure.NodeUnhealthy,
+			"join restarted the kubelet of "+node.Name+", and did not see the node come back", hint)
+	}
+	return nil
+}
+
+// drift is only a warning, as the API can't tell a setting that is overridden from one that is yet to be rolled out.
+func (q *inquiry) drift() string {
+	if record := q.Node.Record; record == nil || record.NodeConfig == nil || len(q.want.Settings) == 0 {
+		return ""
+	}
+	flags := nodeconfig.Flags(nodeconfig.Node{ExtraArgs: q.want.ExtraArgs})
+	wanted := slices.DeleteFunc(q.want.Settings.Leaves(), func(leaf nodeconfig.Leaf) bool {
+		return leaf.OverridingFlag(flags) != ""
+	})
+	keys := settingsNotInForce(wanted, known(q, q.Configz, NeedConfigz{}))
+	if len(keys) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the kubelet of %s does not run with the inventory's %s; join rolls that out, or names the file that overrides it",
+		q.Node.Name, strings.Join(keys, ", "))
 }
 
 // Departed is the hold under which status shows a node that has left.

@@ -142,6 +142,10 @@ func (q *inquiry) nameTaken(detail, hint string) *tasks.Failure {
 		addresses = q.Host.Addresses
 	}
 	message := fmt.Sprintf("Node %s is another machine, at %s%s", q.Node.Name, where, detail)
+	if q.Host != nil && q.Host.Client.Node() == q.Node.Name {
+		message += "; the host holds that Node's credentials, as a copy of its disk would"
+		hint += "; " + ClearCredentials
+	}
 	taken := failure.New(failure.NameTaken, message, hint)
 	return WithEvidence(taken, "this host's addresses", strings.Join(addresses, ", "))
 }

@@ -20,6 +20,8 @@ type Ignition struct {
 	CA []*x509.Certificate
 	// HasUnit and HasConfig say that it supplies kubelet.service, and the kubelet's main config file.
 	HasUnit, HasConfig bool
+	// Digest tells one config from another.
+	Digest string
 }
 
 // checkIgnition fails if the config is to replace ours, and lacks something that was asked for.

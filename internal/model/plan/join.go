@@ -26,6 +26,13 @@ func Join(want JoinSpec, facts observed.Facts) (Plan, Need) {
 
 	q, config := inquire(want.Spec, facts), newConfig(want, facts)
 	p := config.repair(identity)
+	if halted := config.halted(q, p); halted != nil && p.Blank {
+		return conclude(q, Plan{Identity: identity, Setup: p.Setup, Refusal: halted})
+	} else if halted != nil {
+		config.frozen = true
+		p = config.repair(identity)
+		p.Halted = halted
+	}
 	if hold := cordonHold(want.Spec, facts.Node); hold.Holds() && (!want.Rejoin || !p.Steps.Has(CreateToken)) {
 		return Plan{Identity: identity, Hold: hold}, nil
 	}
@@ -107,6 +114,9 @@ func (c config) setup(identity Identity) Setup {
 		s.Ignited = s.Blank || c.Host.Ignited || c.want.Adopt // a node that got its config any other way keeps it
 	default:
 		s.Managed = identity != OtherTool || c.want.Adopt
+	}
+	if c.frozen && identity == OtherTool { // its adoption is the change that is held back
+		s.Managed, s.Ignited = false, false
 	}
 	s.SignedServing, s.RuntimeEndpoint = c.signedServing(s), c.runtimeEndpoint(s.Ignited)
 	return s

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/csr"
 	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/internal/model/observed"
@@ -62,7 +64,15 @@ func (q *inquiry) chooseName() (string, *tasks.Failure) {
 	host, listedAs := q.Host, q.Node.Name
 	switch joinedAs := host.Client.Node(); {
 	case joinedAs == "":
-	case joinedAs == listedAs, q.listedAt(known(q, q.Namesake, NeedNamesake{Name: joinedAs})):
+	case joinedAs == listedAs:
+		return joinedAs, nil
+	case listedAs != "" && host.Client.SignedBy(q.Cluster.CACerts) && !q.recordedHere() &&
+		q.isCopyOf(q.namesake(joinedAs)):
+		return "", failure.New(failure.NameTaken,
+			fmt.Sprintf("the host holds the credentials of Node %s, which is another machine: its disk may be a copy",
+				joinedAs),
+			ClearCredentials+"; or, if it is that machine, set node_name: "+joinedAs)
+	case q.listedAt(q.namesake(joinedAs)):
 		return joinedAs, nil
 	case !host.Client.SignedBy(q.Cluster.CACerts): // it counts as damaged
 	case q.recordedHere() && !q.Node.Record.Left:
@@ -77,4 +87,29 @@ func (q *inquiry) chooseName() (string, *tasks.Failure) {
 		return listedAs, nil
 	}
 	return cmp.Or(q.want.Name, listedAs, host.Hostname), nil
+}
+
+func (q *inquiry) namesake(name string) observed.Node {
+	return known(q, q.Namesake, NeedNamesake{Name: name})
+}
+
+// ClearCredentials is the hint for a host that was made from a copy of another node's disk.
+const ClearCredentials = "to join it under its own name, on the host: systemctl stop kubelet && rm -rf " +
+	nodeconfig.KubeconfigPath + " " + nodeconfig.KubeletDir + "/pki " + nodeconfig.FlagsPath
+
+// isCopyOf reports whether a node whose certificate the host holds is known at other addresses than the
+// host's. The record comes first: a copy's kubelet puts its own address in the Node.
+func (q *inquiry) isCopyOf(node observed.Node) bool {
+	addresses := node.IPs()
+	if record := node.Record; record != nil && len(record.Pinned) > 0 {
+		if record.Address == q.want.Address || record.Host == q.want.Host.Name() {
+			return false
+		}
+		addresses = slices.DeleteFunc(slices.Clone(record.Pinned), func(name string) bool {
+			return !csr.IsAddress(name)
+		})
+	} else if q.listedAt(node) {
+		return false
+	}
+	return node.Exists() && len(addresses) > 0 && !overlap(addresses, q.Host.Addresses)
 }

@@ -58,6 +58,21 @@ type (
 	}
 	// NeedAttached fills Attached.
 	NeedAttached struct{ fact }
+	// NeedConfigz fills Configz.
+	NeedConfigz struct{ fact }
+	// NeedTestPod fills TestPod.
+	NeedTestPod struct{ fact }
+	// NeedComponents fills Components.
+	NeedComponents struct{ fact }
+	// NeedLeaders fills Leaders, which takes some seconds if one seems silent.
+	NeedLeaders struct{ fact }
+	// NeedCasualties fills Casualties.
+	NeedCasualties struct{ fact }
+	// NeedReporters fills Reporters.
+	NeedReporters struct {
+		fact
+		Address string
+	}
 	// NeedInventory fills Inventory.
 	NeedInventory struct{ fact }
 )
@@ -75,7 +90,24 @@ type (
 	// NeedRoute fills Route.
 	NeedRoute struct {
 		fact
-		API *url.URL
+		// Proxy is nil for a direct connection.
+		API, Proxy *url.URL
+	}
+	// NeedService fills Service.
+	NeedService struct{ fact }
+	// NeedResources fills Resources.
+	NeedResources struct {
+		fact
+		Directories []string
+	}
+	// NeedAddressing fills Addressing.
+	NeedAddressing struct{ fact }
+	// NeedRuntimeFiles fills RuntimeFiles.
+	NeedRuntimeFiles struct{ fact }
+	// NeedPKI fills PKI.
+	NeedPKI struct {
+		fact
+		Directory string
 	}
 	// NeedKubeadm fills Kubeadm.
 	NeedKubeadm struct{ fact }
@@ -154,3 +186,7 @@ func (q *inquiry) resolve(names ...string) (addresses []string) {
 func (q *inquiry) heartbeat() observed.Heartbeat { return known(q, q.Heartbeat, NeedHeartbeat{}) }
 func (q *inquiry) heartbeatMoved() bool          { return known(q, q.HeartbeatMoved, NeedNextHeartbeat{}) }
 func (q *inquiry) healthz() string               { return known(q, q.Healthz, NeedHealthz{}) }
+
+func (q *inquiry) prerequisites(runtimeEndpoint string) observed.Prerequisites {
+	return known(q, q.Prerequisites, NeedPrerequisites{RuntimeEndpoint: runtimeEndpoint})
+}

@@ -34,6 +34,14 @@ func obstacle(patience time.Duration, code, message, hint string) *Obstacle {
 	return &Obstacle{Patience: patience, Failure: failure.New(code, message, hint)}
 }
 
+// fatal makes an obstacle that no waiting removes of a failure, and nil of none.
+func fatal(f *tasks.Failure) *Obstacle {
+	if f == nil {
+		return nil
+	}
+	return &Obstacle{Failure: f}
+}
+
 // waiting is an inquiry during a wait.
 type waiting struct {
 	*inquiry

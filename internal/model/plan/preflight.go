@@ -40,17 +40,23 @@ func Preflight(d Decision, facts observed.Facts) ([]*tasks.Failure, Need) {
 	if csr.IsAddress(apiName) {
 		apiName = ""
 	}
-	c := checks{newConfig(d.Want, facts), d.Plan}
-	if need := c.needPrerequisites(apiName); need != nil {
+	c, need := newChecks(d.Want, facts, d.Plan, apiName)
+	if need != nil {
 		return nil, need
 	}
 	q := inquire(d.Want.Spec, facts)
-	found := failed(c.kubelet(), c.runtime(), c.clock(), q.checkRoute(api))
+	found := failed(c.kubelet(), c.runtime(), c.clock(), q.checkRoute(api, c.launch), q.checkWritable(d.Plan))
 	if d.Restart() != "" {
 		found = append(found, c.version(), c.bootstrapPath())
 	}
-	if d.Restart() != "" && (d.Managed || d.Ignited) {
+	if d.Restart() != "" && (d.Managed || d.Ignited) && d.Halted == nil {
 		found = append(found, c.cgroupDriver(), c.swap(), c.nodeIP())
+	}
+	if d.Restart() != "" && d.Managed && d.Halted == nil {
+		found = append(found, c.eviction(q))
+	}
+	if d.Managed && (d.Blank || d.Restart() == ConfigDiffers) { // a repair goes on, and fails for this afterwards
+		found = append(found, c.overridden(c.launch))
 	}
 	if found = append(found, c.adoption(q)); d.Kubeadm {
 		found = append(found, c.kubeadm(q)...)
@@ -64,7 +70,7 @@ func Mendable(failed *tasks.Failure) (codes string, mendable bool) {
 	return codes, !slices.ContainsFunc(strings.Split(codes, ", "), func(code string) bool {
 		return !slices.Contains([]string{
 			failure.KubeletMissing, failure.RuntimeDown, failure.CgroupDriver, failure.VersionSkew, failure.SwapOn,
-			failure.ClockSkew, failure.APIUnreachableFromHost,
+			failure.ClockSkew, failure.APIUnreachableFromHost, failure.NodeUnhealthy, failure.ConfigOverridden,
 		}, code)
 	})
 }
@@ -72,18 +78,23 @@ func Mendable(failed *tasks.Failure) (codes string, mendable bool) {
 // checks judges a host's prerequisites by the config and the plan that it is to get.
 type checks struct {
 	config
-	plan Plan
+	plan   Plan
+	launch launch
 }
 
-// needPrerequisites gives the runtime a second look, because at boot sshd may be up before it is.
-func (c checks) needPrerequisites(apiName string) Need {
+// newChecks gives the runtime a second look, because at boot sshd may be up before it is.
+func newChecks(want JoinSpec, facts observed.Facts, p Plan, apiName string) (checks, Need) {
+	c := checks{config: newConfig(want, facts), plan: p}
 	switch {
 	case c.Prerequisites == nil:
-		return NeedPrerequisites{RuntimeEndpoint: c.runtimeEndpoint(c.plan.Ignited), APIName: apiName}
+		return c, NeedPrerequisites{RuntimeEndpoint: c.runtimeEndpoint(p.Ignited), APIName: apiName}
 	case !c.AwaitedRuntime && c.runtime() != nil:
-		return NeedRuntime{}
+		return c, NeedRuntime{}
+	case c.Service == nil:
+		return c, NeedService{}
 	}
-	return nil
+	c.launch = newLaunch(*c.Service, p.Steps)
+	return c, nil
 }
 
 func (c checks) kubelet() *tasks.Failure {
@@ -146,12 +157,15 @@ func (c checks) setting(key, flag string) string {
 	if c.plan.Ignited {
 		return c.ignitionSetting(key, flag)
 	}
-	settings := c.Host.Config
+	return cmp.Or(c.launch.flags[flag], nodeconfig.Merge(c.baseSettings(), c.overrides()).Text(key))
+}
+
+// baseSettings returns what config.yaml will hold.
+func (c checks) baseSettings() nodeconfig.Settings {
 	if c.plan.Steps.touch(WriteFile, nodeconfig.ConfigPath) || c.plan.Kubeadm {
-		settings = nodeconfig.Base(c.cluster, c.node())
+		return nodeconfig.Base(c.cluster, c.node())
 	}
-	return cmp.Or(c.want.ExtraArgs[flag], c.Prerequisites.Flags[flag],
-		nodeconfig.Merge(settings, c.overrides()).Text(key))
+	return c.Host.Config
 }
 
 func (c checks) cgroupDriver() *tasks.Failure {
@@ -204,7 +218,8 @@ func (c checks) nodeIP() *tasks.Failure {
 // bootstrapPath fails if the kubelet is to get a token, and would not read it.
 func (c checks) bootstrapPath() *tasks.Failure {
 	switch {
-	case !c.plan.Steps.Has(CreateToken) || c.plan.Managed || c.Prerequisites.Bootstraps:
+	case !c.plan.Steps.Has(CreateToken) || c.plan.Managed ||
+		c.launch.flags["bootstrap-kubeconfig"] == nodeconfig.BootstrapPath:
 	case !c.plan.Ignited:
 		return failure.New(failure.CSRMissing,
 			"the kubelet needs a new client certificate, "+
@@ -216,29 +231,4 @@ func (c checks) bootstrapPath() *tasks.Failure {
 			"add --bootstrap-kubeconfig="+nodeconfig.BootstrapPath+" to the config's kubelet.service")
 	}
 	return nil
-}
-
-func (q *inquiry) checkRoute(api *url.URL) *tasks.Failure {
-	const orEndpoint = "; or set cluster_endpoint to the API's address as hosts reach it"
-	switch {
-	case q.Prerequisites.Proxied: // the kubelet's way to the API is not the one that we can try
-		return nil
-	case q.Prerequisites.APINameUnknown:
-		return failure.New(failure.APIUnreachableFromHost,
-			fmt.Sprintf("DNS: the host can't resolve %s, the API's name", api.Hostname()),
-			"add the name to the host's DNS or /etc/hosts"+orEndpoint)
-	case q.Host.APIServer && !q.Host.Kubelet.Running(): // the API may be waiting for this very kubelet
-		return nil
-	}
-	blockage := known(q, q.Route, NeedRoute{API: api})
-	hint := "give the host a route to " + api.Host + ", and open any firewall between them"
-	switch blockage.Layer {
-	case "":
-		return nil
-	case "TLS":
-		hint = "what answers there must be this cluster's API, with " + api.Hostname() + " among its certificate's SANs"
-	}
-	return failure.New(failure.APIUnreachableFromHost,
-		fmt.Sprintf("%s: the host can't connect to the API at %s: %s", blockage.Layer, api.Host, blockage.Cause),
-		hint+orEndpoint)
 }

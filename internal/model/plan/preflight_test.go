@@ -31,7 +31,7 @@ var swapOn = found(func(p *observed.Prerequisites) { p.Swaps = []string{"/swap"}
 func TestPreflight(t *testing.T) {
 	host := func(edit func(*observed.Host)) change { return all(blank, onHost(edit)) }
 	cgroupfs := found(func(p *observed.Prerequisites) { p.CgroupDriver = "cgroupfs" })
-	noBootstrap := found(func(p *observed.Prerequisites) { p.Bootstraps = false })
+	noBootstrap := onDisk(kubeadmDropIn, "")
 	blocked := func(layer string) change {
 		return func(w *world) { w.Route = &observed.Blockage{Layer: layer, Cause: "why"} }
 	}
@@ -78,8 +78,7 @@ func TestPreflight(t *testing.T) {
 			"api-unreachable-from-host: DNS: …api.example…"},
 		{"TCP", all(blank, blocked("TCP")), "api-unreachable-from-host: TCP: …: why | give the host a route…"},
 		{"TLS", all(blank, blocked("TLS")), "api-unreachable-from-host: TLS: …SANs…"},
-		{"through a proxy", all(blank, blocked("TCP"), found(func(p *observed.Prerequisites) { p.Proxied = true })),
-			""},
+
 		{"the API waits for this kubelet", all(inControlPlane, stopped, blocked("TCP")), ""},
 		{"to where the kubelet goes now", all(byOtherTool, blocked("TCP"), onHost(func(h *observed.Host) {
 			h.Kubeconfig.Server = "https://10.0.0.1"
@@ -113,7 +112,7 @@ func TestPreflight(t *testing.T) {
 
 func TestARuntimeThatIsDownGetsOneMoreLook(t *testing.T) {
 	w := healthy(blank, onHost(func(h *observed.Host) { h.Sockets = nil }))
-	if preflight(w); fmt.Sprint(w.asked) != "[Prerequisites Runtime Prerequisites Route]" {
+	if preflight(w); fmt.Sprint(w.asked) != "[Prerequisites Runtime Prerequisites Service Route Resources]" {
 		t.Errorf("it asked for %v", w.asked)
 	}
 }

@@ -19,7 +19,10 @@ type Progress struct {
 	// TokenID is that of the bootstrap token that the host was given, if it was.
 	TokenID string
 	// Start is the last start of the kubelet by this run, or nil.
-	Start *Start
+	Start  *Start
+	Before Baseline
+	// Failure is the code that the host's first failed task had, or "".
+	Failure string
 }
 
 // Milestone is a set of things that have happened.
@@ -27,15 +30,17 @@ type Milestone int
 
 // The milestones.
 const (
-	// FaultyBefore is what IsFaulty found.
-	FaultyBefore Milestone = 1 << iota
-	ConfigBegun
+	ConfigBegun Milestone = 1 << iota
 	KubeadmBegun
 	KubeadmDone
 	// Registered, Serving and Verified are the stages of the kubelet's coming up.
 	Registered
 	Serving
 	Verified
+	// InForce and PodStarted are the checks that follow, and Back says that the node has passed every one.
+	InForce
+	PodStarted
+	Back
 	// Completed says that every check of a join has passed, or had nothing to check yet.
 	Completed
 	Crashed

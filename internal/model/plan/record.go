@@ -79,6 +79,11 @@ func Record(d Decision, pins []string) Recording {
 			record.Left, record.Cordoned = false, false
 		}
 		claimMarks(record, d.Want.Spec, markedByOthers) // now, as the kubelet sets the taints when it registers
+		if d.Blank {
+			record.Unproven, record.Fault, record.Trying, record.Down = true, "", nil, false
+		} else if d.Working && d.Restart() != "" {
+			record.Unproven, record.Trying = true, new(ChangeOf(d))
+		}
 	})
 	if !d.Steps.Has(WriteFile) && before.NodeConfig == nil && !describe.Changes(node) {
 		if name := d.Want.NodeConfig; name == nil || *name == "" {
@@ -103,6 +108,9 @@ func describeHost(want Spec, record *observed.Record) {
 // RememberNodeConfig notes --node-config, or that there is none, for a node whose config this run keeps.
 func RememberNodeConfig(d Decision) RecordEdit {
 	return func(record *observed.Record) {
+		if d.Halted != nil {
+			return
+		}
 		if (d.Managed || d.Ignited) && d.Want.NodeConfig != nil {
 			record.NodeConfig = d.Want.NodeConfig
 		} else if d.Managed && record.NodeConfig == nil {

@@ -30,12 +30,13 @@ func TestRecord(t *testing.T) {
 			all(blank, label, onHost(func(h *observed.Host) { h.Addresses = append(h.Addresses, "10.0.0.100") })),
 			`{"version":1,"node":"node1","host":"node1","address":"10.0.0.5",` +
 				`"pinned":["node1","node1.example","10.0.0.5"],` +
-				`"labels":{"tier":"web"},"nodeConfig":""}`},
-		{"being wiped earns no new pins", wiped, ""},
+				`"labels":{"tier":"web"},"nodeConfig":"","unproven":true}`},
+		{"being wiped earns no new pins", wiped, `…"pinned":["node1"],…`},
 		{"--rejoin does", all(wiped, rejoin), `…"pinned":["node1","node1.example","10.0.0.5"]…`},
-		{"new settings are remembered only later", all(nodeConfigFlag("a/b"), maxPods), ""},
+		{"new settings are remembered only later", all(nodeConfigFlag("a/b"), maxPods),
+			`…"nodeConfig":"","unproven":true,"trying":{"keys":["maxPods"],…`},
 		{"brought back", all(left, cordoned, wiped, bringBack, func(w *world) { w.Node.Record.Cordoned = true }),
-			`uncordon …"10.0.0.5"],"nodeConfig":""}`},
+			`uncordon …"10.0.0.5"],"nodeConfig":"","unproven":true}`},
 		{"an operator's cordon stays", all(left, cordoned, wiped, bringBack), `{…`},
 		{"the taints that it booted with are ours", all(noRecord, taint, func(w *world) {
 			w.Node.Object.Spec.Taints = w.want.Taints

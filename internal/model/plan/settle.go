@@ -1,12 +1,19 @@
 package plan
 
-import "github.com/installer/installer/internal/model/observed"
+import (
+	"slices"
+
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/observed"
+)
 
 // Outcome is how a run ends on a host.
 type Outcome struct {
 	Steps Steps
 	// Casualty says that a node which worked has not come back, which halts the rollout.
 	Casualty bool
+	// Note is what the record is to say of it all; nil if there is nothing to say.
+	Note RecordEdit
 }
 
 // Settle decides, however the run went, whether the new config is kept or the old one restored.
@@ -20,12 +27,14 @@ func Settle(a Attempt, node observed.Node) (o Outcome) {
 		do(UndoKubeadm, StayedDown)
 		return o
 	}
-	host := a.Seen.Host
+	host, before := a.Seen.Host, a.Seen.Node.Record
 	touched := a.Has(ConfigBegun) || a.Start != nil
 	unverified := touched && (a.Has(ConfigBegun) || host.Unverified)
 	saved := !a.Blank && (a.Has(ConfigBegun) || host.Backup)
-	cameBack := a.Has(Verified) || noWorseThanBefore(a, node)
-	o.Casualty = touched && !cameBack && (a.Working || saved && host.Backup)
+	cameBack := a.Has(Back) || noWorseThanBefore(a, node)
+	// A node that is known to be down says nothing about a change, and is counted as unavailable already.
+	o.Casualty = touched && !cameBack && (a.Working || saved && host.Backup) && (before == nil || !before.Down)
+	o.Note = note(a, cameBack, o.Casualty)
 
 	restore := unverified && saved && !cameBack
 	if restore {
@@ -49,10 +58,53 @@ func runs(a Attempt) bool { return a.Has(Registered) && !a.Has(Crashed) }
 
 // noWorseThanBefore keeps a fault that the node had already from stopping every rollout at it.
 func noWorseThanBefore(a Attempt, node observed.Node) bool {
+	excused := slices.Contains(a.Before.Faults, a.Failure)
 	if !a.Seen.Node.Ready() {
-		return runs(a) && a.Has(Serving|FaultyBefore)
+		return runs(a) && (a.Has(Serving) || excused) && !a.Seen.Node.Record.IsDown()
 	}
-	return runs(a) && a.Has(FaultyBefore) && node.Ready()
+	return runs(a) && excused && node.Ready()
+}
+
+// noFaultOfTheChange has the ways in which a run can end before it has seen what a change does.
+var noFaultOfTheChange = []string{"", failure.Interrupted, failure.APIUnreachable, failure.APIForbidden, failure.Locked}
+
+// note keeps in the record what the next run, or status, can't see for itself.
+func note(a Attempt, cameBack, casualty bool) RecordEdit {
+	before, change := a.Seen.Node.Record, ChangeOf(a.Decision)
+	restarted := a.Start != nil && (a.Working || casualty)
+	wanted := newConfig(a.Want, a.Seen).declared(a.Want.Spec.Spec)
+	return func(record *observed.Record) {
+		record.Unproven = (record.Unproven || a.Start != nil) && !a.Has(PodStarted)
+		switch {
+		case a.Has(Verified) && (a.Failure == failure.PodFailed || a.Failure == failure.ConfigOverridden):
+			record.Fault = a.Failure
+		case record.Fault == failure.PodFailed && a.Has(PodStarted),
+			record.Fault == failure.ConfigOverridden && a.Has(InForce):
+			record.Fault = ""
+		}
+		switch {
+		case cameBack:
+			record.Trying, record.Down = nil, false
+		case restarted:
+			record.Trying, record.Down = nil, true
+		case !before.IsDown(): // this run gave up before the restart
+			record.Trying = nil
+		}
+		switch failed := record.Failed; {
+		case casualty && restarted && len(change.Keys) > 0 && !slices.Contains(noFaultOfTheChange, a.Failure):
+			change.Code = a.Failure
+			record.Failed = &change
+		case failed != nil && a.Has(Back) && a.Halted == nil && wanted.digest(failed.Keys) == failed.Values:
+			record.Failed = nil // the node works with those values after all
+		}
+	}
+}
+
+// Restored is the note for a node that works with its config from before.
+func Restored(a Attempt) RecordEdit {
+	return func(record *observed.Record) {
+		record.Down, record.Fault, record.Unproven = false, "", record.Unproven && !a.Has(PodStarted)
+	}
 }
 
 // AwaitReturn waits until a node whose config was restored is as well as it was before the run.

@@ -10,19 +10,23 @@ import (
 func TestSettle(t *testing.T) {
 	restarted, token := all(reached(ConfigBegun), started), func(w *world) { w.progress.TokenID = "abcdef" }
 	kubeadm := all(blank, listedInControlPlane)
+	asBefore := func(w *world) { w.progress.Failure, w.progress.Before.Faults = "not-serving", []string{"not-serving"} }
 	runLater(t, []later{
 		{"idle", same, same, ""},
 		{"held", cordoned, same, ""},
-		{"joined", blank, all(restarted, token, reached(Registered|Verified)), "remove the token, keep the config"},
+		{"joined", blank, all(restarted, token, reached(Registered|Back)), "remove the token, keep the config"},
 		{"a join that failed stays unverified", blank, all(restarted, token), "remove the token"},
 		{"a killed run's token", onHost(func(h *observed.Host) { h.Bootstrap.Ours = true }), same, "remove the token"},
-		{"came back", maxPods, all(restarted, reached(Registered|Verified)), "keep the config"},
+		{"came back", maxPods, all(restarted, reached(Registered|Back)), "keep the config"},
 		{"did not", maxPods, restarted, "restore the config; casualty"},
-		{"crashed later", maxPods, all(restarted, reached(Registered|Crashed|FaultyBefore)),
+		{"crashed later", maxPods, all(restarted, reached(Registered|Crashed), asBefore),
 			"restore the config; casualty"},
 		{"does not serve", maxPods, all(restarted, reached(Registered)), "restore the config; casualty"},
-		{"nor did it before", maxPods, all(restarted, reached(Registered|FaultyBefore)), "keep the config"},
-		{"but it was Ready", maxPods, all(restarted, reached(Registered|FaultyBefore), notReadyFor("")),
+		{"nor did it before", maxPods, all(restarted, reached(Registered), asBefore), "keep the config"},
+		{"but it has another fault now", maxPods, all(restarted, reached(Registered), asBefore, func(w *world) {
+			w.progress.Failure = "pod-failed"
+		}), "restore the config; casualty"},
+		{"but it was Ready", maxPods, all(restarted, reached(Registered), asBefore, notReadyFor("")),
 			"restore the config; casualty"},
 		{"was not Ready before either", all(maxPods, notReadyFor("")), all(restarted, reached(Registered|Serving)),
 			"keep the config"},
@@ -51,12 +55,12 @@ func TestAwaitReturn(t *testing.T) {
 }
 
 func TestTurns(t *testing.T) {
-	for want, change := range map[Turn]change{
+	for want, change := range map[TurnKind]change{
 		NoTurn: stopped, JoinWorker: blank, JoinControlPlane: all(blank, listedInControlPlane),
 		RestartWorker: maxPods, RestartControlPlane: all(maxPods, inControlPlane),
 	} {
 		a := Attempt{Decision: healthy(change).decision()}
-		if got := TurnFor(a.Decision); got != want || !a.StartIsPending() {
+		if got := TurnFor(a.Decision).Kind; got != want || !a.StartIsPending() {
 			t.Errorf("turn %d, want %d; the start is pending: %t", got, want, a.StartIsPending())
 		}
 	}
@@ -67,7 +71,8 @@ func TestTurns(t *testing.T) {
 			"true"},
 		{"one that is down", all(damaged, notReadyFor("")), "false"},
 		{"or has expired", expired, "false"},
-	}, func(w *world) string { return fmt.Sprint(TurnFor(w.decision()) == RestartWorker) })
+		{"unless an earlier run took it down", func(w *world) { w.Node.Record.Down = true }, "true"},
+	}, func(w *world) string { return fmt.Sprint(TurnFor(w.decision()).Restarts()) })
 	runLater(t, []later{
 		{"cordoned before, and let in", all(damaged, cordoned, rejoin), same, " / …"},
 		{"go on", maxPods, same, " / hold: not restarted: the rollout stopped at n2, skipped true, renews true"},
@@ -77,12 +82,14 @@ func TestTurns(t *testing.T) {
 		return showHold(Reconsider(a.Decision, w.Node, "")) + " / " + showHold(Reconsider(a.Decision, w.Node, "n2"))
 	})
 	run(t, []row{
-		{"well", all(), "false"},
-		{"not serving", mute, "true"},
-		{"with an expired certificate", onHost(func(h *observed.Host) { h.Serving = expiredClientCert }), "true"},
-		{"by the fault of a killed run", all(mute, halfDone), "false"},
-	}, func(w *world) string {
-		d := w.decision()
-		return fmt.Sprint(decide(w, IsFaulty, d))
-	})
+		{"well", hasPod("{metadata: {uid: u}, status: {phase: Running}}"), "{[] [u]}"},
+		{"not serving", mute, "{[not-serving …] []}"},
+		{"with an expired certificate", onHost(func(h *observed.Host) { h.Serving = expiredClientCert }),
+			"{[not-serving …] []}"},
+		{"by the fault of a killed run", all(mute, halfDone), "{[] []}"},
+		{"unfit", all(under("DiskPressure"), func(w *world) { w.Node.Record.Fault = "pod-failed" }),
+			"{[node-unhealthy pod-failed] []}"},
+		{"no scheduler", all(inControlPlane, func(w *world) { w.Components.Pods = nil }),
+			"{[control-plane-unhealthy] []}"},
+	}, func(w *world) string { return fmt.Sprint(decide(w, BaselineOf, w.decision())) })
 }

@@ -55,6 +55,9 @@ type JoinOptions struct {
 	Ignition       *Ignition
 	AbandonVolumes bool
 	NoWaitReady    bool
+	TestPods       TestPods
+	// RetryFailed tries a config change although it has failed before.
+	RetryFailed bool
 }
 
 // Decision is a plan, with what it was made from.

@@ -15,6 +15,8 @@ type Plan struct {
 	Setup
 	Steps    Steps
 	Warnings []string
+	// Halted says why the host keeps the config that it has. It fails with that, after any repair.
+	Halted *tasks.Failure
 }
 
 // Setup is the kind of node that a host is, or is to be.

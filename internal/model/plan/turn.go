@@ -1,14 +1,34 @@
 package plan
 
-import "github.com/installer/installer/internal/model/observed"
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/observed"
+)
 
 // Turn is what a host has to wait for before it is changed.
-type Turn int
+type Turn struct {
+	Kind TurnKind
+	// Node is the host's node.
+	Node string
+	// MustFinish says that an earlier run left the node half-way through a change, or down. It then has to
+	// be seen to, whatever has become of the rollout.
+	MustFinish bool
+	// Change tells one config change from another; "" for a restart that makes none.
+	Change string
+}
 
-// The turns.
+// TurnKind is a kind of turn.
+type TurnKind int
+
+// The kinds.
 const (
-	// NoTurn is for a host that is idle, or down already.
-	NoTurn Turn = iota
+	// NoTurn is for a host that is idle, or down by no doing of ours.
+	NoTurn TurnKind = iota
 	// JoinControlPlane changes etcd's membership, so it goes one at a time.
 	JoinControlPlane
 	// JoinWorker waits for the new control-plane hosts.
@@ -18,30 +38,36 @@ const (
 	RestartControlPlane
 )
 
-// TurnFor says which turn a plan needs.
+// Restarts reports whether the turn is one in a rollout.
+func (t Turn) Restarts() bool { return t.Kind == RestartWorker || t.Kind == RestartControlPlane }
+
+// TurnFor says which turn a plan needs. A node that counts as unavailable takes one whatever its plan, so
+// that the others wait to see whether it is back.
 func TurnFor(d Decision) Turn {
+	down := d.Seen.Node.Record.IsDown()
+	turn := Turn{Node: d.Seen.Node.Name, MustFinish: d.Seen.Host.Backup || down}
 	switch {
 	case d.Kubeadm:
-		return JoinControlPlane
+		turn.Kind = JoinControlPlane
 	case d.Blank:
-		return JoinWorker
-	case d.Restart() == "" || !d.Working:
-		return NoTurn
+		turn.Kind = JoinWorker
+	case !down && (d.Restart() == "" || !d.Working):
 	case d.Seen.Host.APIServer:
-		return RestartControlPlane
+		turn.Kind = RestartControlPlane
+	default:
+		turn.Kind = RestartWorker
 	}
-	return RestartWorker
+	if turn.Restarts() && d.Restart() != "" {
+		turn.Change = strings.Join(ChangeOf(d).Keys, " ")
+	}
+	return turn
 }
-
-// MustFinish reports whether an earlier run left the host half-way through a change. It then has to be
-// finished or restored, whatever has become of the rollout.
-func MustFinish(d Decision) bool { return d.Seen.Host.Backup }
 
 // Reconsider decides again on a restart, once the host's wait for its turn is over. haltedAt is the
 // host that did not come back from one, if there is such a host.
 func Reconsider(d Decision, node observed.Node, haltedAt string) Hold {
 	switch {
-	case MustFinish(d):
+	case TurnFor(d).MustFinish:
 		return Hold{}
 	case haltedAt != "":
 		return Hold{Reason: "not restarted: the rollout stopped at " + haltedAt, Skipped: true, Renews: true}
@@ -51,10 +77,36 @@ func Reconsider(d Decision, node observed.Node, haltedAt string) Hold {
 	return cordonHold(d.Want.Spec, node)
 }
 
-// IsFaulty reports whether a node fails to serve before its restart. Failing after it is then no fault
-// of the new config.
-func IsFaulty(d Decision, facts observed.Facts) (bool, Need) {
+// Baseline is how a node was doing before its restart.
+type Baseline struct {
+	// Faults has the codes that it would have failed with. Failing so afterwards is no fault of the new config.
+	Faults []string
+	// Pods are those that ran there.
+	Pods []types.UID
+}
+
+// BaselineOf reads that. What an earlier run did to a node excuses nothing.
+func BaselineOf(d Decision, facts observed.Facts) (b Baseline, need Need) {
 	q := inquire(d.Want.Spec, facts)
-	_, fault := certificateFault(d.Setup, facts)
-	return conclude(q, !MustFinish(d) && (!q.answers() || facts.Host.Serving.Exists && fault != ""))
+	for _, pod := range q.podsHere() {
+		if pod.Status.Phase == corev1.PodRunning {
+			b.Pods = append(b.Pods, pod.UID)
+		}
+	}
+	if TurnFor(d).MustFinish {
+		return conclude(q, b)
+	}
+	if _, fault := certificateFault(d.Setup, facts); !q.answers() || facts.Host.Serving.Exists && fault != "" {
+		b.Faults = []string{failure.NotServing, failure.CSRMissing, failure.CSRRefused, failure.CSRNotIssued}
+	}
+	if len(troubles(q.Node)) > 0 {
+		b.Faults = append(b.Faults, failure.NodeUnhealthy)
+	}
+	if record := q.Node.Record; record != nil && record.Fault != "" {
+		b.Faults = append(b.Faults, record.Fault)
+	}
+	if q.runsControlPlane() && q.controlPlaneHealth(true).Failure != nil {
+		b.Faults = append(b.Faults, failure.ControlPlaneUnhealthy)
+	}
+	return conclude(q, b)
 }

@@ -30,6 +30,7 @@ import (
 	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/internal/model/nodespec"
 	"github.com/installer/installer/internal/model/observed"
+	"github.com/installer/installer/internal/model/systemd"
 	"github.com/installer/installer/internal/testkit/csrtest"
 	"github.com/installer/installer/inventory"
 	"github.com/installer/installer/tasks"
@@ -47,8 +48,9 @@ var (
 )
 
 const (
-	apiURL     = "https://api.example:6443"
-	containerd = "/run/containerd/containerd.sock"
+	apiURL        = "https://api.example:6443"
+	containerd    = "/run/containerd/containerd.sock"
+	kubeadmDropIn = "/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf"
 )
 
 func must[T any](value T, err error) T {
@@ -141,23 +143,34 @@ func healthy(changes ...change) *world {
 			CertificatePath: nodeconfig.ClientCertPath},
 	}
 	w.Lookups = observed.Lookups{Namesake: &observed.Node{}, Lookalikes: new([]*observed.CSR{}),
-		Settings: &nodeconfig.Settings{}}
+		Settings: &nodeconfig.Settings{}, Reporters: new([]observed.Node{}), Casualties: new([]observed.Listed{})}
 	w.Kubelet = observed.Kubelet{
 		Heartbeat:      &observed.Heartbeat{At: now, First: now, Interval: 10 * time.Second},
-		HeartbeatMoved: new(true), Healthz: new(""), Expiry: &observed.Expiry{},
+		HeartbeatMoved: new(true), Healthz: new(""), Expiry: &observed.Expiry{}, Configz: &nodeconfig.Settings{},
 	}
 	w.Workload = observed.Workload{
 		Pods: &observed.Pods{}, Budgets: &observed.Budgets{}, Volumes: &observed.Volumes{},
-		Attached: new([]string{}),
+		Attached: new([]string{}), TestPod: &observed.TestPod{},
 	}
 	w.Probes = observed.Probes{
 		Prerequisites: &observed.Prerequisites{KubeletVersion: w.Cluster.Version, HasSocket: true,
-			CgroupDriver: "systemd", Bootstraps: true},
+			CgroupDriver: "systemd"},
+		Service: new(systemd.Sources{}.With(kubeadmDropIn,
+			"[Service]\nExecStart=kubelet --bootstrap-kubeconfig="+nodeconfig.BootstrapPath)),
+		Resources: &observed.Resources{Disks: map[string]observed.Disk{}}, Addressing: &observed.Addressing{},
+		RuntimeFiles: new([]observed.ConfigFile{}), PKI: new([]observed.Expiring{}),
 		Route: &observed.Blockage{}, Kubeadm: &observed.Kubeadm{Version: w.Cluster.Version},
 		OtherConfig: &nodeconfig.Settings{}, Remains: &observed.Remains{}, FixedAddresses: new([]string{"10.0.0.5"}),
 	}
+	*w.Service = w.Service.With(nodeconfig.UnitPath, string(w.Host.Files[nodeconfig.UnitPath].Content))
 	w.ControlPlane = observed.ControlPlane{OtherAPIServer: &observed.OtherAPIServer{Works: true},
-		Etcd: new([]observed.EtcdMember{})}
+		Etcd: new([]observed.EtcdMember{}), Leaders: &observed.Leaders{}, Components: &observed.Components{}}
+	for _, name := range []string{"kube-controller-manager", "kube-scheduler"} {
+		w.Components.Pods = append(w.Components.Pods, corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"component": name}},
+			Spec:       corev1.PodSpec{NodeName: "node1"},
+		})
+	}
 	inventory := []observed.Listed{{Spec: w.want.Spec.Spec}}
 	for i, name := range []string{"cp2", "cp3"} {
 		address := fmt.Sprintf("10.0.0.%d", i+2)
@@ -243,12 +256,13 @@ func wiped(w *world) {
 	w.Host.Client, w.Host.Serving, w.Host.Kubeconfig = observed.Certificate{}, observed.Certificate{},
 		observed.Kubeconfig{}
 	w.Host.Files, w.Host.Config = map[string]observed.File{}, nil
-	all(stopped, dead)(w)
+	all(stopped, dead, onDisk(nodeconfig.UnitPath, ""))(w)
 }
 
 func blank(w *world) { all(wiped, noNode, noRecord)(w) }
 
 func byOtherTool(w *world) {
+	onDisk(nodeconfig.UnitPath, "")(w)
 	for _, path := range []string{nodeconfig.UnitPath, nodeconfig.SettingsPath, nodeconfig.TaintsPath} {
 		delete(w.Host.Files, path)
 	}

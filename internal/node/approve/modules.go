@@ -77,7 +77,10 @@ func Modules(
 	return []tasks.Module{
 		module("node_client_csr", waiter.Client),
 		module("node_serving_csr", waiter.Serving),
-		module("node_ready", waiter.Ready),
+		module("node_ready", func(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
+			defer func() { outcomes.Warn(plan.ConditionsWarning(waiter.Facts(work).Node)) }()
+			return waiter.Ready(ctx, host, work)
+		}),
 		module("node_labels", func(ctx context.Context, _ tasks.Host, work node.Work) (tasks.Plan, error) {
 			return planMarks(ctx, api, work.Want.Spec, work.Seen.Node)
 		}),

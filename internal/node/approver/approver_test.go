@@ -227,7 +227,12 @@ func TestRefusesByWhatTheClusterSays(t *testing.T) {
 		"belongs to Service apps/web": {alias, func(f *fixture) {
 			f.put(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "web"}})
 		}},
-		"is the API's name": {alias, func(f *fixture) { f.facts.Info.ServerSANs = []string{"web.apps"} }},
+		"is the API's name": {alias, func(f *fixture) { // which it has been given since the start
+			f.put(&corev1.ConfigMap{
+				ObjectMeta: metav1.ObjectMeta{Namespace: kube.Namespace, Name: "kubeadm-config"},
+				Data:       map[string]string{"ClusterConfiguration": "apiServer: {certSANs: [web.apps]}"},
+			})
+		}},
 	} {
 		run(t, reason, func(t *testing.T) {
 			f := start(t, Options{})

@@ -12,18 +12,16 @@ import (
 
 // Verify is the module that checks a control-plane host.
 type Verify struct {
-	Peers    Peers
-	Waiter   *kubelet.Waiter
-	Outcomes *node.Outcomes
+	Peers  Peers
+	Waiter *kubelet.Waiter
 }
 
 // Plan waits until a managed host's own API server is ready, which it is not without its etcd. After a
 // join it also waits until etcd is whole, with the new member.
 func (v Verify) Plan(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
-	warning, refusal := plan.CheckRole(work.Decision)
-	state := work.Seen.Host
-	if v.Outcomes.Warn(warning); refusal != nil || !work.Kubeadm && (!work.Managed || !state.APIServer) {
-		return tasks.Plan{}, node.Refused(refusal)
+	state := work.Host()
+	if !work.Kubeadm && (!work.Managed || !state.APIServer) {
+		return tasks.Plan{}, nil
 	}
 	return v.Waiter.Until(ctx, host, work, func(ctx context.Context) (found *plan.Obstacle, err error) {
 		if !state.APIServer { // it has only now got one

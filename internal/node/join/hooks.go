@@ -46,7 +46,7 @@ func newHooks(ctx context.Context, given Hooks, turns *rollout.Rollout, hosts []
 	h := hooks{Hooks: given, batches: map[Hook]*rollout.Batch{}, rollout: turns, inspection: inspection}
 	for _, hook := range []Hook{given.Pre, given.Prepare, given.Post} {
 		if hook != nil {
-			h.batches[hook] = turns.NewBatch(ctx, hosts, hook.Run)
+			h.batches[hook] = turns.NewBatch(ctx, hosts, rollout.Patience, hook.Run)
 		}
 	}
 	return h
@@ -54,7 +54,7 @@ func newHooks(ctx context.Context, given Hooks, turns *rollout.Rollout, hosts []
 
 // inspect is a host's first task. Afterwards the hooks know whether to wait for it.
 func (h hooks) inspect(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-	work, err := h.inspection.run(ctx, host)
+	work, err := h.inspection.first(ctx, host)
 	if err != nil {
 		return tasks.Plan{}, err
 	}

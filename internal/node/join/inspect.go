@@ -50,6 +50,8 @@ type inspect struct {
 	hosts     map[string]plan.JoinSpec
 	rollout   *rollout.Rollout
 	inspected *node.ByName[node.Inspection]
+	witnesses *witnesses
+	addresses *addresses
 
 	// listedAs has each host's node name before any was inspected; "" for one that is listed by address.
 	listedAs map[string]string
@@ -64,6 +66,21 @@ func (i *inspect) list() {
 			i.approver.List(i.listedAs[host], want.Spec.Spec, csr.SharedNotInJoin)
 		}
 	}
+}
+
+// first is run, for a host's first task. It tells the other hosts whether to wait for this one.
+func (i *inspect) first(ctx context.Context, host tasks.Host) (node.Work, error) {
+	work, err := i.run(ctx, host)
+	if err != nil {
+		return work, err
+	}
+	i.rollout.Inspected(host.Name(), !work.Blank && !work.Hold.Holds())
+	if work.Blank {
+		i.addresses.batch.Expect(host.Name())
+	} else {
+		i.addresses.batch.Excuse(host.Name())
+	}
+	return work, i.witnesses.await(host, work.Blank)
 }
 
 func (i *inspect) run(ctx context.Context, host tasks.Host) (work node.Work, err error) {
@@ -86,7 +103,7 @@ func (i *inspect) dial(ctx context.Context, host tasks.Host, want plan.JoinSpec)
 	spec := want.Spec.Spec
 	before, listedAs := i.api.Roster.Name(spec), i.listedAs[host.Name()]
 	found, err := i.api.Inspect(ctx, host, want.Spec, cmp.Or(i.keptName(host.Name(), before), listedAs), i.approver)
-	if err == nil {
+	if err = cmp.Or(i.witnesses.hear(ctx, host.Name(), found.Host), err); err == nil {
 		found.Config, found.Contended = i.config.cluster, found.Contended || i.inspected.Get(host.Name()).Contended
 		i.inspected.Set(host.Name(), found)
 		i.outcomes.Warn(found.Warning)

@@ -38,13 +38,9 @@ type Parts struct {
 	Hooks    Hooks
 	// TokenTTL is how long a host's bootstrap token is good for, should the run be killed.
 	TokenTTL time.Duration
+	// Soak is how long the first node to get a change is watched.
+	Soak, ConnectTimeout time.Duration
 }
-
-// step is what a module does for a host that has been inspected.
-type step func(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error)
-
-// works has each host's Work. Only inspect, preflight, turn and the hooks replace its decision.
-type works = node.ByName[node.Work]
 
 // Modules returns the modules for one run, which ends with ctx.
 func Modules(ctx context.Context, p Parts) []tasks.Module {
@@ -58,76 +54,54 @@ func Modules(ctx context.Context, p Parts) []tasks.Module {
 	)
 	peers := controlplane.Peers{API: p.API, Visit: p.Visit, Rollout: p.Rollout, Copied: controlplane.SharedPairs}
 	kubeadm := controlplane.Kubeadm{Peers: peers, Outcomes: p.Outcomes}
-	verifyControlPlane := controlplane.Verify{Peers: peers, Waiter: p.Waiter, Outcomes: p.Outcomes}
+	verifyControlPlane := controlplane.Verify{Peers: peers, Waiter: p.Waiter}
+	proof := proof{p.API, p.Waiter, p.Rollout, p.Outcomes, p.Soak}
 	restore := kubelet.Restore{Waiter: p.Waiter, Outcomes: p.Outcomes, Back: plan.AwaitReturn}
 	binding := &tokenBinding{client: p.API.Client}
 	decider := decider{api: p.API, approver: p.Approver, config: p.Config, outcomes: p.Outcomes, work: work}
-	inspection := &inspect{decider: decider, hosts: p.Hosts, rollout: p.Rollout, inspected: inspected}
+	inspection := &inspect{decider: decider, hosts: p.Hosts, rollout: p.Rollout, inspected: inspected,
+		witnesses: newWitnesses(ctx, p), addresses: newAddresses(ctx, p)}
 	hooks := newHooks(ctx, p.Hooks, p.Rollout, slices.Collect(maps.Keys(p.Hosts)), inspection)
 
-	// always is for a step that follows whatever has failed, and may find no decision.
-	always := func(name string, do step) tasks.Module {
-		return node.Module(name, func(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-			if found, decided := work.Lookup(host.Name()); decided {
-				return do(ctx, host, found)
-			}
-			return tasks.Plan{}, nil
-		})
-	}
-	unlessHeld := func(name string, do step) tasks.Module {
-		return node.Module(name, func(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-			found, decided := work.Lookup(host.Name())
-			if !decided {
-				return node.Skip(node.NotANode)
-			} else if found.Hold.Holds() {
-				return p.Waiter.WhileHeld(ctx, host, found)
-			}
-			return do(ctx, host, found)
-		})
-	}
-	disturbs := func(name string, do step) tasks.Module { return unlessHeld(name, inTurn(p.Rollout, do)) }
+	b := builder{work, p.Waiter, p.Rollout}
 	return []tasks.Module{
 		node.Module("node_inspect", hooks.inspect),
-		unlessHeld("hook_pre", hooks.runPre),
-		unlessHeld("hook_prepare", hooks.runPrepare),
-		unlessHeld("node_preflight", preflight{decider, p.Ignition, ignitions, binding, hooks.mayMend}.plan),
-		unlessHeld("node_turn", turn{p.Rollout, p.API, p.Waiter, p.Outcomes, work}.plan),
-		unlessHeld("node_etcd", kubeadm.Prepare),
-		unlessHeld("node_record", record{p.API, p.Approver, recorded, hooks.owesPost}.plan),
-		disturbs("node_config", func(_ context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
+		b.unlessHeld("hook_pre", hooks.runPre),
+		b.unlessHeld("hook_prepare", hooks.runPrepare),
+		b.unlessHeld("node_preflight",
+			preflight{decider, p.Ignition, ignitions, binding, inspection.addresses, hooks.mayMend}.plan),
+		b.unlessHeld("node_turn", turn{p.Rollout, p.API, p.Waiter, p.Outcomes, work}.plan),
+		b.unlessHeld("node_etcd", kubeadm.Prepare),
+		b.unlessHeld("node_record", record{p.API, p.Approver, recorded, hooks.owesPost}.plan),
+		b.inTurn("node_config", func(_ context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
 			return kubelet.WriteConfig(host, work, ignitions.Get(host.Name()))
 		}),
-		disturbs("node_token", token{binding, p.TokenTTL, p.Outcomes}.plan),
-		disturbs("node_start", func(_ context.Context, _ tasks.Host, work node.Work) (tasks.Plan, error) {
+		b.inTurn("node_token", token{binding, p.TokenTTL, p.Outcomes}.plan),
+		b.inTurn("node_start", func(_ context.Context, _ tasks.Host, work node.Work) (tasks.Plan, error) {
 			if work.Steps.Has(plan.RunKubeadm) {
 				return node.Changes(kubeadm.Run(work))
 			}
 			return kubelet.Start(p.API, work)
 		}),
-		unlessHeld("node_client_csr", p.Waiter.Client),
-		unlessHeld("node_labels", marks{p.API, recorded}.plan),
-		unlessHeld("node_serving_csr", p.Waiter.Serving),
-		unlessHeld("node_ready", p.Waiter.Ready),
-		unlessHeld("node_verify", kubelet.Verify{Waiter: p.Waiter, Outcomes: p.Outcomes}.Plan),
-		unlessHeld("node_verify_etcd", last(verifyControlPlane.Plan)),
-		always("node_revoke", revoke{&node.Revoker{API: p.API}, inspected, recorded}.plan),
-		always("node_settle", settle{p.API, p.Rollout, kubeadm, restore, recorded}.plan),
-		always("hook_post", hooks.runPost),
+		b.unlessHeld("node_client_csr", p.Waiter.Client),
+		b.unlessHeld("node_labels", marks{p.API, recorded}.plan),
+		b.unlessHeld("node_serving_csr", p.Waiter.Serving),
+		b.unlessHeld("node_ready", p.Waiter.Ready),
+		b.unlessHeld("node_verify", kubelet.Verify{Waiter: p.Waiter, Outcomes: p.Outcomes}.Plan),
+		b.unlessHeld("node_verify_etcd", verifyControlPlane.Plan),
+		b.unlessHeld("node_settings", proof.settings),
+		b.unlessHeld("node_conditions", proof.conditions),
+		b.unlessHeld("node_test_pod", proof.testPod),
+		b.unlessHeld("node_control_plane", proof.controlPlane),
+		b.unlessHeld("node_soak", proof.soak),
+		b.unlessHeld("node_done", proof.done),
+		b.always("node_revoke", revoke{&node.Revoker{API: p.API}, inspected, recorded}.plan),
+		b.always("node_settle", settle{proof, kubeadm, restore, recorded}.plan),
+		b.always("hook_post", hooks.runPost),
 		node.Module("node_release", func(_ context.Context, host tasks.Host) (tasks.Plan, error) {
 			p.Rollout.End(host.Name())
 			return tasks.Plan{}, nil
 		}),
-	}
-}
-
-// last is for the last check of a join. It notes that the host got through them all.
-func last(check step) step {
-	return func(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
-		planned, err := check(ctx, host, work)
-		if err == nil {
-			work.Progress.Reach(plan.Completed)
-		}
-		return planned, err
 	}
 }
 

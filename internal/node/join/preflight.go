@@ -23,6 +23,7 @@ type preflight struct {
 	// ignitions gets what --ignition would change on each host.
 	ignitions *node.ByName[ignition.Plan]
 	binding   *tokenBinding
+	addresses *addresses
 	// mayMend reports whether the playbooks before the join have changes for a host that they did not make.
 	mayMend func(host string) bool
 }
@@ -55,10 +56,17 @@ func (p preflight) check(ctx context.Context, host tasks.Host, work node.Work) (
 	var asking sync.WaitGroup
 	asking.Go(func() { lacksRights = p.checkRights(ctx, work.Decision) })
 	found, facts, err := node.Decide(ctx, read, plan.Preflight, work.Decision, work.Seen)
+	var address plan.Address
+	if err == nil {
+		address, facts, err = node.Decide(ctx, read, plan.ChosenAddress, work.Decision, facts)
+	}
 	if asking.Wait(); err != nil {
 		return err
 	} else if lacksRights != nil {
 		found = append(found, failure.From(lacksRights, failure.TaskFailed))
+	}
+	if refusal := p.addresses.claim(host, work.Decision, address); refusal != nil {
+		found = append(found, refusal)
 	}
 	_, err = p.decide(ctx, host, work.Want, p.renewed(facts)) // the files that are written once depend on the probes
 	return cmp.Or(plan.Together(found), err)
@@ -99,7 +107,7 @@ func (p preflight) checkRights(ctx context.Context, d plan.Decision) error {
 	if !slices.ContainsFunc(d.Want.Identity(), csr.IsAddress) { // its address will have to be told from a Service's
 		rights = append(rights, kube.Right{Verb: "list", Resource: "services"})
 	}
-	if d.Seen.Node.Record == nil {
+	if d.Seen.Node.Record == nil || d.Blank || d.Working {
 		rights = append(rights, kube.RightsToRecord...)
 	}
 	if len(d.Want.Labels)+len(d.Want.Taints) > 0 && !d.Seen.Node.Exists() {

@@ -3,6 +3,7 @@ package join
 import (
 	"context"
 
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/internal/model/plan"
@@ -10,14 +11,12 @@ import (
 	"github.com/installer/installer/internal/node/controlplane"
 	"github.com/installer/installer/internal/node/kubelet"
 	"github.com/installer/installer/internal/node/machine"
-	"github.com/installer/installer/internal/node/rollout"
 	"github.com/installer/installer/tasks"
 )
 
 // settle ends a host's run, however it went: it keeps the new config, or restores the old one.
 type settle struct {
-	api      *node.API
-	rollout  *rollout.Rollout
+	proof
 	kubeadm  controlplane.Kubeadm
 	restore  kubelet.Restore
 	recorded *node.ByName[*observed.Record]
@@ -29,13 +28,17 @@ func (s settle) plan(ctx context.Context, host tasks.Host, work node.Work) (task
 	if outcome.Casualty {
 		s.rollout.Halt(host.Name())
 	}
+	if outcome.Note != nil { // first, as the host may be beyond reach, and the next run has to know
+		s.note(ctx, work, outcome.Note)
+		s.removeLeftOver(ctx, work)
+	}
 	var changes []tasks.Change
 	for _, step := range outcome.Steps {
 		switch step.Do {
 		case plan.UndoKubeadm:
 			return s.kubeadm.Undo(ctx, host, work)
 		case plan.RestoreConfig: // a kubelet that was never restarted still runs with the old one
-			changes = append(changes, s.restore.Change(work, attempt.Start != nil || plan.MustFinish(work.Decision)))
+			changes = append(changes, s.goBack(work, attempt.Start != nil || work.Seen.Host.Backup))
 		case plan.RemoveToken:
 			changes = append(changes, kubelet.Remove("remove ", nodeconfig.BootstrapPath))
 		case plan.EndKubeadm:
@@ -47,4 +50,41 @@ func (s settle) plan(ctx context.Context, host tasks.Host, work node.Work) (task
 		}
 	}
 	return node.Changes(changes...)
+}
+
+// note writes what a check has shown to the node's record, if it has one. That does not count as a change.
+func (s settle) note(ctx context.Context, work node.Work, edit plan.RecordEdit) {
+	current := s.api.Node(work.Node(), node.NoApprover{})
+	if current.Record == nil || !edit.Changes(current) {
+		return
+	}
+	ctx, cancel := node.Detached(ctx, cleanUpTime)
+	defer cancel()
+	if err := s.api.SaveRecord(ctx, work.Node(), edit); err != nil {
+		s.outcomes.Warn("the next run will not know how this one ended: " + failure.From(err, "").Message)
+	}
+}
+
+// goBack restores the old config. The node counts as down until it passes its checks with that.
+func (s settle) goBack(work node.Work, restart bool) tasks.Change {
+	restore := s.restore.Change(work, restart)
+	return node.Change(restore.Summary, func(ctx context.Context, host tasks.Writer) error {
+		if err := restore.Apply(ctx, host); err != nil || !restart {
+			return err
+		}
+		work.Progress.Measured(plan.Baseline{}) // the pods that the change has ended stay so
+		work.Seen.Resources = nil
+		_, err := s.conditions(ctx, host, work)
+		if err == nil {
+			_, err = s.testPod(ctx, host, work)
+		}
+		if err != nil {
+			s.outcomes.Afterwards(host.Name(),
+				"the previous config was restored, and the node does not work with that either: "+failure.From(err,
+					"").Message)
+			return nil
+		}
+		s.note(ctx, work, plan.Restored(work.Attempt()))
+		return nil
+	})
 }

@@ -1,6 +1,7 @@
 package join
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/installer/installer/internal/model/plan"
@@ -20,9 +21,8 @@ type turn struct {
 }
 
 func (t turn) plan(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
-	kind := plan.TurnFor(work.Decision)
-	err := t.rollout.Take(ctx, host, kind, plan.MustFinish(work.Decision))
-	if err != nil || kind != plan.RestartWorker && kind != plan.RestartControlPlane {
+	needed := plan.TurnFor(work.Decision)
+	if err := t.rollout.Take(ctx, host, needed); err != nil || !needed.Restarts() {
 		return tasks.Plan{}, err
 	}
 	// The wait may have been long.
@@ -32,28 +32,13 @@ func (t turn) plan(ctx context.Context, host tasks.Host, work node.Work) (tasks.
 		holdBack(t.work, t.outcomes, work, hold)
 		return node.Skip(hold.Reason)
 	}
-	faulty, _, err := node.Decide(ctx, t.api.Read, plan.IsFaulty, work.Decision, facts)
-	if faulty {
-		work.Progress.Reach(plan.FaultyBefore)
+	halted, _, err := node.Decide(ctx, t.api.Read, plan.HaltedMeanwhile, work.Decision, facts)
+	if err := cmp.Or(err, node.Refused(halted)); err != nil {
+		return tasks.Plan{}, err
 	}
+	before, _, err := node.Decide(ctx, t.api.Reader(host), plan.BaselineOf, work.Decision, facts)
+	work.Progress.Measured(before)
 	return tasks.Plan{}, err
-}
-
-// inTurn makes each change of a step that leads to a restart fail once the run has lost its Lease. What
-// has been written by then is restored.
-func inTurn(turns *rollout.Rollout, do step) step {
-	return func(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
-		planned, err := do(ctx, host, work)
-		for i, change := range planned.Changes {
-			planned.Changes[i].Apply = func(ctx context.Context, host tasks.Writer) error {
-				if err := turns.CheckRestart(host.Name()); err != nil {
-					return err
-				}
-				return change.Apply(ctx, host)
-			}
-		}
-		return planned, err
-	}
 }
 
 // holdBack drops the steps that were planned for a host.

@@ -31,7 +31,7 @@ func diagnose(ctx context.Context, host tasks.Host, work node.Work, seen *tasks.
 	if ok && crash.Code == failure.KubeletCrashing {
 		return crash
 	}
-	if last := machine.ReadJournal(ctx, host, work.Unit().Invocation).LastError; last != "" {
+	if last := machine.ReadJournal(ctx, host, work.Unit().Invocation).Error; last != "" {
 		return plan.WithEvidence(seen, "the kubelet's last error", last)
 	}
 	return seen

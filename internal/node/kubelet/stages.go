@@ -98,6 +98,7 @@ func (v Verify) Plan(ctx context.Context, host tasks.Host, work node.Work) (task
 			if facts.Host, err = machine.Inspect(ctx, host); err != nil {
 				return nil, err
 			}
+			work.Progress.Saw(facts.Host)
 			if err := checkUnit(ctx, host, work, facts.Host.Kubelet); err != nil {
 				return nil, err
 			}

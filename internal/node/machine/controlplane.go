@@ -149,7 +149,7 @@ func RunKubeadm(ctx context.Context, host tasks.Writer, args ...string) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	if last := ReadJournal(ctx, host, "").LastError; last != "" {
+	if last := ReadJournal(ctx, host, "").Error; last != "" {
 		failed.Evidence = map[string]string{"the kubelet's last error": last}
 	}
 	return failed

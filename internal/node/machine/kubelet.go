@@ -1,12 +1,8 @@
 package machine
 
 import (
-	"cmp"
 	"context"
-	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/installer/installer/internal/model/observed"
@@ -59,55 +55,4 @@ func Start(ctx context.Context, host tasks.Writer, lastHeartbeat time.Time) (obs
 // Enable has the kubelet start at boot.
 func Enable(ctx context.Context, host tasks.Writer) error {
 	return command(ctx, host, "enable the kubelet", "systemctl", "enable", "--quiet", "kubelet")
-}
-
-// ReadJournal reads the log of one invocation of the kubelet, or with "" that of the whole unit. It only explains a
-// failure, so it leaves out what it can't read and returns no error.
-func ReadJournal(ctx context.Context, host tasks.Host, invocation string) observed.Journal {
-	// A process that exits at once is gone before journald can tag its lines with the invocation.
-	output, _ := host.Probe(ctx, tasks.Script(`
-		lines() { journalctl --quiet --no-pager --output cat --lines 200 "$@" | grep .; }
-		journalctl --sync 2>/dev/null
-		{ [ -n "$1" ] && lines "_SYSTEMD_INVOCATION_ID=$1"; } || lines --unit kubelet --since -2min`, invocation))
-	return parseJournal(string(output.Stdout))
-}
-
-var (
-	klogHeader = regexp.MustCompile(`^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] `)
-	fatalLine  = regexp.MustCompile(
-		`^F\d{4} |^Error: |^panic: |"command failed"|Failed to start ContainerManager|Failed at step `)
-	bearerToken = regexp.MustCompile(`\b([a-z0-9]{6})\.[a-z0-9]{16}\b`)
-)
-
-func parseJournal(text string) observed.Journal {
-	var journal observed.Journal
-	var last string
-	for _, entry := range entries(text) {
-		message := shorten(hideTokens(klogHeader.ReplaceAllString(entry, "")))
-		switch {
-		case fatalLine.MatchString(entry):
-			journal.Fatal = message
-		case entry[0] == 'E' && klogHeader.MatchString(entry):
-			journal.LastError = message
-		case !klogHeader.MatchString(entry) && !strings.HasPrefix(entry, "Flag --"):
-			last = message
-		}
-	}
-	journal.LastError = cmp.Or(journal.Fatal, journal.LastError, last)
-	return journal
-}
-
-func hideTokens(text string) string { return bearerToken.ReplaceAllString(text, "$1.****") }
-
-// entries joins each of klog's multi-line values, which it indents, to the line that starts it.
-func entries(text string) []string {
-	var all []string
-	for line := range strings.Lines(text) {
-		if indented := strings.IndexAny(line, " \t") == 0; indented && len(all) > 0 {
-			all[len(all)-1] += " " + strings.TrimSpace(line)
-		} else {
-			all = append(all, strings.TrimSpace(line))
-		}
-	}
-	return slices.DeleteFunc(all, func(entry string) bool { return entry == "" })
 }

@@ -31,13 +31,13 @@ func TestJournal(t *testing.T) {
 	for text, want := range map[string]observed.Journal{
 		noise: {},
 		noise + "E0102 03:04:05.000000    12 a.go:1] \"No luck\" token=abcdef.0123456789abcdef\n" + noise: {
-			LastError: `"No luck" token=abcdef.****`,
+			Error: `"No luck" token=abcdef.****`,
 		},
 		"E0102 03:04:05.000000    12 run.go:72] \"command failed\" err=<\n\tline one\n\tline two\n >\n": {
-			Fatal:     `"command failed" err=< line one line two >`,
-			LastError: `"command failed" err=< line one line two >`,
+			Fatal: `"command failed" err=< line one line two >`,
+			Error: `"command failed" err=< line one line two >`,
 		},
-		"Segmentation fault\n": {LastError: "Segmentation fault"},
+		"Segmentation fault\n": {Error: "Segmentation fault"},
 	} {
 		if got := parseJournal(text); got != want {
 			t.Errorf("%q gives %+v, want %+v", text, got, want)
@@ -85,11 +85,6 @@ func TestRuntimes(t *testing.T) {
 			t.Errorf("%q gives %q, want %q", c.found, got, c.want)
 		}
 	}
-	const extraArgs = `KUBELET_EXTRA_ARGS=--fail-swap-on=false --cgroup-driver "systemd"`
-	flags := parsePrerequisites(hostcmd.Sections{"flags": extraArgs}).Flags
-	if flags["fail-swap-on"] != "false" || flags["cgroup-driver"] != "systemd" {
-		t.Errorf("flags %q", flags)
-	}
 }
 
 func TestMountsComeDeepestFirstAndOnlyFromBelow(t *testing.T) {
@@ -131,11 +126,13 @@ func FuzzParsers(f *testing.F) {
 		}
 		found := hostcmd.Sections{}
 		for heading := range strings.FieldsSeq("addresses unit command modes files kubeconfig client serving " +
-			"apiserver clock version swaps flags plugins containerd") {
+			"apiserver clock version swaps plugins containerd crio memory pids writable sizes mounts named routes4 routes6") {
 			found[heading] = text
 		}
 		parseState(found, true, time.Now())
 		parsePrerequisites(found)
+		parseResources(found, []string{"/"})
+		parseAddressing(found)
 		parseJournal(text)
 		kubeadmError(text)
 		mountsBelow(text, "/")

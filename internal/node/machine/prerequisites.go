@@ -29,20 +29,25 @@ func AwaitRuntime(ctx context.Context, host tasks.Host) error {
 	return err
 }
 
-var kubeletVersion = regexp.MustCompile(`Kubernetes (v\S+)`)
+var (
+	kubeletVersion = regexp.MustCompile(`Kubernetes (v\S+)`)
+	// containerd 1 calls it sandbox_image, and 2 sandbox. CRI-O prints a value that is its default as a comment.
+	sandboxImage   = regexp.MustCompile(`(?m)^[# ]*(?:sandbox_image|sandbox|pause_image) *= *["']([^"']+)`)
+	containerdRoot = regexp.MustCompile(`(?m)^root *= *["'](/[^"']*)`)
+	crioRoot       = regexp.MustCompile(`(?m)^[# ]*root *= *"(/[^"]*)`)
+)
+
+func firstGroup(pattern *regexp.Regexp, text string) string {
+	return append(pattern.FindStringSubmatch(text), "", "")[1]
+}
 
 func parsePrerequisites(found hostcmd.Sections) *observed.Prerequisites {
 	p := &observed.Prerequisites{
-		VersionOutput: shorten(found.Line("version")),
-		Flags: parseFlags(
-			strings.Fields(strings.NewReplacer(`"`, " ", `'`, " ", "=--", " --").Replace(found["flags"]))),
-		Bootstraps: found.Has("bootstraps"), Proxied: found.Has("proxy"),
+		VersionOutput:  shorten(found.Line("version")),
 		APINameUnknown: found.Has("dns") && found.Line("dns") == "",
 		HasSocket:      found.Has("socket"),
 	}
-	if match := kubeletVersion.FindStringSubmatch(found["version"]); match != nil {
-		p.KubeletVersion, _ = version.ParseGeneric(match[1])
-	}
+	p.KubeletVersion, _ = version.ParseGeneric(firstGroup(kubeletVersion, found["version"]))
 	for line := range strings.Lines(found["swaps"]) {
 		if words := strings.Fields(line); len(words) > 0 {
 			p.Swaps = append(p.Swaps, words[0])
@@ -55,9 +60,12 @@ func parsePrerequisites(found hostcmd.Sections) *observed.Prerequisites {
 	}
 	if found.Line("containerd") != "" {
 		p.CgroupDriver = containerdDriver(found["containerd"])
+		p.SandboxImage, p.RuntimeRoot = firstGroup(sandboxImage, found["containerd"]),
+			firstGroup(containerdRoot, found["containerd"])
 	}
 	if found.Has("crio") {
 		p.CgroupDriver, p.DriverFromRuntime = "systemd", true
+		p.SandboxImage, p.RuntimeRoot = firstGroup(sandboxImage, found["crio"]), firstGroup(crioRoot, found["crio"])
 		if strings.Contains(found["crio"], `"cgroupfs"`) {
 			p.CgroupDriver = "cgroupfs"
 		}

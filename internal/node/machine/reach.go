@@ -22,21 +22,32 @@ import (
 const reachTimeout = 6 * time.Second
 
 // Reach connects to the API from the machine, through its sshd, so that it needs no curl. It
-// returns nil if nothing was found in the way.
+// returns nil if nothing was found in the way. proxy is nil for a direct connection.
 func Reach(
-	ctx context.Context, host tasks.Host, endpoint *url.URL, cas []*x509.Certificate,
+	ctx context.Context, host tasks.Host, endpoint, proxy *url.URL, cas []*x509.Certificate,
 ) (*observed.Blockage, error) {
 	name, port := endpoint.Hostname(), cmp.Or(endpoint.Port(), "443")
 	brief, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()
-	connection, err := host.Dial(brief, net.JoinHostPort(name, port))
+	var err error
+	layer := "TCP"
+	if proxy != nil {
+		name, port = proxy.Hostname(),
+			cmp.Or(proxy.Port(), map[string]string{"https": "443", "socks5": "1080"}[proxy.Scheme], "80")
+		var response *http.Response
+		if response, err = get(brief, host, endpoint.JoinPath("version").String(), proxy,
+			trusting(cas, "")); err == nil {
+			err = response.Body.Close()
+		}
+	} else {
+		var connection net.Conn
+		if connection, err = host.Dial(brief, net.JoinHostPort(name, port)); err == nil {
+			defer connection.Close()
+			layer, err = "TLS", tls.Client(connection, trusting(cas, name)).HandshakeContext(brief)
+		}
+	}
 	if errors.Is(err, errors.ErrUnsupported) {
 		return reachByShell(ctx, host, name, port)
-	}
-	layer := "TCP"
-	if err == nil {
-		defer connection.Close()
-		layer, err = "TLS", tls.Client(connection, trusting(cas, name)).HandshakeContext(brief)
 	}
 	_, lostHost := errors.AsType[*tasks.Failure](err)
 	switch {
@@ -52,6 +63,21 @@ func Reach(
 	return &observed.Blockage{Layer: layer, Cause: err.Error()}, nil
 }
 
+// get sends a request from the machine.
+func get(
+	ctx context.Context, host tasks.Host, target string, proxy *url.URL, trust *tls.Config,
+) (*http.Response, error) {
+	client := http.Client{Timeout: reachTimeout, Transport: &http.Transport{
+		DisableKeepAlives: true, TLSClientConfig: trust, Proxy: http.ProxyURL(proxy),
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return host.Dial(ctx, address) },
+	}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
+	if err != nil {
+		return nil, err
+	}
+	return client.Do(request)
+}
+
 func trusting(cas []*x509.Certificate, serverName string) *tls.Config {
 	roots := x509.NewCertPool()
 	for _, ca := range cas {
@@ -63,16 +89,8 @@ func trusting(cas []*x509.Certificate, serverName string) *tls.Config {
 // CheckAPIServer says why the machine's own API server is not ready. Where its sshd forbids
 // forwarding that can't be asked, and it returns nil.
 func CheckAPIServer(ctx context.Context, host tasks.Host, state *observed.Host, cas []*x509.Certificate) error {
-	client := http.Client{Timeout: reachTimeout, Transport: &http.Transport{
-		DisableKeepAlives: true, TLSClientConfig: trusting(cas, "kubernetes"),
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return host.Dial(ctx, address) },
-	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet,
-		"https://"+net.JoinHostPort(cmp.Or(state.AdvertiseAddress, "127.0.0.1"), state.APIPort)+"/readyz", nil)
-	if err != nil {
-		return err
-	}
-	response, err := client.Do(request)
+	address := net.JoinHostPort(cmp.Or(state.AdvertiseAddress, "127.0.0.1"), state.APIPort)
+	response, err := get(ctx, host, "https://"+address+"/readyz", nil, trusting(cas, "kubernetes"))
 	if errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	} else if err != nil {

@@ -52,13 +52,13 @@ func inspect(ctx context.Context, host tasks.Host, kubeconfig, clientCert string
 
 func parseState(found hostcmd.Sections, keyInClientFile bool, now time.Time) (state *observed.Host, whole bool) {
 	files, whole := parseFiles(found)
-	apiFlags := parseFlags(strings.Fields(found["apiserver"]))
+	apiFlags := nodeconfig.ParseFlags(strings.Fields(found["apiserver"]))
 	state = &observed.Host{
 		Root: found.Has("root"), Systemd: found.Has("systemd"), SystemdResolved: found.Has("resolved"),
 		Hostname: strings.ToLower(found.Line("hostname")), MachineID: found.Line("machine-id"),
 		Addresses: parseAddresses(found["addresses"]),
 		Kubelet:   parseUnit(found["unit"]), KubeletPath: found.Line("kubelet"),
-		Flags:   parseFlags(strings.Split(found["command"], "\x00")),
+		Flags:   nodeconfig.ParseFlags(strings.Split(found["command"], "\x00")),
 		Sockets: strings.Fields(found["sockets"]),
 		Files:   files,
 
@@ -106,26 +106,6 @@ func parseAddresses(text string) []string {
 		}
 	}
 	return addresses
-}
-
-// parseFlags reads --name=value and --name value. A flag with neither is "true".
-func parseFlags(words []string) map[string]string {
-	flags := map[string]string{}
-	for i, word := range words {
-		flag, ok := strings.CutPrefix(word, "--")
-		if !ok {
-			continue
-		}
-		name, value, joined := strings.Cut(flag, "=")
-		if !joined {
-			value = "true"
-			if i+1 < len(words) && words[i+1] != "" && !strings.HasPrefix(words[i+1], "-") {
-				value = words[i+1]
-			}
-		}
-		flags[name] = value
-	}
-	return flags
 }
 
 // maxFileSize is how much of a file inspect.sh prints.

@@ -6,16 +6,17 @@ import (
 	"time"
 )
 
-// batchPatience is how long a batch waits for news of hosts that have not been inspected. It keeps a dead
+// Patience is how long most batches wait for news of hosts that have not been inspected. It keeps a dead
 // host from holding up the rest, and two runs that have each locked some hosts from waiting for each other.
-const batchPatience = 10 * time.Second
+const Patience = 10 * time.Second
 
 // Batch collects hosts that run independently, so that one piece of work is done on them together, as a
 // play with run_once or serial needs. It starts once every expected host is there, and every other has been
 // heard from or has been silent for too long. Latecomers get a run of their own.
 type Batch struct {
-	work    func(hosts []string)
-	working sync.Mutex // one run at a time
+	work     func(hosts []string)
+	patience time.Duration
+	working  sync.Mutex // one run at a time
 
 	mu                sync.Mutex
 	unheard, expected map[string]bool
@@ -27,8 +28,11 @@ type Batch struct {
 }
 
 // NewBatch returns a batch that any of the hosts may join. Once ctx has ended it waits for none.
-func (r *Rollout) NewBatch(ctx context.Context, hosts []string, work func(hosts []string)) *Batch {
-	b := &Batch{work: work, unheard: map[string]bool{}, expected: map[string]bool{}, done: make(chan struct{})}
+func (r *Rollout) NewBatch(
+	ctx context.Context, hosts []string, patience time.Duration, work func(hosts []string),
+) *Batch {
+	b := &Batch{work: work, patience: patience, unheard: map[string]bool{}, expected: map[string]bool{},
+		done: make(chan struct{})}
 	for _, host := range hosts {
 		b.unheard[host] = true
 	}
@@ -82,7 +86,7 @@ func (b *Batch) update(change func()) {
 	if len(b.arrived) == 0 || len(b.expected) > 0 {
 		return
 	}
-	if left := batchPatience - time.Since(b.lastNews); len(b.unheard) > 0 && left > 0 {
+	if left := b.patience - time.Since(b.lastNews); len(b.unheard) > 0 && left > 0 {
 		b.timer = time.AfterFunc(left, func() { b.update(func() {}) })
 		return
 	}

@@ -28,14 +28,14 @@ func TestBatches(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				ctx, interrupt := context.WithCancel(t.Context())
 				defer interrupt()
-				r, runs := New(Options{}), make(chan string, 3)
-				b := r.NewBatch(ctx, []string{"a", "b", "c"}, func(hosts []string) {
+				r, runs := New(ctx, Options{}), make(chan string, 3)
+				b := r.NewBatch(ctx, []string{"a", "b", "c"}, Patience, func(hosts []string) {
 					runs <- strings.Join(slices.Sorted(slices.Values(hosts)), ",")
 				})
 				do := map[string]func(string){
 					"join": func(name string) { go b.Join(host(name)) }, "expect": b.Expect, "excuse": b.Excuse,
 					"end": r.End, "release": r.Release, "interrupt": func(string) { interrupt() },
-					"sleep": func(string) { time.Sleep(batchPatience * 2 / 3) },
+					"sleep": func(string) { time.Sleep(Patience * 2 / 3) },
 				}
 				for step := range strings.FieldsSeq(test.script) {
 					verb, name, _ := strings.Cut(step, ":")

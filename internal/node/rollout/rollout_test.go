@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/model/plan"
 )
 
@@ -61,8 +62,10 @@ func (l *lease) change(change func()) {
 // A script's steps are VERB:HOST. After each, the hosts that then got their turn are noted.
 func TestTurns(t *testing.T) {
 	kinds := map[string]plan.Turn{
-		"idle": plan.NoTurn, "worker": plan.JoinWorker, "kubeadm": plan.JoinControlPlane,
-		"restart": plan.RestartWorker, "finish": plan.RestartWorker, "restart-cp": plan.RestartControlPlane,
+		"idle": {}, "worker": {Kind: plan.JoinWorker}, "kubeadm": {Kind: plan.JoinControlPlane},
+		"restart": {Kind: plan.RestartWorker}, "restart-cp": {Kind: plan.RestartControlPlane},
+		"finish": {Kind: plan.RestartWorker, MustFinish: true},
+		"change": {Kind: plan.RestartWorker, Change: "one"}, "other": {Kind: plan.RestartWorker, Change: "another"},
 	}
 	for name, test := range map[string]struct {
 		atOnce       int
@@ -70,7 +73,20 @@ func TestTurns(t *testing.T) {
 	}{
 		"restarts go one at a time, as they came": {1, "restart:a restart:b restart:c end:a end:b", "a . . b c"},
 		"or as many as allowed":                   {2, "restart:a restart:b restart:c end:b", "a b . c"},
-		"but one control-plane host at a time":    {3, "restart-cp:a restart-cp:b restart:c end:a", "a . c b"},
+		"but a control-plane host goes alone":     {3, "restart-cp:a restart-cp:b restart:c end:a end:b", "a . . b c"},
+		"they go in the inventory's order": {1, "expect:a expect:b restart:c restart:b restart:a end:a end:b",
+			". . . . a b c"},
+		"the control plane first":                 {1, "expect:b restart:a restart-cp:b end:b", ". . b a"},
+		"after what has to be finished":           {1, "expect:b restart-cp:a finish:b end:b", ". . b a"},
+		"an idle host holds none up":              {1, "expect:a restart:b end:a", ". . b"},
+		"the first to get a change goes alone":    {3, "change:a change:b back:a end:a change:c", "a . . b c"},
+		"and so does the next, unless it is back": {3, "change:a change:b change:c end:a", "a . . b"},
+		"each change has its first":               {3, "change:a back:a end:a change:b other:c end:b", "a . . b . c"},
+		"a node that is down takes a slot":        {2, "down:x restart:a restart:b end:a", ". a . b"},
+		"or the last one":                         {1, "down:x restart:a", ". a:rollout-halted"},
+		"unless it comes back first":              {1, "down:a finish:a restart:b up end:a", ". a . . b"},
+		"one that is in counts once":              {2, "restart:a down:a restart:b", "a . b"},
+		"a lost Lease stops the rest":             {1, "restart:a lose end:a restart:b", "a . . b:locked"},
 		"idle and blank hosts do not queue":       {1, "restart:a idle:b worker:c", "a b c"},
 		"ending twice frees one slot":             {1, "restart:a restart:b restart:c end:a end:a", "a . . b ."},
 		"kubeadm joins go one at a time":          {3, "kubeadm:a kubeadm:b end:a", "a . b"},
@@ -87,11 +103,28 @@ func TestTurns(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				restarts, etcd, events := &lease{}, &lease{}, make(chan string, 9)
-				r := New(Options{Restarts: restarts, Etcd: etcd, MaxUnavailable: test.atOnce, LeaseWait: time.Minute})
+				var down sync.Map
+				r := New(t.Context(), Options{
+					Restarts: restarts, Etcd: etcd, MaxUnavailable: test.atOnce, LeaseWait: time.Minute,
+					Hosts: []string{"a", "b", "c"},
+					Down: func() (nodes []string) {
+						for node := range down.Range {
+							nodes = append(nodes, node.(string))
+						}
+						return nodes
+					},
+				})
+				for _, name := range []string{"a", "b", "c"} {
+					r.Inspected(name, false)
+				}
 				do := map[string]func(string){
-					"end": r.End, "release": r.Release, "halt": r.Halt,
-					"new":   func(name string) { r.ExpectControlPlane(name, name, false) },
-					"begun": func(name string) { r.ExpectControlPlane(name, name, true) },
+					"end": r.End, "release": r.Release, "halt": r.Halt, "back": r.CameBack,
+					"expect": func(name string) { r.Inspected(name, true) },
+					"down":   func(name string) { down.Store(name, true) },
+					"up":     func(string) { down.Clear() },
+					"lose":   func(string) { restarts.change(func() { restarts.lose() }) },
+					"new":    func(name string) { r.ExpectControlPlane(name, name, false) },
+					"begun":  func(name string) { r.ExpectControlPlane(name, name, true) },
 					"inspect": func(name string) {
 						_ = r.Inspect(t.Context(), host(name), func() error { return nil })
 					},
@@ -105,8 +138,10 @@ func TestTurns(t *testing.T) {
 						do[verb](name)
 					} else {
 						go func() {
-							if err := r.Take(t.Context(), host(name), kinds[verb], verb == "finish"); err != nil {
-								name += ":" + err.Error()
+							turn := kinds[verb]
+							turn.Node = name
+							if err := r.Take(t.Context(), host(name), turn); err != nil {
+								name += ":" + failure.From(err, failure.Locked).Code
 							}
 							events <- name
 						}()
@@ -130,7 +165,7 @@ func TestTurns(t *testing.T) {
 }
 
 func TestOnlyTheFirstCasualtyCounts(t *testing.T) {
-	r := New(Options{})
+	r := New(t.Context(), Options{})
 	before := r.HaltedAt()
 	r.Halt("a")
 	if r.Halt("b"); before != "" || r.HaltedAt() != "a" {
@@ -141,7 +176,7 @@ func TestOnlyTheFirstCasualtyCounts(t *testing.T) {
 func TestEtcdIsChangedOnlyUnderTheLease(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		etcd := &lease{}
-		r := New(Options{Etcd: etcd, LeaseWait: time.Minute})
+		r := New(t.Context(), Options{Etcd: etcd, LeaseWait: time.Minute})
 		if r.Confirm(t.Context(), "a") == nil {
 			t.Error("a host with no turn may change etcd")
 		}
@@ -170,7 +205,7 @@ func TestTwoRunsWaitForAKilledOneAndNotForEachOther(t *testing.T) {
 		locks["a"] <- struct{}{}
 		joined := make(chan error, 4)
 		for _, names := range [][]string{{"b", "a"}, {"a", "b"}} {
-			r := New(Options{Etcd: &lease{}})
+			r := New(t.Context(), Options{Etcd: &lease{}})
 			for _, name := range names {
 				r.ExpectControlPlane(name, name, false)
 			}
@@ -180,7 +215,7 @@ func TestTwoRunsWaitForAKilledOneAndNotForEachOther(t *testing.T) {
 						locks[name] <- struct{}{}
 						return nil
 					})
-					joined <- errors.Join(err, r.Take(t.Context(), host(name), plan.JoinControlPlane, false))
+					joined <- errors.Join(err, r.Take(t.Context(), host(name), plan.Turn{Kind: plan.JoinControlPlane}))
 					r.End(name)
 					<-locks[name]
 				}()
@@ -201,8 +236,9 @@ func TestTwoRunsWaitForAKilledOneAndNotForEachOther(t *testing.T) {
 
 func TestARestartEndsWithItsLease(t *testing.T) {
 	restarts := &lease{}
-	r := New(Options{Restarts: restarts})
-	if err := errors.Join(r.Take(t.Context(), host("a"), plan.RestartWorker, false), r.CheckRestart("a")); err != nil {
+	r := New(t.Context(), Options{Restarts: restarts, Down: func() []string { return nil }})
+	if err := errors.Join(r.Take(t.Context(), host("a"), plan.Turn{Kind: plan.RestartWorker}),
+		r.CheckRestart("a")); err != nil {
 		t.Fatal(err)
 	}
 	if restarts.lose(); r.CheckRestart("a") == nil || r.CheckRestart("blank") != nil {

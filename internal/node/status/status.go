@@ -3,6 +3,7 @@ package status
 
 import (
 	"context"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,12 +19,15 @@ const readers = 64
 // Read returns an entry for each host, which has failed if its node is unhealthy.
 func Read(ctx context.Context, api *node.API, outcomes *node.Outcomes, wants []plan.Spec) []report.Host {
 	hosts := make([]report.Host, len(wants))
+	standsIn := !slices.ContainsFunc(wants, func(want plan.Spec) bool {
+		return observed.IsControlPlane(api.View.Node(api.Roster.Name(want.Spec)))
+	})
 	var group errgroup.Group
 	group.SetLimit(readers)
 	for i, want := range wants {
 		group.Go(func() error {
 			hosts[i] = report.Host{Host: want.Host.Name(), Status: report.OK}
-			if err := readOne(ctx, api, outcomes, want); err != nil {
+			if err := readOne(ctx, api, outcomes, plan.HealthSpec{Spec: want, StandsIn: standsIn}); err != nil {
 				hosts[i].Status, hosts[i].Failure = report.Failed, report.NewFailure("read status", err)
 			}
 			return nil
@@ -40,13 +44,14 @@ func Complete(ctx context.Context, api *node.API, outcomes *node.Outcomes, wants
 	for _, want := range wants {
 		current := api.Node(api.Roster.Name(want.Spec), node.NoApprover{})
 		if current.Name != "" && !current.Record.HasLeft() && !outcomes.HasCondition(want.Host.Name()) {
-			group.Go(func() error { return observe(ctx, api, outcomes, want, current) })
+			group.Go(func() error { return observe(ctx, api, outcomes, plan.HealthSpec{Spec: want}, current) })
 		}
 	}
 	_ = group.Wait() // the host has its outcome already
 }
 
-func readOne(ctx context.Context, api *node.API, outcomes *node.Outcomes, want plan.Spec) error {
+func readOne(ctx context.Context, api *node.API, outcomes *node.Outcomes, judged plan.HealthSpec) error {
+	want := judged.Spec
 	host, name := want.Host.Name(), api.Roster.Name(want.Spec)
 	if name == "" { // nothing is granted here, so the Node's own word will do
 		nodes := api.View.Reporters(want.Address)
@@ -63,13 +68,16 @@ func readOne(ctx context.Context, api *node.API, outcomes *node.Outcomes, want p
 	}
 	if current.Cordoned() {
 		outcomes.Summary(host, "cordoned")
+	} else if current.Record != nil && current.Record.Unproven {
+		outcomes.Summary(host, "no test pod has started")
 	}
-	return observe(ctx, api, outcomes, want, current)
+	return observe(ctx, api, outcomes, judged, current)
 }
 
 // observe notes a node's condition, and returns why it is unhealthy, if it is.
-func observe(ctx context.Context, api *node.API, outcomes *node.Outcomes, want plan.Spec, current observed.Node) error {
-
+func observe(
+	ctx context.Context, api *node.API, outcomes *node.Outcomes, want plan.HealthSpec, current observed.Node,
+) error {
 	condition, _, err := node.Decide(ctx, api.Read, plan.Health, want, api.Facts(current))
 	if err != nil {
 		return err

@@ -32,7 +32,8 @@ var roles = []role{
 	{
 		name: "join", purpose: "installer join", commands: []string{"join"}, readsNodeConfig: true,
 		rights: slices.Concat(toWatch, toReview, toVerify, toConfigure, toMark, toRevoke, kube.RightsToMint,
-			kube.RightsToReadBinding, toCheckTokens, toHold("installer-rollout"), toJoinControlPlane, toReplace),
+			kube.RightsToReadBinding, toCheckTokens, toHold("installer-rollout"), toJoinControlPlane, toReplace,
+			toSeeControlPlane, toTest),
 	},
 	{
 		name: "approve", purpose: "installer approve", commands: []string{"approve"},
@@ -47,11 +48,12 @@ var roles = []role{
 		name:            renewalsRole,
 		purpose:         "join or approve for renewals alone: no right to Secrets, and none to change a Node",
 		readsNodeConfig: true,
-		rights:          slices.Concat(toWatch, toReview, toVerify, toConfigure, toHold(approveLease)),
+		rights: slices.Concat(toWatch, toReview, toVerify, toConfigure, toHold(approveLease),
+			toSeeControlPlane),
 	},
 	{
 		name: "status", purpose: "installer status", commands: []string{"status"},
-		rights: slices.Concat(toWatch, toVerify),
+		rights: slices.Concat(toWatch, toVerify, toSeeControlPlane),
 	},
 	{
 		name: "leave", purpose: "installer leave", commands: []string{"leave"},
@@ -92,6 +94,10 @@ var (
 	toReviewTokens = inSystem("", "secrets", "get", "list")
 	toVerify       = kube.RightsToVerify
 	toMark         = slices.Concat(kube.RightsToMark, kube.RightsToRecord)
+	// The controller-manager and the scheduler are judged by their pods and their Leases.
+	toSeeControlPlane = slices.Concat(inSystem("", "pods", "list"), inSystem(coordination, "leases", "list"))
+	// A node's other pods show whether its CNI is still starting, and whether a restart has ended any.
+	toTest = slices.Concat(kube.RightsToTest, inSystem("", "events", "list"), everywhere("", "pods", "list"))
 	// The default kubelet config takes its DNS address from one of these.
 	toConfigure = slices.Concat(
 		named(kube.Namespace, "", "services", "kube-dns", "get"),

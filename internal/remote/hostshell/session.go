@@ -24,6 +24,9 @@ const (
 	// PasswordPrompt is the prompt that Start answers with the password.
 	PasswordPrompt = "installer-needs-password:"
 
+	// ExpiredPassword is what sshd says before it asks for a new one, in place of running the shell.
+	ExpiredPassword = "Your password has expired"
+
 	greeting = "installer-started"
 	// maxNoise bounds what rc files may print before the shell starts.
 	maxNoise = 1 << 20
@@ -165,6 +168,8 @@ func (s *Session) handshake(ctx context.Context) error {
 			return &StartError{Output: "the login scripts print without end"}
 		case answer.count(greeting) > 0:
 			open()
+		case answer.count(ExpiredPassword) > 0:
+			return &StartError{Output: ExpiredPassword}
 		case prompts > 1:
 			return ErrWrongPassword
 		case prompts == 1 && !answered:

@@ -1,0 +1,110 @@
+package nodeconfig
+
+import (
+	"fmt"
+	"strings"
+)
+
+// ParseFlags reads --name=value and --name value. A flag with neither is "true".
+func ParseFlags(words []string) map[string]string {
+	flags := map[string]string{}
+	for i, word := range words {
+		flag, ok := strings.CutPrefix(word, "--")
+		if !ok {
+			continue
+		}
+		name, value, joined := strings.Cut(flag, "=")
+		if !joined {
+			value = "true"
+			if i+1 < len(words) && words[i+1] != "" && !strings.HasPrefix(words[i+1], "-") {
+				value = words[i+1]
+			}
+		}
+		flags[FlagName(name)] = value
+	}
+	return flags
+}
+
+// FlagName returns a flag's usual spelling. The kubelet takes an underscore for a dash.
+func FlagName(name string) string { return strings.ReplaceAll(name, "_", "-") }
+
+// Flags returns the flags in our unit's drop-in.
+func Flags(node Node) map[string]string {
+	flags := map[string]string{"kubeconfig": KubeconfigPath, "config": ConfigPath, "config-dir": DropInDir}
+	for name, value := range map[string]string{"hostname-override": node.Name, "node-ip": node.IP} {
+		if value != "" {
+			flags[name] = value
+		}
+	}
+	for name, value := range node.ExtraArgs {
+		flags[FlagName(name)] = value
+	}
+	return flags
+}
+
+// renamedFlags has the settings whose flag is not just their key with dashes.
+var renamedFlags = map[string]string{
+	"authentication.anonymous.enabled": "anonymous-auth",
+	"authentication.webhook.cacheTTL":  "authentication-token-webhook-cache-ttl",
+	"authentication.webhook.enabled":   "authentication-token-webhook",
+	"authentication.x509.clientCAFile": "client-ca-file",
+	"contentType":                      "kube-api-content-type",
+	"eventRecordQPS":                   "event-qps",
+	"imageGCHighThresholdPercent":      "image-gc-high-threshold",
+	"imageGCLowThresholdPercent":       "image-gc-low-threshold",
+	"imageMinimumGCAge":                "minimum-image-ttl-duration",
+	"logging.flushFrequency":           "log-flush-frequency",
+	"logging.verbosity":                "v",
+	"podPidsLimit":                     "pod-max-pids",
+	"registryPullQPS":                  "registry-qps",
+	"reservedSystemCPUs":               "reserved-cpus",
+	"serverTLSBootstrap":               "rotate-server-certificates",
+	"staticPodPath":                    "pod-manifest-path",
+	"staticPodURL":                     "manifest-url",
+}
+
+// OverridingFlag returns the one of the flags that gives a setting another value, or "".
+func (l Leaf) OverridingFlag(flags map[string]string) string {
+	letters := strings.NewReplacer("-", "", ".", "")
+	names := func(flag, key string) bool {
+		return flag == renamedFlags[key] || strings.EqualFold(letters.Replace(flag), letters.Replace(key))
+	}
+	for flag, text := range flags {
+		switch {
+		case names(flag, l.Key()):
+			if !sameScalar(flagText(l.Value), text) {
+				return flag
+			}
+		case len(l.Path) == 2 && names(flag, l.Path[0]):
+			// Such a flag replaces the whole mapping. Only feature gates are merged.
+			entry, has := FlagEntries(text)[l.Path[1]]
+			if has && !sameScalar(flagText(l.Value), entry) || !has && flag != "feature-gates" {
+				return flag
+			}
+		}
+	}
+	return ""
+}
+
+// FlagEntries reads a flag that holds a mapping: a=1,b=2 or, for thresholds, a<1,b<2.
+func FlagEntries(text string) map[string]string {
+	entries := map[string]string{}
+	for entry := range strings.SplitSeq(text, ",") {
+		if i := strings.IndexAny(entry, "=<"); i > 0 {
+			entries[strings.TrimSpace(entry[:i])] = strings.TrimSpace(entry[i+1:])
+		}
+	}
+	return entries
+}
+
+func flagText(value any) string {
+	list, isList := value.([]any)
+	if !isList {
+		return fmt.Sprint(value)
+	}
+	texts := make([]string, len(list))
+	for i, item := range list {
+		texts[i] = fmt.Sprint(item)
+	}
+	return strings.Join(texts, ",")
+}

@@ -1,0 +1,79 @@
+package nodeconfig
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Leaf is one setting that holds no other: the unit in which drop-ins replace each other's.
+type Leaf struct {
+	Path  []string
+	Value any
+}
+
+// Key is the path, with dots.
+func (l Leaf) Key() string { return strings.Join(l.Path, ".") }
+
+// Text is the value, as a flag would spell it.
+func (l Leaf) Text() string { return flagText(l.Value) }
+
+// Leaves returns every setting, in the order of their keys.
+func (s Settings) Leaves() (leaves []Leaf) {
+	for _, key := range slices.Sorted(maps.Keys(s)) {
+		inner, isObject := s[key].(map[string]any)
+		if !isObject && s[key] != nil && key != "apiVersion" && key != "kind" {
+			leaves = append(leaves, Leaf{[]string{key}, s[key]})
+		}
+		for _, leaf := range Settings(inner).Leaves() {
+			leaves = append(leaves, Leaf{append([]string{key}, leaf.Path...), leaf.Value})
+		}
+	}
+	return leaves
+}
+
+// ContradictedBy reports whether other settings have something else in a leaf's place.
+func (l Leaf) ContradictedBy(other Settings) bool {
+	var value any = map[string]any(other)
+	for _, key := range l.Path {
+		object, _ := value.(map[string]any)
+		value = object[key]
+	}
+	return value != nil && !says(value, l.Value)
+}
+
+// says reports whether found has all of wanted. The kubelet fills in the rest of an object.
+func says(found, wanted any) bool {
+	switch wanted := wanted.(type) {
+	case map[string]any:
+		object, _ := found.(map[string]any)
+		return !slices.ContainsFunc(Settings(wanted).Leaves(), func(leaf Leaf) bool {
+			return leaf.ContradictedBy(object)
+		})
+	case []any:
+		list, _ := found.([]any)
+		return slices.EqualFunc(list, wanted, says)
+	}
+	return sameScalar(flagText(found), flagText(wanted))
+}
+
+// sameScalar allows for the kubelet's own spelling of a duration or an amount, such as 5m0s for 5m.
+func sameScalar(a, b string) bool {
+	if a == b {
+		return true
+	}
+	durationA, errA := time.ParseDuration(a)
+	durationB, errB := time.ParseDuration(b)
+	if errA == nil && errB == nil {
+		return durationA == durationB
+	}
+	amountA, errA := resource.ParseQuantity(a)
+	amountB, errB := resource.ParseQuantity(b)
+	return errA == nil && errB == nil && amountA.Equal(amountB)
+}
+
+// IsEmpty reports whether the value is one that the kubelet may take for "not set", and replace with its default.
+func (l Leaf) IsEmpty() bool { return l.Text() == "" || sameScalar(l.Text(), "0") }

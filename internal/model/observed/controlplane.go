@@ -1,0 +1,35 @@
+package observed
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Components is what the API shows of the controller-manager and the scheduler.
+type Components struct {
+	// Pods are the static pods of every control-plane host.
+	Pods []corev1.Pod
+	// Forbidden says that the kubeconfig's user may not list them.
+	Forbidden bool
+}
+
+// Leaders says which of those two has no instance at work, anywhere in the cluster.
+type Leaders struct {
+	// Silent has, by component, the last renewal of a Lease that is no longer renewed.
+	Silent    map[string]time.Time
+	Forbidden bool
+}
+
+// Expiring is a certificate, named for a person.
+type Expiring struct {
+	Name     string
+	NotAfter time.Time
+}
+
+// TestPod is a node's test pod, and the warnings that its kubelet has reported on it, oldest first.
+type TestPod struct {
+	// Object is nil if there is none.
+	Object   *corev1.Pod
+	Warnings []string
+}

@@ -35,6 +35,8 @@ func TestWhatCannotStartExitsWith1AndWritesTheReport(t *testing.T) {
 		"join -i hosts.yaml --forks 0":            {"usage", "--forks"},
 		"join -i hosts.yaml --timeout soon":       {"usage", "--timeout"},
 		"join -i hosts.yaml --max-unavailable 0":  {"usage", "--max-unavailable"},
+		"join -i hosts.yaml --test-pod some":      {"usage", "changed, all or none"},
+		"join -i hosts.yaml --soak -1s":           {"usage", "--soak"},
 		"join -i hosts.yaml --junit no/such/file": {"usage", "no/such"},
 		"join -i hosts.yaml --limit=":             {"usage", "empty"},
 		"join -i hosts.yaml --limit b":            {"usage", "no host matched"},

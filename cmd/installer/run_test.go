@@ -172,3 +172,21 @@ func TestJoinChecksItsPlaybooksFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestRunFailsIfItsOutputIsLost(t *testing.T) {
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	if err != nil {
+		t.Skip(err)
+	}
+	defer full.Close()
+	const flags = "-i a, -c local"
+	if status, _, stderr := runPlaybookText(t, t.TempDir(), "[{hosts: all, gather_facts: false, tasks: [debug: ]}]",
+		flags); status != 0 {
+		t.Fatal(stderr)
+	}
+	var stderr strings.Builder
+	status := newApp(strings.NewReader(""), full, &stderr).execute(t.Context(), strings.Fields("run site.yaml "+flags))
+	if status != 2 || !strings.Contains(stderr.String(), "no space left") {
+		t.Errorf("exit status %d: %s", status, stderr.String())
+	}
+}

@@ -72,7 +72,8 @@ func TestControlPlaneCertificates(t *testing.T) {
 	cp.Sh(t, "cp "+file+" /root/saved.crt")
 	t.Cleanup(func() { cp.Sh(t, "cp /root/saved.crt "+file) })
 	endsIn := func(days string) {
-		cp.Sh(t, "cd /etc/kubernetes/pki/etcd; openssl x509 -in /root/saved.crt -CA ca.crt -CAkey ca.key -out "+file+" -days "+days)
+		cp.Sh(t, "cd /etc/kubernetes/pki/etcd; openssl x509 -in /root/saved.crt "+
+			"-CA ca.crt -CAkey ca.key -out "+file+" -days "+days)
 	}
 	endsIn("29")
 	wantWarning(t, join(t, 0, inventory), file)
@@ -121,7 +122,8 @@ func TestAPIServersNewAddressIsNotGivenToANode(t *testing.T) {
 		return nil
 	})
 
-	cp.Sh(t, "rm /etc/kubernetes/pki/apiserver.crt /etc/kubernetes/pki/apiserver.key; kubeadm init phase certs apiserver "+
+	cp.Sh(t, "rm /etc/kubernetes/pki/apiserver.crt /etc/kubernetes/pki/apiserver.key; "+
+		"kubeadm init phase certs apiserver "+
 		"--kubernetes-version $(kubeadm version -o short) --apiserver-cert-extra-sans "+virtual)
 	labtest.Eventually(t, 2*time.Minute, func() error {
 		_, err := cp.TrySh("openssl s_client -connect " + cp.IP + ":6443 </dev/null | openssl x509 -text | grep -w " +

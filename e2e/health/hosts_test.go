@@ -138,7 +138,7 @@ func TestReadyHostsThatStartNoPod(t *testing.T) {
 		},
 		{
 			"snapshotter", add("[" + cri + ".containerd]\nsnapshotter = \"zfs\""), "",
-			"pod-failed", []string{"zfs"}, back,
+			"runtime-down", []string{"zfs"}, back,
 		},
 		{
 			"no-resolv", ":", "kubelet_config: {resolvConf: /run/resolvconf/resolv.conf}",

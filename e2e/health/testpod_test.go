@@ -67,7 +67,8 @@ func TestTheTestPod(t *testing.T) {
 	labtest.Kubectl(t, "create namespace strict")
 	labtest.Kubectl(t, "label namespace strict pod-security.kubernetes.io/enforce=restricted")
 	labtest.Eventually(t, 30*time.Second, func() error { // until the namespace has its service account
-		_, err := labtest.ControlPlane().TrySh("kubectl --kubeconfig /etc/kubernetes/admin.conf create --dry-run=server -f /root/pod.yaml")
+		_, err := labtest.ControlPlane().TrySh("kubectl --kubeconfig /etc/kubernetes/admin.conf " +
+			"create --dry-run=server -f /root/pod.yaml")
 		return err
 	})
 	wantPods(0, 0, "--test-pod", "none") // which removes the killed run's

@@ -3,6 +3,7 @@ package remote
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -159,5 +160,17 @@ func TestHostCertificate(t *testing.T) {
 				wantFailure(t, err, failure.SSHHostKey, c.refusal)
 			}
 		})
+	}
+}
+
+func TestARevocationHoldsAgainstEveryFile(t *testing.T) {
+	t.Parallel()
+	server := sshtest.Start(t)
+	_, key, _ := strings.Cut(read(t, server.KnownHosts), " ")
+	revoked := write(t, filepath.Join(t.TempDir(), "revoked"), "@revoked * "+key)
+	for _, args := range []string{
+		"-o 'UserKnownHostsFile=" + server.KnownHosts + " " + revoked + "'", "-o GlobalKnownHostsFile=" + revoked,
+	} {
+		wantFailure(t, try(t, open(t, targetOf(server, args))), failure.SSHHostKey, "is revoked at "+revoked)
 	}
 }

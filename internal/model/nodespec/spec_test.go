@@ -55,7 +55,7 @@ all:
       kubelet_extra_args: {--v: 2, feature_gates: [A=true, B=false]}
       cluster_endpoint: fd00::1
       cluster_ca_hash: `+strings.Repeat("AB", 32)+`
-      kubeadm_config: "kind: InitConfiguration\n---\nkind: ClusterConfiguration\n"
+      kubeadm_config: "kind: InitConfiguration\r\n---\r\nkind: ClusterConfiguration\r\n"
 `)
 	if err != nil || len(warnings) > 0 {
 		t.Fatal(err, warnings)

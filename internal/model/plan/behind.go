@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/installer/installer/internal/model/csr"
 	"github.com/installer/installer/internal/model/observed"
 )
 
@@ -44,7 +45,7 @@ func settingsBehind(words string, files []observed.ConfigFile) (places []string)
 			}
 			for _, setting := range settingPattern.FindAllStringSubmatch(line, -1) {
 				value := strings.TrimSuffix(valuePrefix.ReplaceAllString(setting[2], ""), "/")
-				if at := mention(words, value); at >= 0 && len(value) > 2 {
+				if at := mention(words, value); at >= 0 && len(value) > 2 && !csr.IsLoopback(value) {
 					place := fmt.Sprintf("%s:%d (%s: %s)", file.Path, i+1, setting[1], value)
 					matches = append(matches, match{place, at})
 				}

@@ -72,7 +72,8 @@ func AwaitConditions(a Attempt, facts observed.Facts) (*Obstacle, Need) {
 	q.prerequisites(a.RuntimeEndpoint)
 	short := inOrder(q.shortages(known(q, q.Configz, NeedConfigz{}),
 		map[string]string{"root-dir": q.Host.Flags["root-dir"]}))
-	const lingers = "the kubelet keeps such a condition for five minutes after its cause has gone, or until it is restarted"
+	const lingers = "the kubelet keeps such a condition for five minutes after its cause has gone, " +
+		"or until it is restarted"
 	switch {
 	case len(short) > 0:
 		message := "Node " + q.Node.Name + " takes no pods"

@@ -18,7 +18,8 @@ type config struct {
 	observed.Facts
 	// cluster is the cluster's part, with this host's CAs and --node-config.
 	cluster nodeconfig.Cluster
-	// frozen leaves the files that the host has as they are, and writes only those that are lost and hold no setting of ours.
+	// frozen leaves the files that the host has as they are. It writes only a lost one that holds no
+	// setting of ours.
 	frozen bool
 }
 

@@ -36,8 +36,8 @@ func (q *inquiry) runsControlPlane() bool {
 
 // controlPlaneHealth fails for the whole cluster's faults if answersForIt.
 func (q *inquiry) controlPlaneHealth(answersForIt bool) (f Finding) {
-	const unchecked = "the controller-manager and the scheduler were not checked: the kubeconfig's user may not list %s " +
-		"in kube-system; apply installer manifests --rbac-only again"
+	const unchecked = "the controller-manager and the scheduler were not checked: " +
+		"the kubeconfig's user may not list %s in kube-system; apply installer manifests --rbac-only again"
 	var faults []string
 	if q.runsControlPlane() && q.Cluster.Kubeadm.KubernetesVersion != "" { // other tools run them in other ways
 		components := known(q, q.Components, NeedComponents{})

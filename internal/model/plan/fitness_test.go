@@ -98,7 +98,8 @@ func TestPreflightOfResources(t *testing.T) {
 			w.want.ExtraArgs = map[string]string{"eviction-hard": "nodefs.available<1Gi"}
 		}), ""},
 		{"or by config.yaml", all(blank, nearlyFull, func(w *world) {
-			w.Config.Kubelet = must(nodeconfig.ParseSettings([]byte("{cgroupDriver: systemd, evictionHard: {pid.available: 1%}}")))
+			const text = "{cgroupDriver: systemd, evictionHard: {pid.available: 1%}}"
+			w.Config.Kubelet = must(nodeconfig.ParseSettings([]byte(text)))
 		}), ""},
 		{"the runtime's disk", all(blank, found(func(p *observed.Prerequisites) { p.RuntimeRoot = "/images" }),
 			disk("/images", func(d *observed.Disk) { d.Inodes = observed.Gauge{Free: 1, Total: 100} })),
@@ -248,7 +249,7 @@ func TestControlPlaneHealth(t *testing.T) {
 	run(t, []row{
 		{"well", inControlPlane, "done"},
 		{"no pods", all(inControlPlane, func(w *world) { w.Components.Pods = nil }),
-			"10s control-plane-unhealthy: node1 has no kube-controller-manager pod; node1 has no kube-scheduler pod | …"},
+			"10s control-plane-unhealthy: node1 has no kube-controller-manager pod; …kube-scheduler pod | …"},
 		{"not kubeadm's", all(inControlPlane, func(w *world) {
 			w.Components.Pods, w.Cluster.Kubeadm.KubernetesVersion = nil, ""
 		}), "done"},

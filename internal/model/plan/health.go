@@ -75,16 +75,18 @@ func Health(want HealthSpec, facts observed.Facts) (Condition, Need) {
 }
 
 func recordedFault(want Spec, node observed.Node) *tasks.Failure {
-	hint := "to see why, or that it is mended: " + want.Command("join")
+	fail := func(code, message string) *tasks.Failure {
+		return failure.New(code, message, "to see why, or that it is mended: "+want.Command("join"))
+	}
 	switch record := node.Record; {
 	case record.Faulted(failure.PodFailed):
-		return failure.New(record.Fault, "the last join's test pod did not start on "+node.Name, hint)
+		return fail(record.Fault, "the last join's test pod did not start on "+node.Name)
 	case record.Faulted(failure.ConfigOverridden):
-		return failure.New(record.Fault,
-			"the last join found that the kubelet of "+node.Name+" does not run with our settings", hint)
+		return fail(record.Fault,
+			"the last join found that the kubelet of "+node.Name+" does not run with our settings")
 	case record != nil && record.Down:
-		return failure.New(failure.NodeUnhealthy,
-			"join restarted the kubelet of "+node.Name+", and did not see the node come back", hint)
+		return fail(failure.NodeUnhealthy,
+			"join restarted the kubelet of "+node.Name+", and did not see the node come back")
 	}
 	return nil
 }
@@ -102,7 +104,8 @@ func (q *inquiry) drift() string {
 	if len(keys) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("the kubelet of %s does not run with the inventory's %s; join rolls that out, or names the file that overrides it",
+	return fmt.Sprintf("the kubelet of %s does not run with the inventory's %s; "+
+		"join rolls that out, or names the file that overrides it",
 		q.Node.Name, strings.Join(keys, ", "))
 }
 

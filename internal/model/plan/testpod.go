@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/installer/installer/internal/base/failure"
+	"github.com/installer/installer/internal/model/nodeconfig"
 	"github.com/installer/installer/internal/model/observed"
 )
 
@@ -123,6 +124,10 @@ func (q *inquiry) podFailed(patience time.Duration, words string) *Obstacle {
 	if places := settingsBehind(words, known(q, q.RuntimeFiles, NeedRuntimeFiles{})); len(places) > 0 {
 		found.Hint = "on the host, mend what is set in " + strings.Join(places, " or ") +
 			"; restart the container runtime if you change its config, and run again"
+		if strings.Contains(found.Hint, nodeconfig.SettingsPath) {
+			found.Hint += "; that file of ours holds kubelet_config (" + q.want.Where("kubelet_config") +
+				"), so edit it there"
+		}
 	}
 	// A CNI's config is there, and the Node Ready, well before its agent can give a pod an address.
 	starting := func(pod corev1.Pod) bool {

@@ -36,7 +36,8 @@ func newWitnesses(ctx context.Context, p Parts) *witnesses {
 	w := &witnesses{api: p.API}
 	if plan.NeedsWitness(p.API.Inventory()) {
 		visitOthers := sync.OnceFunc(func() { w.visitOthers(ctx, p) })
-		// A host that is down ends by itself. The limit is for one that another run holds, and may hold for this reason.
+		// A host that is down ends by itself. The limit is for one that another run has locked, and that
+		// run may be waiting for ours.
 		w.batch = p.Rollout.NewBatch(ctx, slices.Collect(maps.Keys(p.Hosts)), p.ConnectTimeout+rollout.Patience,
 			func([]string) { visitOthers() })
 	}

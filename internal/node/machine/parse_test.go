@@ -126,7 +126,8 @@ func FuzzParsers(f *testing.F) {
 		}
 		found := hostcmd.Sections{}
 		for heading := range strings.FieldsSeq("addresses unit command modes files kubeconfig client serving " +
-			"apiserver clock version swaps plugins containerd crio memory pids writable sizes mounts named routes4 routes6") {
+			"apiserver clock version swaps plugins containerd crio " +
+			"memory pids writable sizes mounts named routes4 routes6") {
 			found[heading] = text
 		}
 		parseState(found, true, time.Now())

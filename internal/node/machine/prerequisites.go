@@ -55,6 +55,9 @@ func parsePrerequisites(found hostcmd.Sections) *observed.Prerequisites {
 	}
 	if found.Has("plugins") {
 		p.RuntimeProblem = criProblem(found["plugins"])
+		if _, words, said := strings.Cut(found.Line("plugin-errors"), "Message:"); said && p.RuntimeProblem != "" {
+			p.RuntimeProblem += ": " + shorten(strings.TrimSpace(words))
+		}
 		// containerd split its CRI plugin in 2.0, which is also when it began to report its driver.
 		p.DriverFromRuntime = strings.Contains(found["plugins"], "io.containerd.cri.v1")
 	}

@@ -34,7 +34,8 @@ func TestAddressing(t *testing.T) {
 		return strings.Join([]string{zero, "00", zero, "00", gateway, "0 0 0 0", device}, " ") + "\n"
 	}
 	got := parseAddressing(hostcmd.Sections{
-		"addresses": "1: lo inet 127.0.0.1/8 scope host\n1: lo inet 10.1.1.1/32 scope global\n2: eth0 inet 10.0.0.5/24\n" +
+		"addresses": "1: lo inet 127.0.0.1/8 scope host\n1: lo inet 10.1.1.1/32 scope global\n" +
+			"2: eth0 inet 10.0.0.5/24\n" +
 			"3: eth1 inet 10.0.2.15/24\n3: eth1 inet6 fe80::1/64\n3: eth1 inet6 2001:db8::1/64\n",
 		"named":   "2001:db8::9 STREAM n\n127.0.1.1  STREAM\n127.0.1.1  DGRAM\n",
 		"routes4": "Iface Destination Gateway\neth0 0000000A 00000000\neth1 00000000 0202000A\n",

@@ -189,3 +189,10 @@ func FuzzWildcard(f *testing.F) {
 		}
 	})
 }
+
+func TestACommentMayBeInLatin1(t *testing.T) {
+	path := write(t, filepath.Join(t.TempDir(), "config"), "# Jos\xe9's hosts\nHost a\n  Port 2222 # caf\xe9\n")
+	if host, err := resolve(path, "a", ""); err != nil || describe(host)["port"] != "2222" {
+		t.Errorf("%+v, %v", host, err)
+	}
+}

@@ -14,7 +14,13 @@ if [ -S "$socket" ]; then
   section socket
   case $socket in
   *containerd*)
-    has ctr && section plugins && within 10 ctr --address "$socket" --connect-timeout 3s plugins ls 2>&1
+    plugins() { within 10 ctr --address "$socket" --connect-timeout 3s plugins ls "$@" 2>&1; }
+    if has ctr; then
+      section plugins
+      list=$(plugins)
+      echo "$list"
+      case $list in *' error'*) section plugin-errors && plugins --detailed 'type~=cri' id==cri | grep 'Message:' ;; esac
+    fi
     has containerd && section containerd && within 10 containerd config dump 2>/dev/null |
       grep -E '^version|^root|sandbox|default_runtime_name|\.runtimes\.|SystemdCgroup'
     ;;

@@ -45,7 +45,7 @@ func TestStoppedControllerManagerAndScheduler(t *testing.T) {
 	all := labtest.Inventory(t, labtest.Group("control_plane", cp)+labtest.Group("workers", hosts...))
 	join(t, 0, all)
 	cp.Sh(t, "cd /etc/kubernetes/manifests; mv kube-controller-manager.yaml kube-scheduler.yaml /root")
-	t.Cleanup(func() {
+	defer func() {
 		cp.Sh(t, "mv /root/kube-*.yaml /etc/kubernetes/manifests")
 		labtest.Eventually(t, 2*time.Minute, func() error {
 			if run := labtest.Installer(t, "status", "-i", all); run.ExitCode != 0 {
@@ -53,7 +53,7 @@ func TestStoppedControllerManagerAndScheduler(t *testing.T) {
 			}
 			return nil
 		})
-	})
+	}()
 	labtest.Eventually(t, time.Minute, func() error {
 		_, err := cp.TrySh("! pgrep -x 'kube-scheduler|kube-controller'")
 		return err
@@ -71,17 +71,14 @@ func TestControlPlaneCertificates(t *testing.T) {
 	const file = "/etc/kubernetes/pki/etcd/healthcheck-client.crt" // which nothing that runs depends on
 	cp.Sh(t, "cp "+file+" /root/saved.crt")
 	t.Cleanup(func() { cp.Sh(t, "cp /root/saved.crt "+file) })
-	endsIn := func(days string) {
-		cp.Sh(t, "cd /etc/kubernetes/pki/etcd; openssl x509 -in /root/saved.crt "+
-			"-CA ca.crt -CAkey ca.key -out "+file+" -days "+days)
-	}
-	endsIn("29")
+	endsIn := func(days time.Duration) { cp.Resign(t, file, "/etc/kubernetes/pki/etcd/ca", days*24*time.Hour) }
+	endsIn(29)
 	wantWarning(t, join(t, 0, inventory), file)
-	endsIn("31")
+	endsIn(31)
 	if r := join(t, 0, inventory); len(r.Warnings) > 0 {
 		t.Errorf("warnings: %q", r.Warnings)
 	}
-	endsIn("-1")
+	endsIn(-1)
 	labtest.WantFailure(t, join(t, 2, inventory), "cp1", "control-plane-unhealthy", file+" expired",
 		"kubeadm certs renew")
 }
@@ -117,7 +114,7 @@ func TestAPIServersNewAddressIsNotGivenToANode(t *testing.T) {
 	watch.AwaitLog(t, "approved serving CSR")
 	labtest.Eventually(t, 20*time.Second, func() error {
 		if text, err := os.ReadFile(metrics); err != nil || !strings.Contains(string(text), "greedy") {
-			return fmt.Errorf("the metrics are not kept current: %q, %v", text, err)
+			return fmt.Errorf("the metrics are not kept current: %q, %w", text, err)
 		}
 		return nil
 	})

@@ -91,7 +91,7 @@ func TestSettingsThatStopBeingInForce(t *testing.T) {
 	}
 
 	const later = "/etc/kubernetes/kubelet.conf.d/90-tuning.conf"
-	h.WriteFile(t, later, "{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, maxPods: 7}")
+	h.WriteFile(t, later, "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: 7\n")
 	h.Sh(t, "systemctl restart kubelet")
 	labtest.WantFailure(t, join(t, 2, inventory), "drifter", "config-overridden", later, "maxPods")
 	labtest.WantFailure(t, labtest.Report(t, 2, "status", "-i", inventory), "drifter", "config-overridden")

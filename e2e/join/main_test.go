@@ -5,11 +5,6 @@ package join
 
 import (
 	"context"
-	"crypto"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"flag"
 	"fmt"
@@ -114,24 +109,6 @@ func wantWarning(t *testing.T, r *report.Report, text string) {
 	}
 }
 
-// resign has the cluster's CA sign a kubelet's certificate again, as one that is a day old and has
-// this long left.
-func resign(t *testing.T, h *labtest.Host, path string, left time.Duration) {
-	t.Helper()
-	cp := labtest.ControlPlane()
-	ca := must(tls.X509KeyPair([]byte(cp.Sh(t, "cat /etc/kubernetes/pki/ca.crt")),
-		[]byte(cp.Sh(t, "cat /etc/kubernetes/pki/ca.key"))))
-	text := []byte(h.Sh(t, "cat "+path))
-	pair := must(tls.X509KeyPair(text, text))
-	pair.Leaf.NotBefore, pair.Leaf.NotAfter = time.Now().Add(-24*time.Hour), time.Now().Add(left)
-	signed := must(x509.CreateCertificate(rand.Reader, pair.Leaf, ca.Leaf,
-		pair.PrivateKey.(crypto.Signer).Public(), ca.PrivateKey))
-	h.WriteFile(t, path, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}))+
-		string(pem.EncodeToMemory(&pem.Block{
-			Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(pair.PrivateKey)),
-		})))
-}
-
 // awaitPendingCSR waits until a node has asked for a certificate that nobody has approved.
 func awaitPendingCSR(t *testing.T, node string) {
 	t.Helper()
@@ -185,4 +162,9 @@ END`, name, node))
 
 func execShell(t *testing.T, script string, args ...string) ([]byte, error) {
 	return exec.CommandContext(t.Context(), "bash", append([]string{"-c", script}, args...)...).CombinedOutput()
+}
+
+func resign(t *testing.T, h *labtest.Host, path string, left time.Duration) {
+	t.Helper()
+	h.Resign(t, path, "/etc/kubernetes/pki/ca", left)
 }

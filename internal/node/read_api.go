@@ -100,10 +100,10 @@ func (a *API) casualties() (all []observed.Listed) {
 	return all
 }
 
-// Down returns the nodes that some run has restarted, and not seen come back. One that has been deleted is not missed.
+// Down returns the inventory's nodes that some run has restarted, and not seen come back.
 func (a *API) Down() []string {
 	return slices.DeleteFunc(a.View.RecordedAs((*observed.Record).IsDown), func(name string) bool {
-		return a.View.Node(name) == nil
+		return a.Roster.Host(name) == nil
 	})
 }
 

@@ -3,7 +3,6 @@ package systemd
 
 import (
 	"maps"
-	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -129,7 +128,7 @@ func expand(line Value, environment map[string]Value) (command []Value) {
 			if reference == "$$" {
 				return "$"
 			}
-			return os.Expand(reference, func(name string) string { return environment[name].Text })
+			return environment[strings.Trim(reference, "${}")].Text
 		}), line.File})
 	}
 	return command

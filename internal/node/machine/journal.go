@@ -27,7 +27,8 @@ var (
 	fatalLine  = regexp.MustCompile(
 		`^F\d{4} |^Error: |^panic: |"command failed"|Failed to start ContainerManager|Failed at step `)
 	// noise is what a kubelet that works logs too, and echo what one logs because of some other fault.
-	noise = regexp.MustCompile(`oom score|Unable to read config path|invalid capacity 0|Skipping pod synchronization|RemoveStaleState|` +
+	noise = regexp.MustCompile(`oom score|Unable to read config path|invalid capacity 0|` +
+		`Skipping pod synchronization|RemoveStaleState|` +
 		`ContainerStatus from runtime service failed|RuntimeConfig from runtime service failed|mirror pod`)
 	echo = regexp.MustCompile(`(?i)node \\?"[^"]*" not found|nodes \\?"[^"]*" not found|system:anonymous|` +
 		`summary stats|unable to write event|rejected event|TLS handshake error`)

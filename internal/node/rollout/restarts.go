@@ -32,7 +32,9 @@ func (r *Rollout) awaitRestart(ctx context.Context, host Host, turn plan.Turn) e
 		if err != nil {
 			return err
 		}
-		r.hold(t.host, held, release)
+		r.mu.Lock()
+		r.restarting[t.host] = &hold{held, release}
+		r.mu.Unlock()
 		return r.line.atHead(ctx, t, func() (bool, error) {
 			if err := r.checkLease(); err != nil || halted() {
 				return true, err
@@ -58,12 +60,6 @@ func (r *Rollout) checkLease() error {
 	}
 	return failure.New(failure.Locked, "this run lost the Lease under which it restarts kubelets, so it stopped",
 		"see why the API did not answer for ten seconds, or which run took the Lease; then run again")
-}
-
-func (r *Rollout) hold(host string, held context.Context, release func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.restarting[host] = &hold{held, release}
 }
 
 // CheckRestart fails if a host has a turn to restart, and the Lease behind it is lost.

@@ -3,8 +3,10 @@
 package health
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -87,6 +89,12 @@ func TestANodeThatDoesNotRecoverStopsLaterRuns(t *testing.T) {
 	})
 	hosts[0].Sh(t, "rm /root/doomed")
 	hosts[2].Sh(t, "rm /root/doomed")
+	// The node that is down goes first. That it works with its old config shows the new one to be at fault.
+	wantRestarts(t, "", hosts[1:], func() {
+		wantStatuses(t, join(t, 2, inventory, "-e", "{kubelet_extra_args: {nor-this-flag: x}}"),
+			"kubelet-crashing skipped skipped")
+	})
+	join(t, 0, inventory, append(change, "-l", "down3", "--retry-failed", "--soak", "1s")...)
 	join(t, 0, inventory, another...)
 	labtest.Report(t, 0, "status", "-i", inventory)
 }
@@ -95,8 +103,9 @@ func TestAChangeThatWouldCostPods(t *testing.T) {
 	t.Parallel()
 	hosts, inventory := joined(t, "busy1", "busy2")
 	for _, h := range hosts {
-		h.RunPod(t, h.Name, h.Name+"-a")
-		h.RunPod(t, h.Name, h.Name+"-b")
+		for i := range runtime.NumCPU() + 1 {
+			h.RunPod(t, h.Name, fmt.Sprint(h.Name, "-", i))
+		}
 	}
 	running := func() string {
 		return labtest.Kubectl(t, "get pods -o name --field-selector status.phase=Running | grep -c busy")
@@ -106,16 +115,18 @@ func TestAChangeThatWouldCostPods(t *testing.T) {
 			r := join(t, 2, inventory, "-e", "{kubelet_config: {evictionHard: {"+signal+": 99.9%}}}")
 			labtest.WantFailure(t, r, "busy1", "node-unhealthy", "would evict", signal)
 		}
+		labtest.WantFailure(t, join(t, 2, inventory, "-e", "{kubelet_config: {maxPods: 1}}"), "busy1", "node-unhealthy",
+			"would end pods")
 	})
-	if got := running(); got != "4" {
-		t.Errorf("%s pods run, want 4", got)
+	if got := running(); got != fmt.Sprint(2*(runtime.NumCPU()+1)) {
+		t.Errorf("only %s pods run", got)
 	}
 
 	// This one can't be foreseen.
 	wantRestarts(t, "busy1", hosts, func() {
-		r := join(t, 2, inventory, "-e", "{kubelet_config: {maxPods: 1}}", "--max-unavailable", "100%")
+		r := join(t, 2, inventory, "-e", "{kubelet_config: {podsPerCore: 1}}", "--max-unavailable", "100%")
 		wantStatuses(t, r, "node-unhealthy skipped")
-		labtest.WantFailure(t, r, "busy1", "node-unhealthy", "OutOfpods", "restored, and the node works")
+		labtest.WantFailure(t, r, "busy1", "node-unhealthy", "ended pods", "restored, and the node works")
 	})
 	labtest.Report(t, 0, "status", "-i", inventory)
 }

@@ -82,7 +82,7 @@ func killAndResume(t *testing.T, h *labtest.Host, node, task string, delay time.
 func TestKilledWhileRollingOutABadConfig(t *testing.T) {
 	t.Parallel()
 	h, inventory := joined(t, "halfway")
-	bad := h.Inventory(t, "kubelet_extra_args: {no-such-flag: x}")
+	bad := h.Inventory(t, "kubelet_extra_args: {not-a-flag: x}")
 	run := labtest.Start(t, "join", "-i", bad)
 	run.AwaitLog(t, "restart the kubelet")
 	run.Kill()

@@ -4,6 +4,7 @@ package prepare
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/installer/installer/internal/report"
@@ -38,10 +39,13 @@ func TestPreAndPost(t *testing.T) {
 	foreign.Sh(t, "mkdir -p /etc/kubernetes/pki; cp \"$(ls /usr/share/ca-certificates/mozilla/*.crt | "+
 		"head -n 1)\" /etc/kubernetes/pki/ca.crt")
 	dir := t.TempDir()
+	// Without the hash, the foreign host would keep the blank ones out.
+	words := strings.Fields(labtest.ControlPlane().Sh(t, "kubeadm token create --print-join-command"))
 	write(t, dir, "group_vars/workers.yaml", "word: pre")
 	pre, post := write(t, dir, "pre.yaml", prePlaybook), write(t, dir, "post.yaml", postPlaybook)
 	all := []string{
 		"join", "-i", labtest.Inventory(t, labtest.Group("workers", hosts...)), "--pre", pre, "--post", post,
+		"-e", "cluster_ca_hash=" + words[len(words)-1],
 	}
 	ours := slices.Clip(append(all, "--limit", "first,second"))
 	const log = "cat /var/log/phases 2>/dev/null || true"

@@ -66,7 +66,7 @@ func TestBareHostJoinsFromADirectory(t *testing.T) {
 	host.Sh(t,
 		"[ -z \"$(command -v kubelet; command -v python3)\" ]; echo 0 >/proc/sys/net/ipv4/ip_forward"+pretendSwap)
 	inventory := host.Inventory(t, "kubelet_config: {protectKernelDefaults: true}")
-	join := []string{"join", "-i", inventory, "--prepare", "--prepare-from", programs()}
+	join := []string{"join", "-i", inventory, "--prepare", "--prepare-from", programs(), noTestPod}
 	before, runtime := host.Fingerprint(t), host.Sh(t, "systemctl show containerd -p InvocationID")
 
 	bad := t.TempDir()
@@ -151,8 +151,11 @@ func TestBareHostJoinsFromAMirror(t *testing.T) {
 	}
 
 	corrupt.Store(false)
-	labtest.Report(t, 0, join...)
+	labtest.Report(t, 0, append(join, noTestPod)...)
 	labtest.WantWorking(t, host.Name)
 	want(t, host, "containerd config dump | grep -c -e mirror.example/pause -e 'SystemdCgroup = false'", "2")
 	want(t, host, "cat /etc/containerd/config.toml.before-installer", strings.TrimSpace(unfitContainerd))
 }
+
+// containerd's own defaults start no pod in the lab, which has no registry and lacks some of root's capabilities.
+const noTestPod = "--test-pod=none"

@@ -5,10 +5,12 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/installer/installer/internal/model/observed"
 )
@@ -33,7 +35,7 @@ func newTestPod(node, image string) *corev1.Pod {
 			NodeName: node, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 			RestartPolicy: corev1.RestartPolicyNever, AutomountServiceAccountToken: new(false),
 			EnableServiceLinks:    new(false),
-			ActiveDeadlineSeconds: new(int64(lifetime)), TerminationGracePeriodSeconds: new(int64(0)),
+			ActiveDeadlineSeconds: new(int64(lifetime)), TerminationGracePeriodSeconds: new(int64(1)),
 			SecurityContext: &corev1.PodSecurityContext{
 				RunAsNonRoot: new(true), RunAsUser: new(int64(nobody)),
 				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
@@ -63,11 +65,28 @@ func (c *Client) CreateTestPod(ctx context.Context, node, image string) error {
 	})
 }
 
-// DeleteTestPod deletes it, if it is there.
+// DeleteTestPod deletes it, if it is there, and sees the kubelet stop it: a sandbox would outlive a kubelet that
+// is stopped straight after a join. If that takes too long, or ctx has ended, it deletes the pod by force.
 func (c *Client) DeleteTestPod(ctx context.Context, node string) error {
-	return ignoreNotFound(c.write(ctx, "delete the test pod "+testPodName(node), func(ctx context.Context) error {
-		return c.api.pods(Namespace).Delete(ctx, testPodName(node), *metav1.NewDeleteOptions(0))
-	}))
+	name, pods := testPodName(node), c.api.pods(Namespace)
+	remove := func(ctx context.Context, options metav1.DeleteOptions) error {
+		return ignoreNotFound(c.write(ctx, "delete the test pod "+name, func(ctx context.Context) error {
+			return pods.Delete(ctx, name, options)
+		}))
+	}
+	patient, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	gone := func(ctx context.Context) (bool, error) {
+		_, err := pods.Get(ctx, name, metav1.GetOptions{})
+		return c.dryRun || apierrors.IsNotFound(err), nil
+	}
+	if remove(patient, metav1.DeleteOptions{}) == nil &&
+		wait.PollUntilContextCancel(patient, 150*time.Millisecond, true, gone) == nil {
+		return nil
+	}
+	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	return remove(brief, *metav1.NewDeleteOptions(0))
 }
 
 // TestPod reads it, and while it is pending its events too.

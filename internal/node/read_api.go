@@ -37,7 +37,7 @@ func (a *API) Read(ctx context.Context, need plan.Need, facts *observed.Facts) (
 			*facts.Reporters = append(*facts.Reporters, a.Node(other, NoApprover{}))
 		}
 	case plan.NeedCasualties:
-		facts.Casualties = new(a.casualties())
+		facts.Casualties = new(a.Casualties())
 	case plan.NeedConfigz:
 		facts.Configz = new(a.Client.Configz(ctx, name))
 	case plan.NeedTestPod:
@@ -91,7 +91,8 @@ func (a *API) Inventory() (all observed.Inventory) {
 	return all
 }
 
-func (a *API) casualties() (all []observed.Listed) {
+// Casualties returns the nodes whose records hold a failed change.
+func (a *API) Casualties() (all []observed.Listed) {
 	for _, name := range a.View.RecordedAs(func(record *observed.Record) bool { return record.Failed != nil }) {
 		if node := a.Node(name, NoApprover{}); node.Record != nil && node.Record.Failed != nil {
 			all = append(all, observed.Listed{Spec: a.Roster.Host(name), Node: node})

@@ -11,7 +11,9 @@ build_images() {
     name=${name%%:*}
     case $name in
       pause)
-        build_image "$root" "$name" "$reference" "$DEBIAN/usr/bin/busybox" '"sleep","2147483647"'
+        # Like the real one, it ends on SIGTERM.
+        build_image "$root" "$name" "$reference" "$DEBIAN/usr/bin/busybox" \
+          '"sh","-c","trap exit TERM; sleep 2147483647 & wait"'
         sed -i "s|@PAUSE_IMAGE@|$reference|" "$root/etc/containerd/config.toml"
         ;;
       busybox) build_image "$root" "$name" "$reference" "$DEBIAN/usr/bin/busybox" '"sh"' ;;

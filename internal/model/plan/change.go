@@ -25,7 +25,8 @@ type entries map[string]string
 const (
 	endpointKey = "cluster_endpoint"
 	ignitionKey = "--ignition"
-	// otherKey stands for a change that is none of the user's making, such as that of a file which was lost.
+	// otherKey stands for a change that is none of the user's making, as of a lost file or a new CA.
+	// Its value is the CA.
 	otherKey = "the kubelet's files"
 )
 
@@ -46,6 +47,7 @@ func newEntries(settings nodeconfig.Settings, flags map[string]string) entries {
 func (c config) declared(spec *nodespec.Spec) entries {
 	all := newEntries(nodeconfig.Merge(c.cluster.NodeConfig, spec.Settings),
 		nodeconfig.Flags(nodeconfig.Node{IP: strings.Join(spec.IPs, ","), ExtraArgs: spec.ExtraArgs}))
+	all[otherKey] = string(c.Config.CA)
 	if spec.Endpoint != "" {
 		all[endpointKey] = spec.Endpoint
 	}
@@ -58,6 +60,7 @@ func (c config) declared(spec *nodespec.Spec) entries {
 // pendingKeys returns those whose values a plan changes. A blank host gets all that is declared.
 func (c config) pendingKeys(p Plan) (keys []string) {
 	wanted := c.declared(c.want.Spec.Spec)
+	delete(wanted, otherKey)
 	switch {
 	case p.Blank:
 		return slices.Sorted(maps.Keys(wanted))
@@ -144,13 +147,27 @@ func (c config) repeats(failed observed.Change, failedOn *nodespec.Spec, pending
 		return overlap(pending, failed.Keys) &&
 			(unedited || slices.Equal(pending, failed.Keys) || wanted.whole() == failed.Whole)
 	}
-	// A template can give each host its own value of one bad setting.
-	return unedited && !blank &&
-		!slices.ContainsFunc(failed.Keys, func(key string) bool { return !slices.Contains(pending, key) })
+	// A host may get just the bad part of it. Or a template may give each host its own value of a bad setting.
+	shared := func(key string) bool {
+		return slices.Contains(pending, key) && wanted[key] == c.declared(failedOn)[key]
+	}
+	spared := func(key string) bool { return !slices.Contains(pending, key) }
+	return unedited && !blank && (slices.ContainsFunc(failed.Keys, shared) || !slices.ContainsFunc(failed.Keys, spared))
 }
 
 // HaltedMeanwhile is for a host that has waited for its turn, while another run may have tried its change.
 func HaltedMeanwhile(d Decision, facts observed.Facts) (*tasks.Failure, Need) {
 	q := inquire(d.Want.Spec, facts)
 	return conclude(q, newConfig(d.Want, d.Seen).halted(q, d.Plan))
+}
+
+// likeness is the same for two hosts if a change that works on one says something about the other.
+// It is "" for no change.
+func likeness(d Decision, keys []string) string {
+	if len(keys) == 0 {
+		return ""
+	}
+	wanted := newConfig(d.Want, d.Seen).declared(d.Want.Spec.Spec)
+	delete(wanted, "--node-ip")
+	return fmt.Sprint(d.Seen.Host.APIServer, wanted.digest(keys))
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -49,7 +50,8 @@ func TestAFailedChangeIsNotTriedAgain(t *testing.T) {
 		{"with this host's own value", all(other, failedBefore(bad, bad)), halted},
 		{"corrected", all(other, failedBefore(bad, other)), goesOn},
 		{"with what may be the cure", all(more, failedBefore(bad, more)), goesOn},
-		{"a part of it", all(wants("port: 1"), failedBefore(more, more)), goesOn},
+		{"a part of it", all(bad, failedBefore(more, more)), halted},
+		{"that is left once it is corrected", all(wants("port: 1"), failedBefore(more, wants("port: 1"))), goesOn},
 		{"another change", all(wants("port: 1"), failedBefore(bad, bad)), goesOn},
 		{"to a node that has those values", all(bad, applied, more, failedBefore(bad, bad)), goesOn},
 		{"--retry-failed", all(bad, failedBefore(bad, bad), func(w *world) { w.want.RetryFailed = true }), goesOn},
@@ -110,7 +112,26 @@ func TestWhatTheRecordSaysAfterwards(t *testing.T) {
 		}
 		return strings.Join(strings.Fields(strings.Join(marks, " ")), " ")
 	})
-	if r := Restored(Attempt{}).Applied(healthy(down, unproven).Node); r.IsDown() || !r.Unproven {
-		t.Errorf("restored, with no test pod: %+v", r)
-	}
+	runLater(t, []later{
+		{"a node that was down works with the old config", all(maxPods, down),
+			all(restarted, failedWith("kubelet-crashing")), "true"},
+		{"the API was lost", maxPods, all(restarted, failedWith("api-unreachable")), "false"},
+		{"which this node runs", all(maxPods, inControlPlane), all(restarted, failedWith("api-unreachable")), "true"},
+	}, func(a Attempt, w *world) string {
+		outcome := Restored(a)
+		if r := outcome.Note.Applied(w.Node); r.IsDown() || outcome.Casualty != (r.Failed != nil) {
+			t.Errorf("restored, and the record is %+v", r)
+		}
+		return fmt.Sprint(outcome.Casualty)
+	})
+}
+
+func TestWhichHostsShareAFirstNode(t *testing.T) {
+	address := func(ip string) change { return func(w *world) { w.want.IPs = []string{ip} } }
+	first := TurnFor(healthy(maxPods, address("10.0.0.5")).decision()).Change
+	run(t, []row{
+		{"but for its address", all(maxPods, address("10.0.0.6")), "true"},
+		{"another value", all(wants("maxPods: 1"), address("10.0.0.5")), "false"},
+		{"the control plane", all(maxPods, address("10.0.0.5"), inControlPlane), "false"},
+	}, func(w *world) string { return fmt.Sprint(TurnFor(w.decision()).Change == first) })
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -86,39 +87,8 @@ func AwaitConditions(a Attempt, facts observed.Facts) (*Obstacle, Need) {
 		return conclude(q, &Obstacle{Failure: found, Patience: forever, Notice: found.Message})
 	case found != nil:
 		found.Hint += "; " + lingers
-	default:
-		found = q.lostPods(a)
 	}
-	return conclude(q, fatal(found))
-}
-
-// lostPods fails if the restarted kubelet has ended pods that ran, as it does those that it has no room for now.
-func (q *inquiry) lostPods(a Attempt) *tasks.Failure {
-	if len(a.Before.Pods) == 0 {
-		return nil
-	}
-	var lost []string
-	for _, pod := range known(q, q.Pods, NeedPods{ForHint: true}).Items {
-		// A pod that fails by itself has no reason of its own, unless it ran out of its own time.
-		reason := pod.Status.Reason
-		if pod.Status.Phase == corev1.PodFailed && reason != "" && reason != "DeadlineExceeded" &&
-			slices.Contains(a.Before.Pods, pod.UID) && !exceedsOwnLimit(pod) {
-			lost = append(lost, fmt.Sprintf("%s/%s (%s: %s)", pod.Namespace, pod.Name, reason, pod.Status.Message))
-		}
-	}
-	if len(lost) == 0 {
-		return nil
-	}
-	const shown = 3
-	return failure.New(failure.NodeUnhealthy,
-		fmt.Sprintf("after its restart the kubelet ended %d of the pods that ran, such as %s",
-			len(lost), strings.Join(lost[:min(len(lost), shown)], ", ")),
-		"correct the setting that has this effect, or drain the node before you change it")
-}
-
-// exceedsOwnLimit reports whether a pod was evicted for the storage that it used, whatever the node's config.
-func exceedsOwnLimit(pod corev1.Pod) bool {
-	return pod.Status.Reason == "Evicted" && strings.Contains(pod.Status.Message, "exceed")
+	return conclude(q, cmp.Or(q.lostPods(a), fatal(found)))
 }
 
 // AwaitSoak watches the first node of a rollout until a time. It then asks after the kubelet and its pods once more.
@@ -141,5 +111,5 @@ func AwaitSoak(a Attempt, facts observed.Facts, end time.Time) (*Obstacle, Need)
 			w.silence(15*time.Second, failure.NodeNotReady,
 				"the kubelet of "+w.Node.Name+" has stopped sending heartbeats"))
 	}
-	return conclude(w.inquiry, fatal(w.lostPods(a)))
+	return conclude(w.inquiry, w.lostPods(a))
 }

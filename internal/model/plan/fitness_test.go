@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/installer/installer/internal/model/nodeconfig"
@@ -104,6 +103,9 @@ func TestPreflightOfResources(t *testing.T) {
 		{"the runtime's disk", all(blank, found(func(p *observed.Prerequisites) { p.RuntimeRoot = "/images" }),
 			disk("/images", func(d *observed.Disk) { d.Inodes = observed.Gauge{Free: 1, Total: 100} })),
 			"…/images…99% of its inodes…"},
+		{"another root directory", all(blank, disk("/data", func(d *observed.Disk) {
+			d.Space.Free = 1 << 30
+		}), dropIn("Environment=KUBELET_EXTRA_ARGS=--root-dir=/data")), "…the disk of /data…"},
 		{"memory", all(blank, func(w *world) { w.Resources.Memory = observed.Gauge{Free: 50 << 20, Total: 1 << 30} }),
 			"…50 MiB of memory…"},
 		{"a new threshold", all(half, wants("evictionHard: {nodefs.available: 99.9%}")),
@@ -164,6 +166,8 @@ func TestAwaitSettings(t *testing.T) {
 		{"turned off, which configz does not show", ours, all(runsWith("serverTLSBootstrap", nil),
 			dropIn("Environment=KUBELET_EXTRA_ARGS=--rotate-server-certificates=false")),
 			"0s config-overridden: --rotate-server…"},
+		{"CPUs that it counts", all(wants("systemReserved: {cpu: 500m}"), applied),
+			all(runsWith("reservedSystemCPUs", "0,1"), runsWith("systemReserved", map[string]any{"cpu": "2"})), "done"},
 		{"0 stands for the default", all(wants("maxPods: 0"), applied), runsWith("maxPods", 110), "done"},
 		{"the runtime's driver", all(wants("cgroupDriver: cgroupfs"), applied), runsWith("cgroupDriver", "systemd"),
 			"done"},
@@ -192,7 +196,7 @@ func hasPod(text string) change {
 
 func ranBefore(status string) change {
 	return all(hasPod("{metadata: {namespace: ns, name: web, uid: u}, status: "+status+"}"),
-		func(w *world) { w.progress.Before.Pods = []types.UID{"u"} })
+		func(w *world) { w.progress.Before.Pods = w.Pods.Items })
 }
 
 func TestAwaitConditions(t *testing.T) {
@@ -210,7 +214,9 @@ func TestAwaitConditions(t *testing.T) {
 		{"nor is one expected", all(unproven, func(w *world) { w.want.NoWaitReady = true }),
 			under("NetworkUnavailable"), "done"},
 		{"a pod is ended", maxPods, ranBefore("{phase: Failed, reason: OutOfpods}"),
-			"0s node-unhealthy: …ended 1 of the pods…ns/web (OutOfpods…"},
+			"0s node-unhealthy: …ended pods…ns/web is OutOfpods…"},
+		{"and deleted", all(maxPods, allocatable("{pods: 1}")), all(allocatable("{pods: 0}"), ranBefore("{}")),
+			"…it lacks pods: …"},
 		{"or fails by itself", maxPods, ranBefore("{phase: Failed}"), "done"},
 		{"or outgrows its limit", maxPods,
 			ranBefore("{phase: Failed, reason: Evicted, message: usage exceeds the limit}"), "done"},
@@ -302,4 +308,30 @@ func TestWrongCluster(t *testing.T) {
 			t.Errorf("%+v give %q, want %q", witnesses, got, want)
 		}
 	}
+}
+
+func allocatable(text string) change {
+	return func(w *world) {
+		if err := yaml.Unmarshal([]byte(text), &w.Node.Object.Status.Allocatable); err != nil {
+			panic(err)
+		}
+	}
+}
+
+func TestCheckRoom(t *testing.T) {
+	pod := hasPod("{spec: {containers: [{resources: {requests: {cpu: 600m}}}]}, status: {phase: Running}}")
+	busy := all(pod, pod, allocatable("{pods: 110, cpu: 2}"))
+	run(t, []row{
+		{"room enough", all(busy, wants("{maxPods: 2, kubeReserved: {cpu: 800m}}")), ""},
+		{"maxPods", all(busy, wants("maxPods: 1")),
+			"node-unhealthy: …pods: the pods there need 2, and the node has room for 1 | …"},
+		{"reserved", all(busy, wants("{systemReserved: {cpu: 500m}, kubeReserved: {cpu: 500m}}")),
+			"…cpu: …need 1200m…room for 1 | …"},
+		{"as much as before",
+			all(busy, wants("kubeReserved: {cpu: 1}"), applied, wants("{kubeReserved: {cpu: 1}, port: 1}")), ""},
+		{"by a flag", all(busy, func(w *world) { w.want.ExtraArgs = map[string]string{"kube-reserved": "cpu=1"} }),
+			"…cpu: …"},
+	}, func(w *world) string {
+		return showFailure(CheckRoom(w.decision(), decide(w, BaselineOf, w.decision())))
+	})
 }

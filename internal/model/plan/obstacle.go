@@ -22,6 +22,8 @@ type Obstacle struct {
 	Watched bool
 	// Notice, if set, tells the user how to remove it while the wait goes on.
 	Notice string
+	// Reaches is a milestone that finding it amounts to.
+	Reaches Milestone
 }
 
 // forever is the patience of an obstacle that only the host's time limit ends.

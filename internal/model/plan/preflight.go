@@ -45,7 +45,8 @@ func Preflight(d Decision, facts observed.Facts) ([]*tasks.Failure, Need) {
 		return nil, need
 	}
 	q := inquire(d.Want.Spec, facts)
-	found := failed(c.kubelet(), c.runtime(), c.clock(), q.checkRoute(api, c.launch), q.checkWritable(d.Plan))
+	found := failed(c.kubelet(), c.runtime(), c.clock(), q.checkRoute(api, c.launch),
+		q.checkWritable(d.Plan, c.launch.flags))
 	if d.Restart() != "" {
 		found = append(found, c.version(), c.bootstrapPath())
 	}

@@ -44,6 +44,8 @@ const (
 	// Completed says that every check of a join has passed, or had nothing to check yet.
 	Completed
 	Crashed
+	// LostPods says that the restarted kubelet has ended pods.
+	LostPods
 )
 
 // Has reports whether a milestone has been reached.

@@ -20,9 +20,10 @@ const (
 )
 
 // SkipsReady applies --no-wait-ready. The flag is for a CNI that comes later, so it does not hold for a
-// node that was Ready until this run restarted it: that would take working nodes down one by one.
+// node that was Ready until this run restarted it: that would take working nodes down one by one. Nor does it for
+// one that an earlier run took down.
 func SkipsReady(a Attempt) bool {
-	return a.Want.NoWaitReady && (a.Start == nil || !a.Working || !a.Seen.Node.Ready())
+	return a.Want.NoWaitReady && !a.Seen.Node.Record.IsDown() && (a.Start == nil || !a.Working || !a.Seen.Node.Ready())
 }
 
 // AwaitReady waits until the Node can take pods.

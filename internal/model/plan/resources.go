@@ -24,9 +24,12 @@ import (
 const stateDir = "/var/lib/installer"
 
 // resources asks for the disks that join writes to, and those that the kubelet watches.
-func (q *inquiry) resources() observed.Resources {
+func (q *inquiry) resources(flags map[string]string) observed.Resources {
 	directories := []string{nodeconfig.KubeletDir, stateDir, path.Dir(nodeconfig.KubeconfigPath),
 		path.Dir(nodeconfig.UnitPath)}
+	if moved := flags["root-dir"]; path.IsAbs(moved) {
+		directories = append(directories, moved)
+	}
 	if q.Prerequisites != nil && q.Prerequisites.RuntimeRoot != "" {
 		directories = append(directories, q.Prerequisites.RuntimeRoot)
 	}
@@ -34,7 +37,7 @@ func (q *inquiry) resources() observed.Resources {
 }
 
 // checkWritable fails if a mount that a plan writes to is read-only or full.
-func (q *inquiry) checkWritable(p Plan) *tasks.Failure {
+func (q *inquiry) checkWritable(p Plan, flags map[string]string) *tasks.Failure {
 	var paths []string
 	for _, step := range p.Steps {
 		switch step.Do {
@@ -50,7 +53,7 @@ func (q *inquiry) checkWritable(p Plan) *tasks.Failure {
 		return nil
 	}
 	const enough = 1 << 20
-	disks := q.resources().Disks
+	disks := q.resources(flags).Disks
 	for _, directory := range slices.Sorted(maps.Keys(disks)) {
 		disk := disks[directory]
 		where := fmt.Sprintf("%s is on the mount %s, which ", directory, disk.Mount)
@@ -85,18 +88,23 @@ func withDefaultThresholds(base nodeconfig.Settings) nodeconfig.Settings {
 	return nodeconfig.Merge(nodeconfig.Settings{"evictionHard": defaultThresholds}, base)
 }
 
+// mapping returns a setting that is a mapping, unless a flag replaces it.
+func mapping(settings nodeconfig.Settings, flags map[string]string, setting, flag string) map[string]string {
+	text, replaced := flags[flag]
+	entries := nodeconfig.FlagEntries(text)
+	if object, _ := settings[setting].(map[string]any); !replaced {
+		for key, value := range object {
+			entries[key] = fmt.Sprint(value)
+		}
+	}
+	return entries
+}
+
 func thresholds(settings nodeconfig.Settings, flags map[string]string) (all []threshold) {
 	for _, kind := range [][2]string{{"evictionHard", "eviction-hard"}, {"evictionSoft", "eviction-soft"}} {
-		setting, flag := kind[0], kind[1]
-		entries := nodeconfig.FlagEntries(flags[flag])
-		if _, replaced := flags[flag]; !replaced {
-			object, _ := settings[setting].(map[string]any)
-			for signal, least := range object {
-				entries[signal] = fmt.Sprint(least)
-			}
-		}
+		entries := mapping(settings, flags, kind[0], kind[1])
 		for _, signal := range slices.Sorted(maps.Keys(entries)) {
-			all = append(all, threshold{setting, signal, entries[signal]})
+			all = append(all, threshold{kind[0], signal, entries[signal]})
 		}
 	}
 	return all
@@ -114,7 +122,7 @@ func (t threshold) crossed(gauge observed.Gauge) bool {
 
 // gauge returns what a signal measures, and says in words how it stands.
 func (q *inquiry) gauge(signal string, flags map[string]string) (observed.Gauge, string) {
-	resources, directory := q.resources(), cmp.Or(flags["root-dir"], nodeconfig.KubeletDir)
+	resources, directory := q.resources(flags), cmp.Or(flags["root-dir"], nodeconfig.KubeletDir)
 	thing, measure, _ := strings.Cut(signal, ".")
 	if thing == "imagefs" && q.Prerequisites != nil {
 		directory = q.Prerequisites.RuntimeRoot

@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/model/observed"
@@ -32,7 +35,7 @@ func Settle(a Attempt, node observed.Node) (o Outcome) {
 	unverified := touched && (a.Has(ConfigBegun) || host.Unverified)
 	saved := !a.Blank && (a.Has(ConfigBegun) || host.Backup)
 	cameBack := a.Has(Back) || noWorseThanBefore(a, node)
-	// A node that is known to be down says nothing about a change, and is counted as unavailable already.
+	// A node that is known to be down says nothing about a change yet, and is counted as unavailable already.
 	o.Casualty = touched && !cameBack && (a.Working || saved && host.Backup) && (before == nil || !before.Down)
 	o.Note = note(a, cameBack, o.Casualty)
 
@@ -58,21 +61,36 @@ func runs(a Attempt) bool { return a.Has(Registered) && !a.Has(Crashed) }
 
 // noWorseThanBefore keeps a fault that the node had already from stopping every rollout at it.
 func noWorseThanBefore(a Attempt, node observed.Node) bool {
-	excused := slices.Contains(a.Before.Faults, a.Failure)
+	isNew := func(condition corev1.NodeCondition) bool {
+		return !slices.ContainsFunc(troubles(a.Seen.Node), func(old corev1.NodeCondition) bool {
+			return old.Type == condition.Type
+		})
+	}
+	excused := slices.Contains(a.Before.Faults, a.Failure) && !a.Has(LostPods) &&
+		!slices.ContainsFunc(troubles(node), isNew)
 	if !a.Seen.Node.Ready() {
 		return runs(a) && (a.Has(Serving) || excused) && !a.Seen.Node.Record.IsDown()
 	}
 	return runs(a) && excused && node.Ready()
 }
 
-// noFaultOfTheChange has the ways in which a run can end before it has seen what a change does.
-var noFaultOfTheChange = []string{"", failure.Interrupted, failure.APIUnreachable, failure.APIForbidden, failure.Locked}
+// blamed returns the change that a run has tried, if the host's failure can be its fault. Otherwise it returns nil.
+func blamed(a Attempt) *observed.Change {
+	change := ChangeOf(a.Decision)
+	change.Code = a.Failure
+	cutShort := slices.Contains([]string{"", failure.Interrupted, failure.APIForbidden, failure.Locked}, a.Failure)
+	// A kubelet's config can take the API down only where that kubelet runs it.
+	if cutShort || a.Start == nil || len(change.Keys) == 0 ||
+		a.Failure == failure.APIUnreachable && !a.Seen.Host.APIServer {
+		return nil
+	}
+	return &change
+}
 
 // note keeps in the record what the next run, or status, can't see for itself.
 func note(a Attempt, cameBack, casualty bool) RecordEdit {
-	before, change := a.Seen.Node.Record, ChangeOf(a.Decision)
+	before, change := a.Seen.Node.Record, blamed(a)
 	restarted := a.Start != nil && (a.Working || casualty)
-	wanted := newConfig(a.Want, a.Seen).declared(a.Want.Spec.Spec)
 	return func(record *observed.Record) {
 		record.Unproven = (record.Unproven || a.Start != nil) && !a.Has(PodStarted)
 		switch {
@@ -90,21 +108,28 @@ func note(a Attempt, cameBack, casualty bool) RecordEdit {
 		case !before.IsDown(): // this run gave up before the restart
 			record.Trying = nil
 		}
-		switch failed := record.Failed; {
-		case casualty && restarted && len(change.Keys) > 0 && !slices.Contains(noFaultOfTheChange, a.Failure):
-			change.Code = a.Failure
-			record.Failed = &change
-		case failed != nil && a.Has(Back) && a.Halted == nil && wanted.digest(failed.Keys) == failed.Values:
-			record.Failed = nil // the node works with those values after all
+		if casualty && change != nil {
+			record.Failed = change
+		} else if record.Failed != nil && Vindicates(a, *record.Failed) {
+			record.Failed = nil
 		}
 	}
 }
 
-// Restored is the note for a node that works with its config from before.
-func Restored(a Attempt) RecordEdit {
-	return func(record *observed.Record) {
-		record.Down, record.Fault, record.Unproven = false, "", record.Unproven && !a.Has(PodStarted)
-	}
+// Vindicates reports whether a node has been seen to work with the values of a change that once failed.
+func Vindicates(a Attempt, failed observed.Change) bool {
+	wanted := newConfig(a.Want, a.Seen).declared(a.Want.Spec.Spec)
+	return a.Has(Back) && a.Halted == nil && a.Start != nil && wanted.digest(failed.Keys) == failed.Values
+}
+
+// Restored is the outcome for a node that works with its config from before. That shows the change to be at
+// fault, even if the node was down when it got it.
+func Restored(a Attempt) Outcome {
+	change := blamed(a)
+	return Outcome{Casualty: change != nil, Note: func(record *observed.Record) {
+		record.Trying, record.Down, record.Fault = nil, false, ""
+		record.Unproven, record.Failed = record.Unproven && !a.Has(PodStarted), cmp.Or(change, record.Failed)
+	}}
 }
 
 // AwaitReturn waits until a node whose config was restored is as well as it was before the run.

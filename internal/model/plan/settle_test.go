@@ -26,6 +26,10 @@ func TestSettle(t *testing.T) {
 		{"but it has another fault now", maxPods, all(restarted, reached(Registered), asBefore, func(w *world) {
 			w.progress.Failure = "pod-failed"
 		}), "restore the config; casualty"},
+		{"or another condition", maxPods, all(restarted, reached(Registered), asBefore, under("PIDPressure")),
+			"restore the config; casualty"},
+		{"or has lost pods", maxPods, all(restarted, reached(Registered|LostPods), asBefore),
+			"restore the config; casualty"},
 		{"but it was Ready", maxPods, all(restarted, reached(Registered), asBefore, notReadyFor("")),
 			"restore the config; casualty"},
 		{"was not Ready before either", all(maxPods, notReadyFor("")), all(restarted, reached(Registered|Serving)),
@@ -82,14 +86,17 @@ func TestTurns(t *testing.T) {
 		return showHold(Reconsider(a.Decision, w.Node, "")) + " / " + showHold(Reconsider(a.Decision, w.Node, "n2"))
 	})
 	run(t, []row{
-		{"well", hasPod("{metadata: {uid: u}, status: {phase: Running}}"), "{[] [u]}"},
-		{"not serving", mute, "{[not-serving …] []}"},
+		{"well", hasPod("{metadata: {uid: u}, status: {phase: Running}}"), "[] 1"},
+		{"not serving", mute, "[not-serving …] 0"},
 		{"with an expired certificate", onHost(func(h *observed.Host) { h.Serving = expiredClientCert }),
-			"{[not-serving …] []}"},
-		{"by the fault of a killed run", all(mute, halfDone), "{[] []}"},
+			"[not-serving …] 0"},
+		{"by the fault of a killed run", all(mute, halfDone), "[] 0"},
 		{"unfit", all(under("DiskPressure"), func(w *world) { w.Node.Record.Fault = "pod-failed" }),
-			"{[node-unhealthy pod-failed] []}"},
+			"[node-unhealthy pod-failed] 0"},
 		{"no scheduler", all(inControlPlane, func(w *world) { w.Components.Pods = nil }),
-			"{[control-plane-unhealthy] []}"},
-	}, func(w *world) string { return fmt.Sprint(decide(w, BaselineOf, w.decision())) })
+			"[control-plane-unhealthy] 0"},
+	}, func(w *world) string {
+		before := decide(w, BaselineOf, w.decision())
+		return fmt.Sprint(before.Faults, len(before.Pods))
+	})
 }

@@ -21,6 +21,8 @@ func TestTestFor(t *testing.T) {
 		{"none", all(blank, mode(TestNone)), ""},
 		{"none, after a failure", all(mode(TestNone), func(w *world) { w.Node.Record.Fault = failure.PodFailed }),
 			"; warning: …did not start…"},
+		{"which is not why a node is down", func(w *world) { w.want.NoWaitReady, w.Node.Record.Down = true, true },
+			fallbackImage},
 		{"no CNI yet", all(blank, func(w *world) { w.want.NoWaitReady = true }), "; warning: …--no-wait-ready"},
 	}, func(w *world) string {
 		test := decide(w, TestFor, Attempt{Decision: w.decision()})

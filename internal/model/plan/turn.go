@@ -1,10 +1,7 @@
 package plan
 
 import (
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/model/observed"
@@ -58,7 +55,7 @@ func TurnFor(d Decision) Turn {
 		turn.Kind = RestartWorker
 	}
 	if turn.Restarts() && d.Restart() != "" {
-		turn.Change = strings.Join(ChangeOf(d).Keys, " ")
+		turn.Change = likeness(d, ChangeOf(d).Keys)
 	}
 	return turn
 }
@@ -82,7 +79,7 @@ type Baseline struct {
 	// Faults has the codes that it would have failed with. Failing so afterwards is no fault of the new config.
 	Faults []string
 	// Pods are those that ran there.
-	Pods []types.UID
+	Pods []corev1.Pod
 }
 
 // BaselineOf reads that. What an earlier run did to a node excuses nothing.
@@ -90,7 +87,7 @@ func BaselineOf(d Decision, facts observed.Facts) (b Baseline, need Need) {
 	q := inquire(d.Want.Spec, facts)
 	for _, pod := range q.podsHere() {
 		if pod.Status.Phase == corev1.PodRunning {
-			b.Pods = append(b.Pods, pod.UID)
+			b.Pods = append(b.Pods, pod)
 		}
 	}
 	if TurnFor(d).MustFinish {

@@ -146,8 +146,9 @@ func AwaitSettings(a Attempt, facts observed.Facts) (*Obstacle, Need) {
 // settingsNotInForce returns the keys for which a kubelet's configz has another value.
 func settingsNotInForce(wanted []nodeconfig.Leaf, inForce nodeconfig.Settings) (keys []string) {
 	for _, leaf := range wanted {
-		// The kubelet takes the first of these from its runtime, and hides the second.
-		rewritten := leaf.Path[0] == "cgroupDriver" || leaf.Path[0] == "staticPodURLHeader"
+		// The kubelet takes the first of these from its runtime, hides the second and works out the third.
+		rewritten := leaf.Path[0] == "cgroupDriver" || leaf.Path[0] == "staticPodURLHeader" ||
+			leaf.Key() == "systemReserved.cpu" && inForce["reservedSystemCPUs"] != nil
 		if leaf.ContradictedBy(inForce) && !rewritten && !leaf.IsEmpty() {
 			keys = append(keys, leaf.Key())
 		}

@@ -12,6 +12,7 @@ import (
 	"path"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -217,6 +218,12 @@ func (w *world) meet(need Need, facts *observed.Facts) {
 		}
 	case NeedPath:
 		facts.Exists = map[string]bool{need.Path: w.Exists[need.Path]}
+	case NeedResources:
+		facts.Resources = new(*w.Resources)
+		facts.Resources.Disks = maps.Clone(w.Resources.Disks)
+		maps.DeleteFunc(facts.Resources.Disks, func(directory string, _ observed.Disk) bool {
+			return !slices.Contains(need.Directories, directory)
+		})
 	case NeedRootCAs:
 		facts.Cluster = facts.Cluster.WithRootCAs(nil)
 	case NeedRuntime:

@@ -63,6 +63,13 @@ func (s Sources) Resolve() Service {
 		}
 	}
 	service := Service{Environment: s.environment(settings["Environment"], settings["EnvironmentFile"])}
+	for _, line := range settings["UnsetEnvironment"] {
+		for _, word := range splitWords(line.Text) {
+			if name, text, exact := strings.Cut(word, "="); !exact || service.Environment[name].Text == text {
+				delete(service.Environment, name)
+			}
+		}
+	}
 	if starts := settings["ExecStart"]; len(starts) > 0 {
 		start := starts[len(starts)-1]
 		service.Command, service.CommandFile = expand(start, service.Environment), start.File

@@ -46,6 +46,7 @@ func TestResolve(t *testing.T) {
 			`k|a b|c"d|A\"|5%|$x|--f=g h`},
 		"variables": {sources(unit,
 			"Environment=\"A=1 2\" B=3\n"+starts("k $A ${A} x${B} $NONE ${FROM}")), "k|1|2|1 2|x3|the manager"},
+		"unset":   {sources(unit, "UnsetEnvironment=A B=2 FROM\nEnvironment=A=1 B=1\n"+starts("k $A $B $FROM")), "k|1"},
 		"a reset": {sources(unit, "Environment=A=1\nEnvironment=\n"+starts("k $A")), "k"},
 		"a file beats a later Environment": {
 			sources(unit, "EnvironmentFile=-/etc/k\nEnvironment=A=1\n"+starts("k $A"), "/etc/k", "A=\n"), "k",

@@ -33,6 +33,9 @@ func (p proof) facts(work node.Work) observed.Facts {
 func (p proof) await(ctx context.Context, host tasks.Host, work node.Work, await plan.Await) (tasks.Plan, error) {
 	return p.waiter.Until(ctx, host, work, func(ctx context.Context) (*plan.Obstacle, error) {
 		found, _, err := node.Decide(ctx, p.api.Reader(host), await, work.Attempt(), p.facts(work))
+		if found != nil {
+			work.Progress.Reach(found.Reaches)
+		}
 		return found, err
 	})
 }
@@ -68,6 +71,8 @@ func (p proof) soak(ctx context.Context, host tasks.Host, work node.Work) (waite
 		return node.Skip("it is not the first to get a change")
 	}
 	end := time.Now().Add(p.soakTime)
+	ctx, cancel := context.WithDeadline(ctx, end.Add(time.Minute)) // as the host's own clock is stopped
+	defer cancel()
 	err = host.Queue(func() (err error) {
 		waited, err = p.await(ctx, host, work, func(a plan.Attempt, facts observed.Facts) (*plan.Obstacle, plan.Need) {
 			return plan.AwaitSoak(a, facts, end)

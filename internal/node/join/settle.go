@@ -29,8 +29,13 @@ func (s settle) plan(ctx context.Context, host tasks.Host, work node.Work) (task
 		s.rollout.Halt(host.Name())
 	}
 	if outcome.Note != nil { // first, as the host may be beyond reach, and the next run has to know
-		s.note(ctx, work, outcome.Note)
+		if err := s.note(ctx, work.Node(), outcome.Note); !outcome.Steps.Has(plan.RestoreConfig) {
+			s.warnOf(err)
+		}
 		s.removeLeftOver(ctx, work)
+	}
+	if work.Want.RetryFailed {
+		s.forgive(ctx, attempt)
 	}
 	var changes []tasks.Change
 	for _, step := range outcome.Steps {
@@ -38,7 +43,7 @@ func (s settle) plan(ctx context.Context, host tasks.Host, work node.Work) (task
 		case plan.UndoKubeadm:
 			return s.kubeadm.Undo(ctx, host, work)
 		case plan.RestoreConfig: // a kubelet that was never restarted still runs with the old one
-			changes = append(changes, s.goBack(work, attempt.Start != nil || work.Seen.Host.Backup))
+			changes = append(changes, s.goBack(work, attempt.Start != nil || work.Seen.Host.Backup, outcome.Note))
 		case plan.RemoveToken:
 			changes = append(changes, kubelet.Remove("remove ", nodeconfig.BootstrapPath))
 		case plan.EndKubeadm:
@@ -52,39 +57,58 @@ func (s settle) plan(ctx context.Context, host tasks.Host, work node.Work) (task
 	return node.Changes(changes...)
 }
 
-// note writes what a check has shown to the node's record, if it has one. That does not count as a change.
-func (s settle) note(ctx context.Context, work node.Work, edit plan.RecordEdit) {
-	current := s.api.Node(work.Node(), node.NoApprover{})
+// note writes what a check has shown to a node's record, if it has one. That does not count as a change.
+func (s settle) note(ctx context.Context, name string, edit plan.RecordEdit) error {
+	current := s.api.Node(name, node.NoApprover{})
 	if current.Record == nil || !edit.Changes(current) {
-		return
+		return nil
 	}
 	ctx, cancel := node.Detached(ctx, cleanUpTime)
 	defer cancel()
-	if err := s.api.SaveRecord(ctx, work.Node(), edit); err != nil {
-		s.outcomes.Warn("the next run will not know how this one ended: " + failure.From(err, "").Message)
+	return s.api.SaveRecord(ctx, name, edit)
+}
+
+func (s settle) warnOf(lost error) {
+	if lost != nil {
+		s.outcomes.Warn("the next run will not know how this one ended: " + failure.From(lost, "").Message)
 	}
 }
 
-// goBack restores the old config. The node counts as down until it passes its checks with that.
-func (s settle) goBack(work node.Work, restart bool) tasks.Change {
+// forgive drops a change that has been retried, and works, from the records of the nodes that it failed on.
+// They may never be joined again.
+func (s settle) forgive(ctx context.Context, attempt plan.Attempt) {
+	for _, casualty := range s.api.Casualties() {
+		if plan.Vindicates(attempt, *casualty.Node.Record.Failed) {
+			s.warnOf(s.note(ctx, casualty.Node.Name, func(record *observed.Record) { record.Failed = nil }))
+		}
+	}
+}
+
+// goBack restores the old config. The node counts as down until it passes its checks with that. note is written
+// again, as the new config may have taken the API down.
+func (s settle) goBack(work node.Work, restart bool, note plan.RecordEdit) tasks.Change {
 	restore := s.restore.Change(work, restart)
 	return node.Change(restore.Summary, func(ctx context.Context, host tasks.Writer) error {
-		if err := restore.Apply(ctx, host); err != nil || !restart {
+		err := restore.Apply(ctx, host)
+		if s.warnOf(s.note(ctx, work.Node(), note)); err != nil || !restart {
 			return err
 		}
 		work.Progress.Measured(plan.Baseline{}) // the pods that the change has ended stay so
 		work.Seen.Resources = nil
-		_, err := s.conditions(ctx, host, work)
-		if err == nil {
+		if _, err = s.conditions(ctx, host, work); err == nil {
 			_, err = s.testPod(ctx, host, work)
 		}
 		if err != nil {
 			s.outcomes.Afterwards(host.Name(),
-				"the previous config was restored, and the node does not work with that either: "+failure.From(err,
-					"").Message)
+				"the previous config was restored, and the node does not work with that either: "+
+					failure.From(err, "").Message)
 			return nil
 		}
-		s.note(ctx, work, plan.Restored(work.Attempt()))
+		outcome := plan.Restored(work.Attempt())
+		if outcome.Casualty {
+			s.rollout.Halt(host.Name())
+		}
+		s.warnOf(s.note(ctx, work.Node(), outcome.Note))
 		return nil
 	})
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // cleanUpTime is for a request that has to be made even after an interrupt.
-const cleanUpTime = 8 * time.Second
+const cleanUpTime = 4 * time.Second
 
 // testPod starts a pod on the node, and deletes it again. That is no change, so it is done while planning.
 func (p proof) testPod(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
@@ -40,9 +40,7 @@ func (p proof) testPod(ctx context.Context, host tasks.Host, work node.Work) (ta
 		verdict, _, err = node.Decide(ctx, p.api.Reader(host), plan.JudgePod, work.Attempt(), p.facts(work))
 		return verdict.Obstacle, err
 	})
-	cleaning, cancel := node.Detached(ctx, cleanUpTime)
-	defer cancel()
-	switch left := p.api.Client.DeleteTestPod(cleaning, work.Node()); {
+	switch left := p.deleteTestPod(ctx, host, work); {
 	case err != nil || waited.Skip != "":
 	case verdict.Inconclusive != "":
 		return untested(verdict.Inconclusive)
@@ -52,6 +50,10 @@ func (p proof) testPod(ctx context.Context, host tasks.Host, work node.Work) (ta
 		work.Progress.Reach(plan.PodStarted)
 	}
 	return waited, err
+}
+
+func (p proof) deleteTestPod(ctx context.Context, host tasks.Host, work node.Work) error {
+	return host.Wait(func() error { return p.api.Client.DeleteTestPod(ctx, work.Node()) })
 }
 
 // createTestPod marks the record first. Only that tells the next run of a pod that a killed one has left.

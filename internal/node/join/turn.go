@@ -38,7 +38,7 @@ func (t turn) plan(ctx context.Context, host tasks.Host, work node.Work) (tasks.
 	}
 	before, _, err := node.Decide(ctx, t.api.Reader(host), plan.BaselineOf, work.Decision, facts)
 	work.Progress.Measured(before)
-	return tasks.Plan{}, err
+	return tasks.Plan{}, cmp.Or(err, node.Refused(plan.CheckRoom(work.Decision, before)))
 }
 
 // holdBack drops the steps that were planned for a host.

@@ -34,6 +34,8 @@ func Reach(
 	if proxy != nil {
 		name, port = proxy.Hostname(),
 			cmp.Or(proxy.Port(), map[string]string{"https": "443", "socks5": "1080"}[proxy.Scheme], "80")
+	}
+	if proxy != nil && proxy.Scheme != "https" {
 		var response *http.Response
 		if response, err = get(brief, host, endpoint.JoinPath("version").String(), proxy,
 			trusting(cas, "")); err == nil {
@@ -43,7 +45,9 @@ func Reach(
 		var connection net.Conn
 		if connection, err = host.Dial(brief, net.JoinHostPort(name, port)); err == nil {
 			defer connection.Close()
-			layer, err = "TLS", tls.Client(connection, trusting(cas, name)).HandshakeContext(brief)
+			if proxy == nil { // we can't tell whether the kubelet would trust a proxy's own certificate
+				layer, err = "TLS", tls.Client(connection, trusting(cas, name)).HandshakeContext(brief)
+			}
 		}
 	}
 	if errors.Is(err, errors.ErrUnsupported) {

@@ -135,9 +135,7 @@ func TestAChangeThatTakesTheAPIDownIsUndoneAndRemembered(t *testing.T) {
 	inventory := labtest.Inventory(t, labtest.Group("control_plane", labtest.ControlPlane()))
 	join(t, 0, inventory, "--adopt", "--soak", "1s")
 	bad := []string{"-e", "{kubelet_config: {staticPodPath: /nowhere}}", "--timeout", "40s"}
-	if failure := join(t, 2, inventory, bad...).Hosts[0].Failure; failure != nil {
-		t.Logf("%+v", failure)
-	}
+	join(t, 2, inventory, bad...)
 	labtest.Eventually(t, 3*time.Minute, func() error { return labtest.Working(t, "cp1") })
 	labtest.WantFailure(t, join(t, 2, inventory, append(bad, "--timeout", "3m")...), "cp1", "rollout-halted",
 		"staticPodPath")

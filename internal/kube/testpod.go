@@ -65,28 +65,33 @@ func (c *Client) CreateTestPod(ctx context.Context, node, image string) error {
 	})
 }
 
-// DeleteTestPod deletes it, if it is there, and sees the kubelet stop it: a sandbox would outlive a kubelet that
-// is stopped straight after a join. If that takes too long, or ctx has ended, it deletes the pod by force.
-func (c *Client) DeleteTestPod(ctx context.Context, node string) error {
-	name, pods := testPodName(node), c.api.pods(Namespace)
-	remove := func(ctx context.Context, options metav1.DeleteOptions) error {
-		return ignoreNotFound(c.write(ctx, "delete the test pod "+name, func(ctx context.Context) error {
-			return pods.Delete(ctx, name, options)
-		}))
-	}
+// StopTestPod deletes one that runs, and sees the kubelet stop it: its sandbox would outlive a kubelet that is
+// stopped straight after a join. If that takes too long, it does as DeleteTestPod.
+func (c *Client) StopTestPod(ctx context.Context, node string) error {
 	patient, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	gone := func(ctx context.Context) (bool, error) {
-		_, err := pods.Get(ctx, name, metav1.GetOptions{})
+		_, err := c.api.pods(Namespace).Get(ctx, testPodName(node), metav1.GetOptions{})
 		return c.dryRun || apierrors.IsNotFound(err), nil
 	}
-	if remove(patient, metav1.DeleteOptions{}) == nil &&
+	if c.deleteTestPod(patient, node, metav1.DeleteOptions{}) == nil &&
 		wait.PollUntilContextCancel(patient, 150*time.Millisecond, true, gone) == nil {
 		return nil
 	}
-	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	return c.DeleteTestPod(ctx, node)
+}
+
+// DeleteTestPod deletes it at once, if it is there, even after ctx has ended.
+func (c *Client) DeleteTestPod(ctx context.Context, node string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	return remove(brief, *metav1.NewDeleteOptions(0))
+	return c.deleteTestPod(ctx, node, *metav1.NewDeleteOptions(0))
+}
+
+func (c *Client) deleteTestPod(ctx context.Context, node string, options metav1.DeleteOptions) error {
+	return ignoreNotFound(c.write(ctx, "delete the test pod "+testPodName(node), func(ctx context.Context) error {
+		return c.api.pods(Namespace).Delete(ctx, testPodName(node), options)
+	}))
 }
 
 // TestPod reads it, and while it is pending its events too.

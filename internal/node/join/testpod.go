@@ -40,7 +40,11 @@ func (p proof) testPod(ctx context.Context, host tasks.Host, work node.Work) (ta
 		verdict, _, err = node.Decide(ctx, p.api.Reader(host), plan.JudgePod, work.Attempt(), p.facts(work))
 		return verdict.Obstacle, err
 	})
-	switch left := p.deleteTestPod(ctx, host, work); {
+	remove := p.api.Client.StopTestPod
+	if err != nil { // what could not start it may well be unable to stop it
+		remove = p.api.Client.DeleteTestPod
+	}
+	switch left := host.Wait(func() error { return remove(ctx, work.Node()) }); {
 	case err != nil || waited.Skip != "":
 	case verdict.Inconclusive != "":
 		return untested(verdict.Inconclusive)
@@ -50,10 +54,6 @@ func (p proof) testPod(ctx context.Context, host tasks.Host, work node.Work) (ta
 		work.Progress.Reach(plan.PodStarted)
 	}
 	return waited, err
-}
-
-func (p proof) deleteTestPod(ctx context.Context, host tasks.Host, work node.Work) error {
-	return host.Wait(func() error { return p.api.Client.DeleteTestPod(ctx, work.Node()) })
 }
 
 // createTestPod marks the record first. Only that tells the next run of a pod that a killed one has left.

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/installer/installer/internal/model/nodeconfig"
+	"github.com/installer/installer/internal/report"
 	"github.com/installer/installer/internal/testkit/labtest"
 	"github.com/installer/installer/internal/tools/image"
 )
@@ -30,13 +31,20 @@ func TestCommandsUnderTheirRoles(t *testing.T) {
 	refused := labtest.Report(t, 2, "join", as(t, "renewals"), "-i", inventory)
 	labtest.WantFailure(t, refused, "narrow", "api-forbidden", "secrets")
 
-	labtest.Report(t, 0, "join", as(t, "join"), "-i", inventory)
+	// A check that the role has no right to would only warn.
+	wantNoWarning := func(r *report.Report) {
+		t.Helper()
+		if len(r.Warnings) > 0 {
+			t.Errorf("warnings: %q", r.Warnings)
+		}
+	}
+	wantNoWarning(labtest.Report(t, 0, "join", as(t, "join"), "-i", inventory))
 	labtest.WantWorking(t, "narrow")
-	labtest.WantIdle(t, "join", as(t, "renewals"), "-i", inventory)
+	wantNoWarning(labtest.WantIdle(t, "join", as(t, "renewals"), "-i", inventory))
 	labtest.Report(t, 0, "approve", as(t, "approve"), "-i", host.Inventory(t, "node_labels: {tier: db}"))
 	// This restarts the kubelet, and so needs the rights to the Lease.
-	labtest.Report(t, 0, "join", as(t, "join"), "-i", inventory, "--node-config", nodeConfig)
-	labtest.Report(t, 0, "status", as(t, "status"), "-i", inventory)
+	labtest.Report(t, 0, "join", as(t, "join"), "-i", inventory, "--node-config", nodeConfig, "--soak", "1s")
+	wantNoWarning(labtest.Report(t, 0, "status", as(t, "status"), "-i", inventory))
 
 	output(t, "render", as(t, "render"), "-i", inventory, "--role", "worker", "--node-config", nodeConfig)
 

@@ -13,7 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/installer/installer/internal/base/memo"
 	"github.com/installer/installer/internal/model/csr"
 	"github.com/installer/installer/internal/model/observed"
 )
@@ -21,8 +23,12 @@ import (
 // View is the cluster's Nodes, kubelet CSRs and node records, kept current by one watch of each
 // for the whole run. What it returns must not be changed.
 type View struct {
+	// life ends with Close.
+	life    context.Context
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
+	// followed has the resources that are followed only once a run needs them.
+	followed memo.Map[string, struct{}]
 
 	mu         sync.RWMutex
 	nodes      map[string]*corev1.Node
@@ -32,6 +38,7 @@ type View struct {
 	reporters  index                               // Node names, by each name or address that they report
 	pinners    index                               // node names, by each name or address in their records
 	spellings  index                               // the node names that CSRs ask for, by csr.Stem
+	podNews    map[types.UID]observed.PodNews      // of test pods
 	lastIssued time.Time
 	err        error
 	waiters    map[string]chan struct{}
@@ -66,6 +73,7 @@ func newView() *View {
 		nodes: map[string]*corev1.Node{}, records: map[string]*observed.Record{},
 		csrs: map[string]map[string]*observed.CSR{}, csrNodes: map[string]string{},
 		reporters: index{}, pinners: index{}, spellings: index{}, waiters: map[string]chan struct{}{},
+		podNews: map[types.UID]observed.PodNews{},
 	}
 }
 
@@ -78,11 +86,10 @@ func (v *View) start(startup context.Context, c *Client, mirrors []*mirror) (*Vi
 	if err := loading.Wait(); err != nil {
 		return nil, err
 	}
-	ctx, stop := context.WithCancel(context.WithoutCancel(startup))
-	v.stop = stop
+	v.life, v.stop = context.WithCancel(context.WithoutCancel(startup))
 	for _, m := range mirrors {
 		v.stopped.Go(func() {
-			if err := m.follow(ctx); err != nil {
+			if err := m.follow(v.life); err != nil {
 				v.mu.Lock()
 				defer v.mu.Unlock()
 				v.err = err

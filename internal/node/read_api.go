@@ -49,7 +49,7 @@ func (a *API) Read(ctx context.Context, need plan.Need, facts *observed.Facts) (
 	case plan.NeedConfigz:
 		facts.Configz = new(a.Client.Configz(ctx, name))
 	case plan.NeedTestPod:
-		facts.TestPod, err = pointer(a.Client.TestPod(ctx, name))
+		facts.TestPod, err = pointer(a.View.TestPod(ctx, a.Client, name))
 	case plan.NeedComponents: // hosts that ask at about the same time share these two
 		facts.Components, err = pointer(a.components.Since(ctx, time.Now().Add(-time.Second),
 			func() (observed.Components, error) { return a.Client.Components(ctx) }))

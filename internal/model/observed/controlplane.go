@@ -30,9 +30,17 @@ type Expiring struct {
 	Certificate *x509.Certificate
 }
 
-// TestPod is a node's test pod, and the warnings that its kubelet has reported on it, oldest first.
+// TestPod is a node's test pod.
 type TestPod struct {
 	// Object is nil if there is none.
-	Object   *corev1.Pod
-	Warnings []string
+	Object *corev1.Pod
+	PodNews
+}
+
+// PodNews is what a kubelet has said of a pod in events, which come before its status does.
+type PodNews struct {
+	// Started says that the container has been started. It may yet fail at once.
+	Started bool
+	// Warning is the last one.
+	Warning string
 }

@@ -64,7 +64,7 @@ func EarlyTestImage(a Attempt, facts observed.Facts) string {
 // HasMetNoTrouble reports whether an early pod may be judged. Trouble may be from before the node was fit for
 // pods, so such a pod is created anew.
 func HasMetNoTrouble(test observed.TestPod) bool {
-	return test.Object != nil && test.Object.Status.Phase != corev1.PodFailed && len(test.Warnings) == 0
+	return test.Object != nil && test.Object.Status.Phase != corev1.PodFailed && test.Warning == ""
 }
 
 // Untested is the warning for a node that may be well, and has not been shown to run a pod.
@@ -72,11 +72,13 @@ func Untested(a Attempt, why string) string {
 	return "no test pod has shown that " + a.Want.Host.Name() + " runs pods: " + why
 }
 
-// PodVerdict is how a test pod is doing. With neither field set, it has started.
+// PodVerdict is how a test pod is doing. With no field set, it has started.
 type PodVerdict struct {
 	Obstacle *Obstacle
 	// Inconclusive says why it can't start, where that is no fault of the node's.
 	Inconclusive string
+	// Ending says that its container, which ends by itself, has been started. The kubelet has yet to say how it went.
+	Ending bool
 }
 
 const (
@@ -114,15 +116,18 @@ func JudgePod(a Attempt, facts observed.Facts) (PodVerdict, Need) {
 	case strings.Contains(waiting.Reason, "ImagePull"): // so the sandbox is up, from another image than this
 		return PodVerdict{Inconclusive: "its sandbox started, but its image could not be pulled: " + waiting.Message},
 			nil
-	case len(test.Warnings) > 0:
-		return blocked(podRetryPatience, test.Warnings[len(test.Warnings)-1])
+	case test.Started: // whatever went wrong before is over
+	case test.Warning != "":
+		return blocked(podRetryPatience, test.Warning)
 	case waiting.Message != "":
 		return blocked(podRetryPatience, waiting.Reason+": "+waiting.Message)
 	}
 	silent := obstacle(podSilencePatience, failure.PodFailed,
 		"a test pod has not started on "+q.Node.Name+", and the kubelet reports no reason", seeRuntime)
-	silent.Key = "silent"
-	return conclude(q, PodVerdict{Obstacle: silent})
+	silent.Key, silent.Watched = "silent", true
+	endsByItself := slices.ContainsFunc(test.Object.Spec.Containers,
+		func(c corev1.Container) bool { return len(c.Args) > 0 })
+	return conclude(q, PodVerdict{Obstacle: silent, Ending: test.Started && endsByItself})
 }
 
 const seeRuntime = "on the host, see: journalctl -u kubelet -u containerd -u crio"

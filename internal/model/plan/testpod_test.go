@@ -44,9 +44,10 @@ func TestEarlyTestImage(t *testing.T) {
 }
 
 func TestJudgePod(t *testing.T) {
-	status := func(text string, warnings ...string) change {
+	status := func(text string, warning ...string) change {
 		return func(w *world) {
-			w.TestPod = &observed.TestPod{Object: &corev1.Pod{}, Warnings: warnings}
+			w.TestPod = &observed.TestPod{Object: &corev1.Pod{}}
+			w.TestPod.Warning = strings.Join(warning, "")
 			if err := yaml.Unmarshal([]byte(text), &w.TestPod.Object.Status); err != nil {
 				panic(err)
 			}
@@ -54,12 +55,22 @@ func TestJudgePod(t *testing.T) {
 	}
 	container := func(state string) change { return status("containerStatuses: [{state: " + state + "}]") }
 	agent := hasPod("{metadata: {ownerReferences: [{kind: DaemonSet, controller: true}]}, spec: {hostNetwork: true}}")
-	noNetwork := status("{}", "old", "failed to setup network")
+	noNetwork := status("{}", "failed to setup network")
+	started := func(args ...string) change {
+		return func(w *world) {
+			w.TestPod.Started, w.TestPod.Object.Spec.Containers = true, []corev1.Container{{Args: args}}
+		}
+	}
 	run(t, []row{
 		{"running", container("{running: {}}"), "done"},
 		{"gone", same, "16s pod-failed: no test pod has started…"},
 		{"no word yet", status("{}"), "2m0s pod-failed: …reports no reason…"},
 		{"an event", noNetwork, "16s pod-failed: a test pod did not start on node1: failed to setup network | …"},
+		{"started, which is no proof yet", all(status("{}"), started("-v")), "ending 2m0s pod-failed: …"},
+		{"started at the second try", all(noNetwork, started("-v")), "ending 2m0s pod-failed: …"},
+		{"started, and it will run on", all(status("{}"), started()), "2m0s pod-failed: …"},
+		{"started, and failed", all(container("{terminated: {reason: Error, exitCode: 255}}"), started("-v")),
+			"0s pod-failed: …255…"},
 		{"while the CNI starts", all(noNetwork, agent), "forever pod-failed: …"},
 		{"before its pod has come", all(noNetwork, cniOperator), "forever pod-failed: …"},
 		{"when that is there, and Ready", all(noNetwork, cniOperator, hasPod(`{spec: {hostNetwork: true,
@@ -78,6 +89,9 @@ func TestJudgePod(t *testing.T) {
 			"done; warning: its sandbox started…"},
 	}, func(w *world) string {
 		verdict := decide(w, JudgePod, Attempt{Decision: w.decision()})
+		if verdict.Ending {
+			return "ending " + showObstacle(verdict.Obstacle)
+		}
 		return showObstacle(verdict.Obstacle) + showWarnings(verdict.Inconclusive)
 	})
 }

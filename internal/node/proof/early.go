@@ -69,7 +69,7 @@ func (p Proof) takeEarlyPod(ctx context.Context, work node.Work) bool {
 	if !p.endEarly(work) {
 		return false
 	}
-	test, err := p.API.Client.TestPod(ctx, work.Node())
+	test, err := p.API.View.TestPod(ctx, p.API.Client, work.Node())
 	return err == nil && plan.HasMetNoTrouble(test)
 }
 

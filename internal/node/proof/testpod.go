@@ -34,19 +34,13 @@ func (p Proof) TestPod(ctx context.Context, host tasks.Host, work node.Work) (ta
 		return untested(failure.From(err, "").Message)
 	}
 
-	following, stop := context.WithCancel(ctx)
-	defer stop()
-	go p.API.Client.FollowTestPod(following, work.Node(), func() { p.API.View.Wake(work.Node()) })
-	var verdict plan.PodVerdict
-	waited, err := p.Waiter.Until(ctx, host, work, func(ctx context.Context) (_ *plan.Obstacle, err error) {
-		verdict, _, err = node.Decide(ctx, p.API.Reader(host), plan.JudgePod, work.Attempt(), p.facts(work))
-		return verdict.Obstacle, err
-	})
-	remove := p.API.Client.StopTestPod
-	if err != nil { // what could not start it may well be unable to stop it
-		remove = p.API.Client.DeleteTestPod
-	}
-	switch left := host.Wait(func() error { return remove(ctx, work.Node()) }); {
+	verdict, waited, err := p.judgeTestPod(ctx, host, work, test.Image)
+	switch left := host.Wait(func() error {
+		if err != nil { // what could not start it may well be unable to stop it
+			return p.API.Client.DeleteTestPod(ctx, work.Node())
+		}
+		return p.API.View.StopTestPod(ctx, p.API.Client, work.Node())
+	}); {
 	case err != nil || waited.Skip != "":
 	case verdict.Inconclusive != "":
 		return untested(verdict.Inconclusive)
@@ -56,6 +50,34 @@ func (p Proof) TestPod(ctx context.Context, host tasks.Host, work node.Work) (ta
 		work.Progress.Reach(plan.PodStarted)
 	}
 	return waited, err
+}
+
+// judgeTestPod waits for the verdict. A kubelet takes one step with a pod each second. Told to stop it as soon as
+// it has started, the kubelet does that in the step in which it says how the pod went.
+func (p Proof) judgeTestPod(
+	ctx context.Context, host tasks.Host, work node.Work, image string,
+) (verdict plan.PodVerdict, waited tasks.Plan, err error) {
+	judge := func(ctx context.Context) (err error) {
+		verdict, _, err = node.Decide(ctx, p.API.Reader(host), plan.JudgePod, work.Attempt(), p.facts(work))
+		return err
+	}
+	var hurried, replaced bool
+	waited, err = p.Waiter.Until(ctx, host, work, func(ctx context.Context) (*plan.Obstacle, error) {
+		err := judge(ctx)
+		switch {
+		case err != nil || replaced || verdict.Obstacle == nil:
+		case verdict.Ending && !hurried:
+			hurried = true
+			_ = p.API.Client.EndTestPod(ctx, work.Node()) // else it takes a step more
+		case hurried && !verdict.Ending: // it was killed, or removed unseen, which says nothing about the node
+			replaced = true
+			if err = p.createTestPod(ctx, work, image); err == nil {
+				err = judge(ctx)
+			}
+		}
+		return verdict.Obstacle, err
+	})
+	return verdict, waited, err
 }
 
 // createTestPod marks the record first. Only that tells the next run of a pod that a killed one has left.
@@ -69,6 +91,7 @@ func (p Proof) createTestPod(ctx context.Context, work node.Work, image string) 
 			return err
 		}
 	}
+	p.API.View.FollowTestPods(ctx, p.API.Client)
 	return p.API.Client.CreateTestPod(ctx, work.Node(), image)
 }
 
@@ -79,7 +102,7 @@ func (p Proof) RemoveLeftOver(ctx context.Context, work node.Work) {
 	}
 	ctx, cancel := node.Detached(ctx, node.CleanUpTime)
 	defer cancel()
-	if test, _ := p.API.Client.TestPod(ctx, work.Node()); test.Object != nil {
+	if test, _ := p.API.View.TestPod(ctx, p.API.Client, work.Node()); test.Object != nil {
 		_ = p.API.Client.DeleteTestPod(ctx, work.Node())
 	}
 }

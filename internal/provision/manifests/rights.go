@@ -113,8 +113,9 @@ var (
 	// The controller-manager and the scheduler are judged by their pods and their Leases.
 	toSeeControlPlane = slices.Concat(inSystem("", "pods", "list"), inSystem(coordination, "leases", "list"))
 	// A node's other pods show whether its CNI is still starting, and whether a restart has ended any.
-	toSeePods = slices.Concat(inSystem("", "events", "list"), everywhere("", "pods", "list"))
-	toTest    = slices.Concat(kube.RightsToTest, inSystem("", "pods", "watch"), toSeePods)
+	toSeePods = everywhere("", "pods", "list")
+	toTest    = slices.Concat(kube.RightsToTest, inSystem("", "pods", "watch"), inSystem("", "events", "list", "watch"),
+		toSeePods)
 	// The default kubelet config takes its DNS address from one of these.
 	toConfigure = slices.Concat(
 		named(kube.Namespace, "", "services", "kube-dns", "get"),

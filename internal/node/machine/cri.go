@@ -19,7 +19,7 @@ var noAnswer = regexp.MustCompile(`curl: \((?:7|28)\) (.*)`)
 // parseCRI adds what a runtime of any make has said to the calls Status and RuntimeConfig. It overrules what the
 // runtime's config says, which may have been edited since it started.
 func parseCRI(status, config string, p *observed.Prerequisites) {
-	if cause := firstGroup(noAnswer, status); cause != "" {
+	if cause := firstGroup(noAnswer, status+config); cause != "" {
 		p.RuntimeProblem = cmp.Or(p.RuntimeProblem, "the container runtime does not answer: "+cause)
 	}
 	var state cri.StatusResponse
@@ -40,6 +40,29 @@ func parseCRI(status, config string, p *observed.Prerequisites) {
 	var told cri.RuntimeConfigResponse
 	if decodeGRPC(config, &told) && told.GetLinux() != nil {
 		p.CgroupDriver, p.DriverFromRuntime = strings.ToLower(told.GetLinux().GetCgroupDriver().String()), true
+	}
+}
+
+// parseRunningContainerd adds the settings that containerd runs with, which overrule its config too. They are pieces
+// of its JSON, one a line and in order, so that a runtime's options follow its name.
+func parseRunningContainerd(pieces string, p *observed.Prerequisites) {
+	var chosen, runtime string
+	for line := range strings.Lines(pieces) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), ":")
+		var text string
+		_ = json.Unmarshal([]byte(value), &text) // not every value is a string
+		switch key = strings.Trim(key, `"`); {
+		case strings.HasPrefix(value, "{"):
+			runtime = key
+		case key == "defaultRuntimeName":
+			chosen, p.CgroupDriver = text, "cgroupfs"
+		case key == "SystemdCgroup" && runtime == chosen:
+			p.CgroupDriver = "systemd"
+		case key == "sandboxImage":
+			p.SandboxImage = cmp.Or(text, p.SandboxImage)
+		case key == "containerdRootDir":
+			p.RuntimeRoot = cmp.Or(text, p.RuntimeRoot)
+		}
 	}
 }
 

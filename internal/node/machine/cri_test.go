@@ -1,10 +1,13 @@
 package machine
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -21,6 +24,7 @@ type otherRuntime struct {
 	cri.UnimplementedRuntimeServiceServer
 	trouble string
 	driver  *cri.CgroupDriver
+	config  string
 }
 
 func (r *otherRuntime) Status(_ context.Context, request *cri.StatusRequest) (*cri.StatusResponse, error) {
@@ -29,7 +33,7 @@ func (r *otherRuntime) Status(_ context.Context, request *cri.StatusRequest) (*c
 		{Type: cri.NetworkReady, Message: "no CNI, as on any new host"},
 	}}}
 	if request.GetVerbose() {
-		answer.Info = map[string]string{"config": `{"sandboxImage": "own/pause"}`}
+		answer.Info = map[string]string{"config": cmp.Or(r.config, `{"sandboxImage": "own/pause"}`)}
 	}
 	return answer, nil
 }
@@ -41,10 +45,45 @@ func (r *otherRuntime) RuntimeConfig(context.Context, *cri.RuntimeConfigRequest)
 	return &cri.RuntimeConfigResponse{Linux: &cri.LinuxRuntimeConfiguration{CgroupDriver: *r.driver}}, nil
 }
 
-func TestAnyRuntimeIsAskedThroughCRI(t *testing.T) {
+// askRuntime returns what the script prints of a runtime whose socket has that name.
+func askRuntime(t *testing.T, name string, runtime *otherRuntime) string {
+	t.Helper()
 	if _, err := exec.LookPath("curl"); err != nil {
 		t.Skip("needs curl")
 	}
+	socket := filepath.Join(t.TempDir(), name)
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := grpc.NewServer()
+	defer server.Stop()
+	cri.RegisterRuntimeServiceServer(server, runtime)
+	go func() { _ = server.Serve(listener) }()
+	output, _ := execute(t, script("prerequisites", "B", "", socket, ""))
+	return output
+}
+
+func TestRunningSettings(t *testing.T) {
+	const config = `{"containerd":{"defaultRuntimeName":"%s","defaultRuntime":{"runtimeType":""},"runtimes":{` +
+		`"kata":{"runtimeType":"k","options":{"SystemdCgroup":true}},` +
+		`"runc":{"runtimeType":"r","options":{"SystemdCgroup":false}}}},` +
+		`"registry":{"configs":{"r:5000":{"auth":{"password":"hunter2"}}}},` +
+		`"sandboxImage":"r:5000/pause:3","systemdCgroup":true,"containerdRootDir":"/a\u0026b"}`
+	for runtime, driver := range map[string]string{"runc": "cgroupfs", "kata": "systemd"} {
+		output := askRuntime(t, "containerd", &otherRuntime{config: fmt.Sprintf(config, runtime)})
+		p := parsePrerequisites(hostcmd.SplitSections(output, "\nB "))
+		if p.CgroupDriver != driver || p.SandboxImage != "r:5000/pause:3" || p.RuntimeRoot != "/a&b" ||
+			p.RuntimeProblem != "" {
+			t.Errorf("with %s: got %+v", runtime, p)
+		}
+		if strings.Contains(output, "hunter2") || strings.Contains(output, "cri-status") {
+			t.Errorf("the password has left the host: %s", output)
+		}
+	}
+}
+
+func TestAnyRuntimeIsAskedThroughCRI(t *testing.T) {
 	type said struct {
 		problem, driver, image string
 		tellsKubelet           bool
@@ -59,16 +98,7 @@ func TestAnyRuntimeIsAskedThroughCRI(t *testing.T) {
 		"not ready": {&otherRuntime{trouble: "no Docker"},
 			said{problem: "the container runtime is not ready: no Docker", image: "own/pause"}},
 	} {
-		socket := filepath.Join(t.TempDir(), "s")
-		listener, err := net.Listen("unix", socket)
-		if err != nil {
-			t.Fatal(err)
-		}
-		server := grpc.NewServer()
-		cri.RegisterRuntimeServiceServer(server, test.runtime)
-		go func() { _ = server.Serve(listener) }()
-		output, _ := execute(t, script("prerequisites", "B", "", socket, ""))
-		server.Stop()
+		output := askRuntime(t, "s", test.runtime)
 		p := parsePrerequisites(hostcmd.SplitSections(output, "\nB "))
 		if got := (said{p.RuntimeProblem, p.CgroupDriver, p.SandboxImage, p.DriverFromRuntime}); got != test.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, test.want)

@@ -126,7 +126,7 @@ func FuzzParsers(f *testing.F) {
 		}
 		found := hostcmd.Sections{}
 		for heading := range strings.FieldsSeq("addresses unit command modes files kubeconfig client serving " +
-			"apiserver clock version swaps plugins containerd crio " +
+			"apiserver clock version swaps plugins containerd containerd-running crio " +
 			"memory pids writable sizes mounts named routes4 routes6") {
 			found[heading] = text
 		}

@@ -23,6 +23,17 @@ func ReadPrerequisites(
 	return parsePrerequisites(found), nil
 }
 
+// ReadRuntimeAsConfigured reads the runtime's part of that. It goes by what containerd's config files say, which is
+// what a restart would bring, and not by what it runs with.
+func ReadRuntimeAsConfigured(ctx context.Context, host tasks.Host, endpoint string) (*observed.Prerequisites, error) {
+	found, err := probe(ctx, host, "prerequisites", "", observed.SocketPath(endpoint), "", "dump")
+	if err != nil {
+		return nil, err
+	}
+	delete(found, "containerd-running")
+	return parsePrerequisites(found), nil
+}
+
 // AwaitRuntime waits while the machine is starting a container runtime, as at boot.
 func AwaitRuntime(ctx context.Context, host tasks.Host) error {
 	_, err := host.Probe(ctx, script("await-runtime"))
@@ -76,6 +87,7 @@ func parsePrerequisites(found hostcmd.Sections) *observed.Prerequisites {
 			p.CgroupDriver = "cgroupfs"
 		}
 	}
+	parseRunningContainerd(found["containerd-running"], p)
 	parseCRI(found["cri-status"], found["cri-config"], p)
 	return p
 }

@@ -29,7 +29,7 @@ var containerdScript string
 func (t *containerdTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 	needs := t.needsOf(host.Name())
 	// containerd itself is asked, as its settings may come from files that the config imports.
-	running, err := machine.ReadPrerequisites(ctx, host, "", needs.RuntimeEndpoint, "")
+	running, err := machine.ReadRuntimeAsConfigured(ctx, host, needs.RuntimeEndpoint)
 	if err != nil {
 		return tasks.Plan{}, err
 	}

@@ -1,10 +1,11 @@
 # shellcheck shell=sh
-# prerequisites BOUNDARY KUBELET SOCKET API_HOST: what preflight needs beyond inspect. Slower, as it starts programs.
-boundary=$1 kubelet=$2 socket=$3 api=$4
+# prerequisites BOUNDARY KUBELET SOCKET API_HOST [dump]: what preflight needs beyond inspect. Slower, as it starts
+# programs. With dump, containerd's config is read even if containerd has said all that it runs with.
+boundary=$1 kubelet=$2 socket=$3 api=$4 dump=$5
 section() { printf '\n%s %s\n' "$boundary" "$1"; }
 has() { command -v "$1" >/dev/null; }
 within() { if has timeout; then timeout "$@"; else shift; "$@"; fi; }
-export GOGC=off # these Go programs end at once, and collecting garbage is a fifth of their time
+export GOGC=off GOMAXPROCS=1 # these Go programs end at once, and collecting garbage is a fifth of their time
 
 [ -n "$kubelet" ] && section version && within 20 "$kubelet" --version 2>&1
 [ -d /sys/fs/cgroup/memory ] && [ ! -e /sys/fs/cgroup/cgroup.controllers ] && section cgroup-v1
@@ -13,30 +14,28 @@ section swaps
 { read -r _ && while read -r swap _; do echo "$swap"; done; } 2>/dev/null </proc/swaps
 [ -n "$api" ] && has getent && section dns && within 10 getent ahosts "$api"
 
-# cri METHOD REQUEST makes a gRPC call, and prints the answer in hex, or curl's complaint.
+# cri METHOD REQUEST makes a gRPC call. in_hex does too, and prints the answer in hex, or curl's complaint.
 cri() {
   # shellcheck disable=SC2059 # the request is written in printf's escapes
-  { printf "$2" | curl -q -sS --max-time 10 --noproxy '*' --unix-socket "$socket" --http2-prior-knowledge \
+  printf "$2" | curl -q -sS --max-time 10 --noproxy '*' --unix-socket "$socket" --http2-prior-knowledge \
     -H 'content-type: application/grpc' -H 'te: trailers' --data-binary @- \
-    "http://localhost/runtime.v1.RuntimeService/$1" 2>&3 | od -An -v -tx1; } 3>&1
+    "http://localhost/runtime.v1.RuntimeService/$1"
 }
+in_hex() { { cri "$@" 2>&3 | od -An -v -tx1; } 3>&1; }
 empty='\0\0\0\0\0' verbose='\0\0\0\0\2\10\1'
 
 if [ -S "$socket" ]; then
   section socket
-  # containerd's verbose answer holds its registries' passwords.
-  case $socket in *containerd*) request=$empty ;; *) request=$verbose ;; esac
-  status=
-  if has curl; then
-    status=$(cri Status "$request")
-    section cri-status && echo "$status"
-    section cri-config && cri RuntimeConfig "$empty"
-  fi
+  has curl && section cri-config && in_hex RuntimeConfig "$empty"
   case $socket in
   *containerd*)
+    # Only these settings leave the host, as the answer holds the registries' passwords too.
+    running=$(cri Status "$verbose" 2>/dev/null | grep -aoE -e '"[^"]*":\{"runtimeType"' -e '"SystemdCgroup":true' \
+      -e '"(defaultRuntimeName|sandboxImage|containerdRootDir)":"[^"]*"')
+    section containerd-running && printf '%s\n' "$running"
     plugins() { within 10 ctr --address "$socket" --connect-timeout 3s plugins ls "$@" 2>&1; }
     # Its own tool says why it did not answer.
-    if [ "${status# 00}" = "$status" ] && has ctr; then
+    if [ -z "$running" ] && has ctr; then
       section plugins
       list=$(plugins)
       echo "$list"
@@ -45,10 +44,16 @@ if [ -S "$socket" ]; then
     pid=$(systemctl show containerd -p MainPID 2>/dev/null)
     config=$(tr '\0=' '[\n*]' 2>/dev/null <"/proc/${pid#*=}/cmdline" | sed -nE '/^--?c(onfig)?$/{n;p;}')
     section containerd-config && echo "$config"
-    has containerd && section containerd && within 10 containerd ${config:+--config "$config"} config dump 2>/dev/null |
+    case $running in *sandboxImage*) ;; *) dump=1 ;; esac # containerd 2 does not name it
+    [ -n "$dump" ] && has containerd && section containerd &&
+      within 10 containerd ${config:+--config "$config"} config dump 2>/dev/null |
       grep -E '^root|sandbox|default_runtime_name|\.runtimes\.|SystemdCgroup'
     ;;
-  *crio*) has crio && section crio && within 10 crio config 2>/dev/null | grep -E '(cgroup_manager|pause_image|^[# ]*root) *=' ;;
+  *)
+    has curl && section cri-status && in_hex Status "$verbose"
+    [ "${socket#*crio}" != "$socket" ] && has crio && section crio &&
+      within 10 crio config 2>/dev/null | grep -E '(cgroup_manager|pause_image|^[# ]*root) *='
+    ;;
   esac
 fi
 section end

@@ -1,6 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# The host's side of a session. The controller sets _key, _nl, _tick, _patience and _terminal first,
-# and puts commit.sh before this file.
+# The host's side of a session. The controller sets _key, _nl, _tick, _patience and _terminal first.
 #
 # Three processes stay: the server reads one request a line and starts each as a background job, so
 # that it can still hear a cancel; the ticker tells the time; the warden enforces deadlines and
@@ -158,8 +157,11 @@ _data() {
 }
 
 _read() {
-  if [ -p "$1" ]; then _fail 'it is a named pipe'; else LC_ALL=C cat -- "$1"; fi
+  [ ! -p "$1" ] || ! echo 'it is a named pipe' >&2 && LC_ALL=C cat -- "$1"
 }
+
+# _discard has nothing to remove until commit.sh has come.
+_discard() { :; }
 
 # _stat PATH... prints a record for each path that exists, and one more for each link.
 _stat() {
@@ -174,52 +176,6 @@ _stat() {
     readlink -- "$_path"
     echo "$_key"
   done
-}
-
-# _create TARGET DIR PREFIX PARENTS UMASK makes the file _temp, holding the payload.
-_create() {
-  export LC_ALL=C
-  if [ -d "$1" ]; then
-    _fail 'Is a directory' || return
-  elif [ -e "$1" ] && [ ! -f "$1" ] && [ ! -L "$1" ]; then
-    _fail 'it is not a regular file' || return
-  elif [ -n "$4" ] && [ ! -d "$2" ]; then
-    umask 022
-    mkdir -p -- "$2" || return
-  fi
-  # A power cut leaves a file behind. Its name tells whether its session is still alive.
-  for _old in "$3".*; do
-    [ -e "$_old" ] || continue
-    _p=${_old%.*}
-    _running "${_p##*.}" 2>/dev/null || rm -rf -- "$_old" 2>/dev/null
-  done
-  umask "$5"
-  set -C
-  # cat says why it is no directory.
-  [ -d "$2" ] || cat -- "$2/" >/dev/null || return
-  _data >"$_temp" 2>/dev/null || {
-    # Some shells don't say why printf failed.
-    [ ! -f "$_temp" ] || _data 2>/dev/null | cat >>"$_temp"
-    return 1
-  }
-}
-
-# _append SIZE adds the next SIZE bytes of the channel to _temp. They are consumed whatever happens.
-_append() {
-  {
-    head -c "$1" | { LC_ALL=C cat >>"$_temp" || ! cat >/dev/null; }
-    _mark E $?
-  } 2>&4 9<&-
-}
-
-# _or_discard COMMAND... removes _temp if the command fails.
-_or_discard() {
-  "$@" || ! _discard
-}
-
-# _write takes the arguments of _create, then those of _commit.
-_write() {
-  _create "$@" && shift 5 && _commit "$@"
 }
 
 # _open_lock DIR opens the directory to lock, once: to open it again would let go of the lock.
@@ -299,7 +255,8 @@ _main() {
   } | _warden >/dev/null 3>&- 4>&- 5<&-
 }
 
-_setsid=''
+_linux='' _setsid=''
+[ ! -e /proc/self/stat ] || _linux=1
 for _dir in /usr/local/sbin /usr/local/bin /usr/sbin /usr/bin /sbin /bin; do
   case :$PATH: in *:$_dir:*) ;; *) PATH=${PATH:+$PATH:}$_dir ;; esac
   [ ! -x "$_dir/setsid" ] || _setsid=$_dir/setsid

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -58,10 +57,25 @@ var serverSource string
 //go:embed commit.sh
 var CommitFunctions string
 
-// serverScript is server.sh without comments and indentation: the shell reads it a byte at a time.
-var serverScript = sync.OnceValue(func() string {
-	return quote(regexp.MustCompile(`(?m)^\s*(#.*\n\s*)*`).ReplaceAllString(CommitFunctions+serverSource, ""))
-})
+//go:embed write.sh
+var writeSource string
+
+// The shell reads these a byte at a time, so they have no comments or indentation, and a session that writes no
+// file is spared the second.
+var (
+	serverScript = sync.OnceValue(func() string { return compact(serverSource) })
+	writeScript  = sync.OnceValue(func() string { return compact(CommitFunctions + writeSource) })
+)
+
+func compact(source string) string {
+	var code strings.Builder
+	for line := range strings.Lines(source) {
+		if line = strings.TrimLeft(line, " \n"); !strings.HasPrefix(line, "#") {
+			code.WriteString(line)
+		}
+	}
+	return quote(code.String())
+}
 
 // Channel leads to a process that runs Bootstrap.
 type Channel struct {
@@ -101,6 +115,8 @@ type Session struct {
 	once    sync.Once
 	writing sync.Mutex
 
+	// canWrite says that the shell has writeScript.
+	canWrite bool
 	locked   atomic.Bool
 	requests atomic.Int64
 }

@@ -23,7 +23,7 @@ type write struct {
 	session *Session
 	file    tasks.File
 	size    int64
-	// nameTemp is the script that names the temporary file; the others are arguments for server.sh.
+	// nameTemp is the script that names the temporary file; the others are arguments for write.sh.
 	nameTemp, createArgs, commitArgs string
 }
 
@@ -95,10 +95,14 @@ func (s *Session) newWrite(file tasks.File) (*write, error) {
 }
 
 func (w *write) step(ctx context.Context, req request) (*reply, error) {
+	if !w.session.canWrite {
+		req.script = "eval " + writeScript() + "; " + req.script
+	}
 	answer, err := w.session.exchange(ctx, req)
 	if err != nil {
 		return nil, fmt.Errorf("write %s: %w", w.file.Path, err)
 	}
+	w.session.canWrite = true
 	if answer.status() != 0 {
 		return nil, answer.pathError("write", w.file.Path)
 	}

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
+	"time"
 )
 
 // version is set by the Makefile.
@@ -15,7 +17,15 @@ var version string
 func main() {
 	// A closed pipe, as in "installer join | head", must not end a run half-way.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	spareEarlyCollections()
 	os.Exit(newApp(os.Stdin, os.Stdout, os.Stderr).execute(untilSignal(), os.Args[1:]))
+}
+
+// spareEarlyCollections keeps the garbage collector away from a short run, where it would take an eighth of the time.
+// It goes by the heap's size, and this block, whose pages are never touched, counts as part of that for a second.
+func spareEarlyCollections() {
+	block := make([]byte, 16<<20)
+	time.AfterFunc(time.Second, func() { runtime.KeepAlive(block) })
 }
 
 // interruption is the cause of a context that a signal ended.

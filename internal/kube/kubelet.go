@@ -2,7 +2,9 @@ package kube
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -71,9 +73,13 @@ func (c *Client) Configz(ctx context.Context, node string) nodeconfig.Settings {
 	ctx, cancel := kubeletContext(ctx)
 	defer cancel()
 	body, _ := c.proxy(node, "configz").DoRaw(ctx)
-	answer, _ := nodeconfig.ParseSettings(body)
-	settings, _ := answer["kubeletconfig"].(map[string]any)
-	return settings
+	var answer struct {
+		Settings nodeconfig.Settings `json:"kubeletconfig"`
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+	_ = decoder.Decode(&answer)
+	return answer.Settings
 }
 
 // CertificateExpiry reads when a kubelet's certificates expire from its metrics. A time is zero if

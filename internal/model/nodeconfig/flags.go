@@ -104,9 +104,10 @@ var renamedFlags = map[string]string{
 
 // namesSetting reports whether a flag is the one for a setting.
 func namesSetting(flag, key string) bool {
-	letters := strings.NewReplacer("-", "", ".", "")
-	return flag == renamedFlags[key] || strings.EqualFold(letters.Replace(flag), letters.Replace(key))
+	return flag == renamedFlags[key] || strings.EqualFold(onlyLetters.Replace(flag), onlyLetters.Replace(key))
 }
+
+var onlyLetters = strings.NewReplacer("-", "", ".", "")
 
 // OverridingFlag returns the one of the flags that gives a setting another value, or "".
 func (l Leaf) OverridingFlag(flags map[string]string) string {

@@ -52,12 +52,11 @@ func (a Approve) Run(ctx context.Context, s *Session) error {
 		approvals{client: api.Client, trustNodeAddresses: a.TrustNodeAddresses, log: display.Log})
 	unlisted := a.admit(ctx, t, t.keeper(api, reviews, hintFlags(a.Source, Login{}, a.Cluster)), outcomes)
 	waiter := newWaiter(api, reviews, a.Play, outcomes, display.Log)
-	terms := a.terms(t)
-	modules := approve.Modules(api, reviews, waiter, outcomes, terms)
+	modules, postpone := approve.Backlog(api, reviews, waiter, outcomes, a.terms(t), a.Play.Timeout)
 	// No task touches a host, so a login that is not set up here must not stand in the way.
 	noLogin := []string{"ansible_connection=local ansible_become=false"}
 	player := s.newPlayer(ctx, display, a.Play, noLogin, t.sources, runner.Connection{}).on(t.chosen...)
-	player.options.Postpone = approve.Backlog(api, reviews, outcomes, terms, a.Play.Timeout)
+	player.options.Postpone = postpone
 	if err = player.play(ctx, "approve.yaml", modules, s.Report); err == nil {
 		awaitReviews(ctx, reviews)
 		s.completeMetrics(ctx, api, outcomes, wanted(t.chosen, hintFlags(a.Source, Login{}, a.Cluster)))
@@ -129,7 +128,7 @@ func (a Approve) terms(t *targets) approve.Terms {
 	options.BringBack = a.Rejoin && !a.RequireBoundToken && (a.Source.Limit != nil || len(a.Nodes) > 0)
 	terms := approve.Terms{
 		Hosts:  toJoin(wanted(t.chosen, hintFlags(a.Source, Login{}, a.Cluster)), options),
-		Shared: csr.SharedForNewNodes, TrustNodeAddresses: a.TrustNodeAddresses,
+		Shared: csr.SharedForNewNodes, TrustNodeAddresses: a.TrustNodeAddresses, Check: a.Play.Check,
 	}
 	if a.RequireBoundToken {
 		terms.Shared = csr.SharedTurnedOff

@@ -45,6 +45,7 @@ type connection struct {
 	config   *rest.Config
 	log      func(message string)
 	rights   memo.Map[Right, bool]
+	pinged   memo.Value[struct{}]
 	unpooled func() (*http.Client, error)
 
 	clockOffset       atomic.Int64              // the API server's clock less ours, in nanoseconds
@@ -166,9 +167,13 @@ func (c *Client) LostWithin(d time.Duration) bool {
 	return at != nil && time.Since(*at) < d
 }
 
-// Ping returns nil if the API answers at once.
+// Ping returns nil if the API answers at once. Callers share an answer: thousands of hosts may time out together, and
+// a request for each would make the API seem lost.
 func (c *Client) Ping(ctx context.Context) error {
-	if err := c.api.core.Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error(); err != nil && isTransient(err) {
+	_, err := c.pinged.Since(ctx, time.Now(), func() (struct{}, error) {
+		return struct{}{}, c.api.core.Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error()
+	})
+	if err != nil && isTransient(err) {
 		return c.unreachable("reach the API", err)
 	}
 	return nil

@@ -49,6 +49,13 @@ func AwaitsSigning(node observed.Node) bool {
 	return found != nil && found.Patience > 0
 }
 
+// IsUnheardOf reports whether all that a run without SSH can do for a node is to wait for its client CSR.
+func IsUnheardOf(node observed.Node) bool {
+	return !node.Exists() && !slices.ContainsFunc(node.CSRs, func(r *observed.CSR) bool {
+		return r.Kind == csr.Client || r.State != csr.Issued
+	})
+}
+
 func notIssued(request *csr.Request, node observed.Node) *Obstacle {
 	found := obstacle(signerPatience, failure.CSRNotIssued,
 		fmt.Sprintf("%s CSR %s is approved, but the cluster has not signed it", request.Kind, request.Name),

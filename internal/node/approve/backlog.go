@@ -8,36 +8,55 @@ import (
 	"github.com/installer/installer/internal/model/plan"
 	"github.com/installer/installer/internal/node"
 	"github.com/installer/installer/internal/node/approver"
+	"github.com/installer/installer/internal/node/kubelet"
+	"github.com/installer/installer/tasks"
 )
 
 const (
 	// smallBacklog is how many hosts may as well wait in their tasks.
 	smallBacklog = 200
 	sweepPeriod  = time.Second
-	// stallTime without a signature ends the backlog, so that each host's own wait can say what is wrong.
+	// stallTime without a signature ends the queue for one, so that each host's own wait can say what is wrong.
 	stallTime = 10 * time.Second
 )
 
-// Backlog returns a runner.Options.Postpone. It has the hosts' CSRs reviewed at once, and keeps each host out of the
-// play while only the review or the signer stands in its way, for up to limit. The cluster signs about 20 a second,
-// and a host that waits for that inside a task holds 80 KiB and looks at its node every second.
+// Postpone is a runner.Options.Postpone.
+type Postpone = func(ctx context.Context, hosts []string) map[string]<-chan struct{}
+
+// Backlog is Modules for a run that may have thousands of hosts. Its Postpone has their CSRs reviewed at once, and
+// keeps a host out of the play while the cluster has not heard of it, or only the review or the signer stands in its
+// way, for up to timeout. The cluster signs about 20 a second, and a host that waits inside a task holds 80 KiB and
+// looks at its node every second.
 func Backlog(
-	api *node.API, reviews *approver.Approver, outcomes *node.Outcomes, terms Terms, limit time.Duration,
-) func(ctx context.Context, hosts []string) map[string]<-chan struct{} {
+	api *node.API, reviews *approver.Approver, waiter *kubelet.Waiter, outcomes *node.Outcomes, terms Terms,
+	timeout time.Duration,
+) ([]tasks.Module, Postpone) {
 	a := &admission{api: api, approver: reviews, outcomes: outcomes, terms: terms}
-	return func(ctx context.Context, hosts []string) map[string]<-chan struct{} {
+	return a.modules(waiter), func(ctx context.Context, hosts []string) map[string]<-chan struct{} {
 		if len(hosts) <= smallBacklog {
 			return nil
 		}
 		waiting, starts := map[string]chan struct{}{}, map[string]<-chan struct{}{}
 		for _, host := range hosts {
-			if name := a.admitEarly(ctx, host); name != "" && waiting[name] == nil && a.awaitsSigning(name) {
+			if name := a.admitEarly(ctx, host); name != "" && waiting[name] == nil && a.canQueue(name, true) {
 				waiting[name] = make(chan struct{})
 				starts[host] = waiting[name]
 			}
 		}
-		go a.release(ctx, waiting, limit)
+		go a.release(ctx, waiting, time.Now().Add(timeout))
 		return starts
+	}
+}
+
+// inTime keeps a node that was never heard of from getting the timeout twice.
+func (a *admission) inTime(wait node.Step) node.Step {
+	return func(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
+		if deadline, has := a.deadlines.Lookup(work.Node()); has {
+			var cancel func()
+			ctx, cancel = context.WithDeadline(ctx, deadline)
+			defer cancel()
+		}
+		return wait(ctx, host, work)
 	}
 }
 
@@ -60,31 +79,33 @@ func (a *admission) admitEarly(ctx context.Context, host string) string {
 	return name
 }
 
-func (a *admission) awaitsSigning(name string) bool {
-	return plan.AwaitsSigning(a.api.Node(name, a.approver))
+func (a *admission) canQueue(name string, signerWorks bool) bool {
+	current := a.api.Node(name, a.approver)
+	return !a.terms.Check && plan.IsUnheardOf(current) || signerWorks && plan.AwaitsSigning(current)
 }
 
 // release closes each node's channel once its host has something to do.
-func (a *admission) release(ctx context.Context, waiting map[string]chan struct{}, limit time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
+func (a *admission) release(ctx context.Context, waiting map[string]chan struct{}, deadline time.Time) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	for began := time.Now(); len(waiting) > smallBacklog && ctx.Err() == nil; {
-		if min(time.Since(began), time.Since(a.api.View.LastIssued())) > stallTime {
-			break
-		}
+	for began := time.Now(); len(waiting) > smallBacklog && ctx.Err() == nil && a.api.View.Err() == nil; {
 		select {
 		case <-time.After(sweepPeriod):
 		case <-ctx.Done():
 		}
+		signerWorks := min(time.Since(began), time.Since(a.api.View.LastIssued())) <= stallTime
 		maps.DeleteFunc(waiting, func(name string, start chan struct{}) bool {
-			if a.awaitsSigning(name) {
+			if a.canQueue(name, signerWorks) {
 				return false
 			}
 			close(start)
 			return true
 		})
 	}
-	for _, start := range waiting {
+	for name, start := range waiting {
+		if a.canQueue(name, false) {
+			a.deadlines.Set(name, deadline)
+		}
 		close(start)
 	}
 }

@@ -26,31 +26,34 @@ import (
 const fleetSize = smallBacklog + 20
 
 // backlog is that of a fleet in which each node has asked for a serving certificate. n0 asks to be a CA,
-// and n1's name is another machine's.
+// and n1's name is another machine's. In a silent one, none has a CSR or a Node.
 type backlog struct {
 	cluster *kubetest.API
 	client  *kubetest.Connection
 	starts  map[string]<-chan struct{}
 }
 
-func startBacklog(t *testing.T, limit time.Duration) backlog {
+func startBacklog(t *testing.T, limit time.Duration, silent bool) backlog {
 	t.Helper()
 	b, text := backlog{cluster: kubetest.New(t)}, "[workers]\n"
 	var hosts []string
 	for i := range fleetSize {
 		name, address := fmt.Sprint("n", i), fmt.Sprint("10.0.0.", i+1)
 		hosts, text = append(hosts, name), text+name+" ansible_host="+address+"\n"
+		if silent {
+			continue
+		}
 		request := csrtest.Serving(name, csrtest.SANs(name, address))
 		if i == 0 {
 			request = csrtest.Serving(name, csrtest.SANs(name, address), csrtest.AsCA)
 		}
 		request.Name = name
 		b.cluster.Put(request)
+		if i == 1 {
+			address = "10.8.8.8"
+		}
+		b.register(name, address)
 	}
-	b.cluster.Put(&corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: "n1"},
-		Status:     corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: "InternalIP", Address: "10.8.8.8"}}},
-	})
 	inv, err := inventory.Load(t.Context(), []string{"-"}, inventory.Options{Stdin: strings.NewReader(text)})
 	if err != nil {
 		t.Fatal(err)
@@ -74,8 +77,16 @@ func startBacklog(t *testing.T, limit time.Duration) backlog {
 	for _, spec := range declared.Specs {
 		terms.Hosts[spec.Name] = plan.JoinSpec{Spec: plan.Spec{Spec: spec}}
 	}
-	b.starts = Backlog(api, reviews, &node.Outcomes{}, terms, limit)(t.Context(), hosts)
+	_, postpone := Backlog(api, reviews, nil, &node.Outcomes{}, terms, limit)
+	b.starts = postpone(t.Context(), hosts)
 	return b
+}
+
+func (b backlog) register(name, address string) {
+	b.cluster.Put(&corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Status:     corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: "InternalIP", Address: address}}},
+	})
 }
 
 // sign plays the signer for the nodes from one number up to another, and lets a sweep pass.
@@ -107,7 +118,7 @@ func (b backlog) wantWaiting(t *testing.T, want int) {
 
 func TestHostsQueueOnlyForTheSigner(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := startBacklog(t, time.Hour)
+		b := startBacklog(t, time.Hour, false)
 		b.sign(0, 0)
 		b.wantWaiting(t, fleetSize-2)
 		if sent := b.client.Count("update", "certificatesigningrequests/approval"); sent != fleetSize-2 {
@@ -125,11 +136,24 @@ func TestTheQueueEndsWithoutTheSigner(t *testing.T) {
 		time.Hour: stallTime + sweepPeriod, 3 * time.Second: 3 * time.Second,
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			b := startBacklog(t, limit)
+			b := startBacklog(t, limit, false)
 			time.Sleep(end - time.Millisecond)
 			b.wantWaiting(t, fleetSize-2)
 			time.Sleep(time.Millisecond)
 			b.wantWaiting(t, 0)
 		})
 	}
+}
+
+func TestHostsQueueUntilTheyAreHeardOf(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := startBacklog(t, time.Minute, true)
+		time.Sleep(3 * stallTime)
+		b.wantWaiting(t, fleetSize)
+		b.register("n7", "10.0.0.8")
+		time.Sleep(2 * sweepPeriod)
+		b.wantWaiting(t, fleetSize-1)
+		time.Sleep(time.Minute - 3*stallTime - 2*sweepPeriod)
+		b.wantWaiting(t, 0)
+	})
 }

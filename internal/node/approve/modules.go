@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/installer/installer/internal/model/csr"
 	"github.com/installer/installer/internal/model/observed"
@@ -52,20 +53,25 @@ type Terms struct {
 	TrustNodeAddresses bool
 	// EvenCordoned is for a user's playbook, which may well be the work that the node was cordoned for.
 	EvenCordoned bool
+	// Check says that the run waits for no node.
+	Check bool
 }
 
 // Modules returns the modules for one run.
 func Modules(
 	api *node.API, reviews *approver.Approver, waiter *kubelet.Waiter, outcomes *node.Outcomes, terms Terms,
 ) []tasks.Module {
-	a := &admission{api: api, approver: reviews, outcomes: outcomes, terms: terms}
-	module := func(name string, do func(context.Context, tasks.Host, node.Work) (tasks.Plan, error)) tasks.Module {
+	return (&admission{api: api, approver: reviews, outcomes: outcomes, terms: terms}).modules(waiter)
+}
+
+func (a *admission) modules(waiter *kubelet.Waiter) []tasks.Module {
+	module := func(name string, do node.Step) tasks.Module {
 		return node.Module(name, func(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
-			want, isNode := terms.Hosts[host.Name()]
+			want, isNode := a.terms.Hosts[host.Name()]
 			if !isNode {
 				return node.Skip(node.NotANode)
 			}
-			work, err := a.admit(ctx, api.Reader(host), want)
+			work, err := a.admit(ctx, a.api.Reader(host), want)
 			if err != nil {
 				return tasks.Plan{}, err
 			} else if work.Hold.Holds() {
@@ -75,14 +81,14 @@ func Modules(
 		})
 	}
 	return []tasks.Module{
-		module("node_client_csr", waiter.Client),
+		module("node_client_csr", a.inTime(waiter.Client)),
 		module("node_serving_csr", waiter.Serving),
 		module("node_ready", func(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
-			defer func() { outcomes.Warn(plan.ConditionsWarning(waiter.Facts(work).Node)) }()
+			defer func() { a.outcomes.Warn(plan.ConditionsWarning(waiter.Facts(work).Node)) }()
 			return waiter.Ready(ctx, host, work)
 		}),
 		module("node_labels", func(ctx context.Context, _ tasks.Host, work node.Work) (tasks.Plan, error) {
-			return planMarks(ctx, api, work.Want.Spec, work.Seen.Node)
+			return planMarks(ctx, a.api, work.Want.Spec, work.Seen.Node)
 		}),
 	}
 }
@@ -95,6 +101,8 @@ type admission struct {
 	terms    Terms
 	// holds has those that have been found. They last for the run.
 	holds node.ByName[plan.Hold]
+	// deadlines has those of the nodes that have spent part of their time in the backlog.
+	deadlines node.ByName[time.Time]
 }
 
 func (a *admission) admit(ctx context.Context, read node.Read, want plan.JoinSpec) (node.Work, error) {

@@ -55,7 +55,10 @@ func TestTheTestPod(t *testing.T) {
 	if wantPods(0, 0); len(proxy.Writes()) > before {
 		t.Errorf("an idle run wrote %q", proxy.Writes()[before:])
 	}
-	wantPods(1, 0, "--test-pod", "all")
+	join(t, 0, inventory, "--test-pod", "all")
+	if running := h.Sh(t, "ctr -n k8s.io tasks ls -q"); running != "" {
+		t.Errorf("these have outlived the run: %s", running)
+	}
 
 	// A fault that comes later is found by --test-pod all, and then stays a failure.
 	h.Sh(t, oldCNI)
@@ -73,6 +76,43 @@ func TestTheTestPod(t *testing.T) {
 	})
 	wantPods(0, 0, "--test-pod", "none") // which removes the killed run's
 	labtest.WantFailure(t, wantPods(1, 2), "tested", "pod-failed", "antrea")
+}
+
+// Neither is the node's fault, so a new pod is judged, with no wait for the kubelet's next try.
+func TestAPodThatCameTooEarlyOrLeftUnseenIsReplaced(t *testing.T) {
+	t.Parallel()
+	h := labtest.Blank(t, "twice")
+	h.Sh(t, "mv /usr/lib/cni/ptp /usr/lib/cni/real-ptp")
+	h.WriteFile(t, "/usr/lib/cni/ptp", `#!/bin/sh
+[ "$CNI_COMMAND" = ADD ] && mkdir /run/failed-once 2>/dev/null && exit 1
+exec /usr/lib/cni/real-ptp
+`)
+	h.Sh(t, "chmod +x /usr/lib/cni/ptp")
+	var snatch atomic.Bool
+	proxy := labtest.NewProxy(t, func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "/pods/") && snatch.Swap(false) {
+			_, _ = labtest.ControlPlane().TrySh("kubectl --kubeconfig /etc/kubernetes/admin.conf " +
+				"-n kube-system delete pod --force installer-test-twice")
+		}
+		return false
+	})
+	podsOfAJoin := func() int {
+		r := join(t, 0, h.Inventory(t), "--test-pod", "all", "--kubeconfig", proxy.Kubeconfig)
+		if wantNoTestPod(t, "twice"); strings.Contains(strings.Join(r.Warnings, "\n"), "test pod") {
+			t.Errorf("it warns: %q", r.Warnings)
+		}
+		return strings.Count(strings.Join(proxy.Writes(), "\n")+"\n", "/pods\n")
+	}
+	if pods := podsOfAJoin(); pods < 2 {
+		t.Errorf("it asked for %d pods, and the first could not start", pods)
+	}
+	// A pod is hurried only if its event comes before its status, as it mostly does.
+	for range 8 {
+		if snatch.Store(true); podsOfAJoin() == 2 {
+			return
+		}
+	}
+	t.Error("no pod was ever replaced")
 }
 
 func TestSettingsThatStopBeingInForce(t *testing.T) {

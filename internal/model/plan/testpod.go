@@ -61,12 +61,6 @@ func EarlyTestImage(a Attempt, facts observed.Facts) string {
 	return test.Image
 }
 
-// HasMetNoTrouble reports whether an early pod may be judged. Trouble may be from before the node was fit for
-// pods, so such a pod is created anew.
-func HasMetNoTrouble(test observed.TestPod) bool {
-	return test.Object != nil && test.Object.Status.Phase != corev1.PodFailed && test.Warning == ""
-}
-
 // Untested is the warning for a node that may be well, and has not been shown to run a pod.
 func Untested(a Attempt, why string) string {
 	return "no test pod has shown that " + a.Want.Host.Name() + " runs pods: " + why
@@ -80,6 +74,13 @@ type PodVerdict struct {
 	// Ending says that its container, which ends by itself, has been started. The kubelet has yet to say how it went.
 	Ending bool
 }
+
+// Troubled reports whether anything has gone wrong with the pod so far.
+func (v PodVerdict) Troubled() bool {
+	return v.Inconclusive != "" || v.Obstacle != nil && v.Obstacle.Key != silentPod
+}
+
+const silentPod = "silent"
 
 const (
 	// The kubelet tries a pod again after ten to fifteen seconds.
@@ -124,7 +125,7 @@ func JudgePod(a Attempt, facts observed.Facts) (PodVerdict, Need) {
 	}
 	silent := obstacle(podSilencePatience, failure.PodFailed,
 		"a test pod has not started on "+q.Node.Name+", and the kubelet reports no reason", seeRuntime)
-	silent.Key, silent.Watched = "silent", true
+	silent.Key, silent.Watched = silentPod, true
 	endsByItself := slices.ContainsFunc(test.Object.Spec.Containers,
 		func(c corev1.Container) bool { return len(c.Args) > 0 })
 	return conclude(q, PodVerdict{Obstacle: silent, Ending: test.Started && endsByItself})

@@ -64,15 +64,6 @@ func (p Proof) endEarly(work node.Work) bool {
 	return early.asked
 }
 
-// takeEarlyPod reports whether there is one that can be judged.
-func (p Proof) takeEarlyPod(ctx context.Context, work node.Work) bool {
-	if !p.endEarly(work) {
-		return false
-	}
-	test, err := p.API.View.TestPod(ctx, p.API.Client, work.Node())
-	return err == nil && plan.HasMetNoTrouble(test)
-}
-
 // DropEarlyPod deletes the one of a node that has failed before TestPod.
 func (p Proof) DropEarlyPod(ctx context.Context, work node.Work) {
 	if p.endEarly(work) {

@@ -24,17 +24,21 @@ func (p Proof) TestPod(ctx context.Context, host tasks.Host, work node.Work) (ta
 		p.Outcomes.Warn(plan.Untested(work.Attempt(), why))
 		return node.Skip(why)
 	}
-	if !p.takeEarlyPod(ctx, work) {
-		err = p.createTestPod(ctx, work, test.Image)
-	}
-	if err != nil {
-		if ctx.Err() != nil || failure.From(err, "").Code == failure.APIUnreachable {
-			return tasks.Plan{}, err
+	trial := trial{Proof: p, suspect: p.endEarly(work)}
+	var waited tasks.Plan
+	for trial.needsPod = !trial.suspect; ; {
+		if trial.needsPod {
+			err = p.createTestPod(ctx, work, test.Image)
 		}
-		return untested(failure.From(err, "").Message)
+		if err != nil && (ctx.Err() != nil || failure.From(err, "").Code == failure.APIUnreachable) {
+			return tasks.Plan{}, err
+		} else if err != nil {
+			return untested(failure.From(err, "").Message)
+		}
+		if waited, err = trial.await(ctx, host, work); !trial.needsPod {
+			break
+		}
 	}
-
-	verdict, waited, err := p.judgeTestPod(ctx, host, work, test.Image)
 	switch left := host.Wait(func() error {
 		if err != nil { // what could not start it may well be unable to stop it
 			return p.API.Client.DeleteTestPod(ctx, work.Node())
@@ -42,8 +46,8 @@ func (p Proof) TestPod(ctx context.Context, host tasks.Host, work node.Work) (ta
 		return p.API.View.StopTestPod(ctx, p.API.Client, work.Node())
 	}); {
 	case err != nil || waited.Skip != "":
-	case verdict.Inconclusive != "":
-		return untested(verdict.Inconclusive)
+	case trial.verdict.Inconclusive != "":
+		return untested(trial.verdict.Inconclusive)
 	case left != nil: // the node stays unproven, so that the next run sees to the pod
 		p.Outcomes.Warn(left.Error())
 	default:
@@ -52,32 +56,32 @@ func (p Proof) TestPod(ctx context.Context, host tasks.Host, work node.Work) (ta
 	return waited, err
 }
 
-// judgeTestPod waits for the verdict. A kubelet takes one step with a pod each second. Told to stop it as soon as
-// it has started, the kubelet does that in the step in which it says how the pod went.
-func (p Proof) judgeTestPod(
-	ctx context.Context, host tasks.Host, work node.Work, image string,
-) (verdict plan.PodVerdict, waited tasks.Plan, err error) {
-	judge := func(ctx context.Context) (err error) {
-		verdict, _, err = node.Decide(ctx, p.API.Reader(host), plan.JudgePod, work.Attempt(), p.facts(work))
-		return err
-	}
-	var hurried, replaced bool
-	waited, err = p.Waiter.Until(ctx, host, work, func(ctx context.Context) (*plan.Obstacle, error) {
-		err := judge(ctx)
+// trial is the wait for a verdict on a node's test pod.
+type trial struct {
+	Proof
+	verdict plan.PodVerdict
+	// suspect says that trouble with this pod may not be the node's fault: it was created before the node was fit for
+	// pods, or has been hurried. If it meets some, the trial needs a new one.
+	suspect, hurried, needsPod bool
+}
+
+func (t *trial) await(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
+	t.needsPod = false
+	return t.Waiter.Until(ctx, host, work, func(ctx context.Context) (_ *plan.Obstacle, err error) {
+		t.verdict, _, err = node.Decide(ctx, t.API.Reader(host), plan.JudgePod, work.Attempt(), t.facts(work))
 		switch {
-		case err != nil || replaced || verdict.Obstacle == nil:
-		case verdict.Ending && !hurried:
-			hurried = true
-			_ = p.API.Client.EndTestPod(ctx, work.Node()) // else it takes a step more
-		case hurried && !verdict.Ending: // it was killed, or removed unseen, which says nothing about the node
-			replaced = true
-			if err = p.createTestPod(ctx, work, image); err == nil {
-				err = judge(ctx)
-			}
+		case err != nil:
+		case t.suspect && t.verdict.Troubled():
+			t.suspect, t.needsPod = false, true
+			return nil, nil
+		case t.verdict.Ending && !t.hurried:
+			// A kubelet takes one step with a pod each second. Told now, it stops the pod in the very step in which
+			// it says how the pod went.
+			t.suspect, t.hurried = true, true
+			_ = t.API.Client.EndTestPod(ctx, work.Node()) // else that takes a step more
 		}
-		return verdict.Obstacle, err
+		return t.verdict.Obstacle, err
 	})
-	return verdict, waited, err
 }
 
 // createTestPod marks the record first. Only that tells the next run of a pod that a killed one has left.

@@ -17,9 +17,10 @@ func TestTheTestPod(t *testing.T) {
 	t.Parallel()
 	h := labtest.Blank(t, "tested")
 	inventory := h.Inventory(t, `node_taints: ["only=mine:NoExecute"]`)
-	var refuse atomic.Bool
+	var refuse, blind atomic.Bool
 	proxy := labtest.NewProxy(t, func(w http.ResponseWriter, r *http.Request) bool {
 		refused := refuse.Load() && r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/pods")
+		refused = refused || blind.Load() && r.URL.Query().Has("watch") && strings.HasSuffix(r.URL.Path, "/events")
 		if refused {
 			http.Error(w, "exceeded quota", http.StatusForbidden)
 		}
@@ -55,6 +56,7 @@ func TestTheTestPod(t *testing.T) {
 	if wantPods(0, 0); len(proxy.Writes()) > before {
 		t.Errorf("an idle run wrote %q", proxy.Writes()[before:])
 	}
+	wantPods(1, 0, "--test-pod", "all")
 	join(t, 0, inventory, "--test-pod", "all")
 	if running := h.Sh(t, "ctr -n k8s.io tasks ls -q"); running != "" {
 		t.Errorf("these have outlived the run: %s", running)
@@ -75,6 +77,7 @@ func TestTheTestPod(t *testing.T) {
 		return err
 	})
 	wantPods(0, 0, "--test-pod", "none") // which removes the killed run's
+	blind.Store(true)                    // as under a role that may only list events
 	labtest.WantFailure(t, wantPods(1, 2), "tested", "pod-failed", "antrea")
 }
 
@@ -113,6 +116,22 @@ exec /usr/lib/cni/real-ptp
 		}
 	}
 	t.Error("no pod was ever replaced")
+}
+
+func TestATroubledPodThatFillsTheQuotaIsJudged(t *testing.T) {
+	t.Parallel()
+	h := labtest.Blank(t, "rationed")
+	h.Sh(t, oldCNI)
+	var full atomic.Bool
+	proxy := labtest.NewProxy(t, func(w http.ResponseWriter, r *http.Request) bool {
+		refused := r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/pods") && full.Swap(true)
+		if refused {
+			http.Error(w, "exceeded quota", http.StatusForbidden)
+		}
+		return refused
+	})
+	labtest.WantFailure(t, join(t, 2, h.Inventory(t), "--kubeconfig", proxy.Kubeconfig), "rationed", "pod-failed")
+	wantNoTestPod(t, "rationed")
 }
 
 func TestSettingsThatStopBeingInForce(t *testing.T) {

@@ -88,11 +88,12 @@ func TestPreflightReportsEverythingAndWritesNothing(t *testing.T) {
 	wantFailure(h.Inventory(t, "node_ip: 10.77.0.9"), "inventory-invalid", "hosts.yaml:", h.IP)
 	wantFailure(h.Inventory(t, "ansible_user: unknown"), "ssh-auth")
 	wantFailure(h.Inventory(t, "ansible_become: false"), "become-failed", "ansible_become")
-	// What counts is what containerd runs with, and it has not been restarted.
+	// containerd has not been restarted since this edit, so neither driver will do.
 	h.Sh(t, `cd /etc/containerd; cp config.toml /root/
 printf '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]\nSystemdCgroup = true\n' >>config.toml
 containerd config dump | grep -q 'SystemdCgroup = true'`)
 	wantFailure(h.Inventory(t, "kubelet_config: {cgroupDriver: systemd}"), "cgroup-driver", "SystemdCgroup = true")
+	wantFailure(h.Inventory(t), "cgroup-driver", "systemd from its next start")
 	h.Sh(t, "mv /root/config.toml /etc/containerd/")
 
 	h.Sh(t, "echo 'AllowTcpForwarding no' >/etc/ssh/sshd_config.d/noforward.conf; systemctl restart ssh")

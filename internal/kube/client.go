@@ -45,7 +45,7 @@ type connection struct {
 	config   *rest.Config
 	log      func(message string)
 	rights   memo.Map[Right, bool]
-	pinged   memo.Value[struct{}]
+	pinged   memo.Value[error]
 	unpooled func() (*http.Client, error)
 
 	clockOffset       atomic.Int64              // the API server's clock less ours, in nanoseconds
@@ -167,17 +167,21 @@ func (c *Client) LostWithin(d time.Duration) bool {
 	return at != nil && time.Since(*at) < d
 }
 
-// Ping returns nil if the API answers at once. Callers share an answer: thousands of hosts may time out together, and
-// a request for each would make the API seem lost.
+// Ping returns nil if the API answers within a few seconds. Callers share an answer: thousands of hosts may time out
+// together, and a request for each would make the API seem lost.
 func (c *Client) Ping(ctx context.Context) error {
-	_, err := c.pinged.Since(ctx, time.Now(), func() (struct{}, error) {
-		return struct{}{}, c.api.core.Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error()
+	answer, err := c.pinged.Since(ctx, time.Now(), func() (error, error) {
+		shared, cancel := context.WithTimeout(context.WithoutCancel(ctx), pingTimeout)
+		defer cancel()
+		return c.api.core.Get().AbsPath("/version").MaxRetries(0).Do(shared).Error(), nil
 	})
-	if err != nil && isTransient(err) {
-		return c.unreachable("reach the API", err)
+	if answer != nil && isTransient(answer) {
+		return c.unreachable("reach the API", answer)
 	}
-	return nil
+	return err
 }
+
+const pingTimeout = 3 * time.Second
 
 // observer learns the server's clock and certificate from its answers, at no extra request.
 type observer struct {

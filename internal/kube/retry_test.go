@@ -3,6 +3,8 @@ package kube_test
 import (
 	"context"
 	"errors"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -47,6 +49,34 @@ func TestAWatchThatKeepsFailingBacksOff(t *testing.T) {
 			t.Errorf("%d lists in a minute", lists)
 		}
 	})
+}
+
+func TestPingsAreShared(t *testing.T) {
+	for name, test := range map[string]struct {
+		answer error
+		lost   bool
+	}{
+		"slow":    {nil, false},
+		"refused": {apierrors.NewUnauthorized("no"), false},
+		"lost":    {apierrors.NewServiceUnavailable("down"), true},
+	} {
+		run(t, name, func(t *testing.T) {
+			client := kubetest.New(t).Connect()
+			var requests atomic.Int32
+			client.Intercept(func(context.Context, kubetest.Request) error {
+				requests.Add(1)
+				time.Sleep(2 * time.Second)
+				return test.answer
+			})
+			var callers sync.WaitGroup
+			for range 200 {
+				callers.Go(func() { want(t, "the API counts as lost", client.Ping(t.Context()) != nil, test.lost) })
+				time.Sleep(time.Millisecond)
+			}
+			callers.Wait()
+			want(t, "requests", requests.Load(), 2)
+		})
+	}
 }
 
 func TestAStaleRecordDoesNotReplaceALaterOne(t *testing.T) {

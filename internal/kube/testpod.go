@@ -20,6 +20,7 @@ var RightsToTest = namespaced("", "pods", "create", "get", "delete")
 const (
 	testPodPrefix = "installer-test-"
 	testPodLabel  = prefix + "test-pod"
+	testContainer = "test"
 )
 
 // testPodName is the same in every run, so that the next one finds what a killed one has left.
@@ -45,7 +46,7 @@ func newTestPod(node, image string) *corev1.Pod {
 				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 			},
 			Containers: []corev1.Container{{
-				Name: "test", Image: image, Args: argsToEnd(image), ImagePullPolicy: corev1.PullIfNotPresent,
+				Name: testContainer, Image: image, Args: argsToEnd(image), ImagePullPolicy: corev1.PullIfNotPresent,
 				SecurityContext: &corev1.SecurityContext{
 					AllowPrivilegeEscalation: new(false),
 					Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},

@@ -27,8 +27,8 @@ type View struct {
 	life    context.Context
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
-	// followed has the resources that are followed only once a run needs them.
-	followed memo.Map[string, struct{}]
+	// begun has the resources that are followed only once a run needs them.
+	begun memo.Map[string, struct{}]
 
 	mu         sync.RWMutex
 	nodes      map[string]*corev1.Node
@@ -39,6 +39,7 @@ type View struct {
 	pinners    index                               // node names, by each name or address in their records
 	spellings  index                               // the node names that CSRs ask for, by csr.Stem
 	podNews    map[types.UID]observed.PodNews      // of test pods
+	following  map[string]bool                     // those of begun whose watch still works
 	lastIssued time.Time
 	err        error
 	waiters    map[string]chan struct{}
@@ -73,7 +74,7 @@ func newView() *View {
 		nodes: map[string]*corev1.Node{}, records: map[string]*observed.Record{},
 		csrs: map[string]map[string]*observed.CSR{}, csrNodes: map[string]string{},
 		reporters: index{}, pinners: index{}, spellings: index{}, waiters: map[string]chan struct{}{},
-		podNews: map[types.UID]observed.PodNews{},
+		podNews: map[types.UID]observed.PodNews{}, following: map[string]bool{},
 	}
 }
 
@@ -109,7 +110,9 @@ func listOf[L runtime.Object](
 
 // Close ends the watches.
 func (v *View) Close() {
+	v.mu.Lock() // so that no watch starts meanwhile
 	v.stop()
+	v.mu.Unlock()
 	v.stopped.Wait()
 }
 

@@ -15,60 +15,75 @@ import (
 )
 
 // FollowTestPods has the View follow the test pods and their events from now on, with one watch of each for all
-// nodes. Without those rights a pod is only polled, and its failure less well explained.
+// nodes. Without those rights a pod and its events are polled.
 func (v *View) FollowTestPods(ctx context.Context, c *Client) {
-	pods, events := c.api.pods(Namespace), c.api.events(Namespace)
-	for _, m := range []*mirror{
-		{
-			resource: "pods", selector: testPodLabel, list: listOf(pods.List), watch: pods.Watch,
-			put: func(pod runtime.Object) { v.Wake(pod.(*corev1.Pod).Spec.NodeName) },
+	pods, events, nodeOf := c.api.pods(Namespace), c.api.events(Namespace), map[string]string{}
+	v.follow(ctx, &mirror{
+		client: c, resource: "pods", selector: testPodLabel, list: listOf(pods.List), watch: pods.Watch,
+		put: func(object runtime.Object) {
+			pod := object.(*corev1.Pod)
+			nodeOf[pod.Name] = pod.Spec.NodeName
+			v.Wake(pod.Spec.NodeName)
 		},
-		{
-			resource: "events", put: v.putEvent,
-			// The past is of no use, and may be vast. This list only gives the version to watch from.
-			list: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-				list, err := events.List(ctx, metav1.ListOptions{Limit: 1})
-				if err != nil {
-					return nil, err
-				}
-				return &corev1.EventList{ListMeta: metav1.ListMeta{ResourceVersion: list.ResourceVersion}}, nil
-			},
-			watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				options.FieldSelector = "involvedObject.kind=Pod"
-				return events.Watch(ctx, options)
-			},
-		},
-	} {
-		m.client, m.remove = c, func(string) {}
-		_, _ = v.followed.Get(ctx, m.resource, func() (struct{}, error) {
-			err := m.load(ctx)
-			if err == nil {
-				v.stopped.Go(func() { _ = m.follow(v.life) })
+		remove: func(name string) { v.Wake(nodeOf[name]) },
+	})
+	v.follow(ctx, &mirror{
+		client: c, resource: "events", put: v.putEvent, remove: func(string) {},
+		// The past is of no use, and may be vast. This list only gives the version to watch from.
+		list: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			list, err := events.List(ctx, metav1.ListOptions{Limit: 1})
+			if err != nil {
+				return nil, err
 			}
-			return struct{}{}, ignoreForbidden(err)
-		})
-	}
+			return &corev1.EventList{ListMeta: metav1.ListMeta{ResourceVersion: list.ResourceVersion}}, nil
+		},
+		watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.FieldSelector = "involvedObject.kind=Pod"
+			return events.Watch(ctx, options)
+		},
+	})
+}
+
+// follow starts a mirror, unless the View has had one of that resource.
+func (v *View) follow(ctx context.Context, m *mirror) {
+	_, _ = v.begun.Get(ctx, m.resource, func() (struct{}, error) {
+		err := m.load(ctx)
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		if err == nil && v.life.Err() == nil {
+			v.following[m.resource] = true
+			v.stopped.Go(func() {
+				_ = m.follow(v.life)
+				v.mu.Lock()
+				defer v.mu.Unlock()
+				v.following[m.resource] = false
+			})
+		}
+		return struct{}{}, ignoreForbidden(err)
+	})
 }
 
 func (v *View) putEvent(object runtime.Object) {
 	event := object.(*corev1.Event)
-	if !strings.HasPrefix(event.InvolvedObject.Name, testPodPrefix) {
-		return
-	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	news := v.podNews[event.InvolvedObject.UID]
+	pod := event.InvolvedObject
+	if news := withEvent(v.podNews[pod.UID], event); strings.HasPrefix(pod.Name, testPodPrefix) &&
+		news != v.podNews[pod.UID] {
+		v.podNews[pod.UID] = news
+		v.wake(event.Source.Host)
+	}
+}
+
+func withEvent(news observed.PodNews, event *corev1.Event) observed.PodNews {
 	switch {
-	case event.Reason == "Started":
+	case event.Reason == "Started" && event.InvolvedObject.FieldPath == "spec.containers{"+testContainer+"}":
 		news.Started = true
-	// These two are of pods that start all the same.
-	case event.Type != corev1.EventTypeWarning, event.Reason == "MissingClusterDNS", event.Reason == "DNSConfigForming":
-		return
-	default:
+	case event.Reason == "MissingClusterDNS", event.Reason == "DNSConfigForming": // such a pod starts all the same
+	case event.Type == corev1.EventTypeWarning:
 		news.Warning = event.Message
 	}
-	v.podNews[event.InvolvedObject.UID] = news
-	v.wake(event.Source.Host)
+	return news
 }
 
 // TestPod reads a node's test pod, and while it is pending adds what its events have said.
@@ -76,12 +91,29 @@ func (v *View) TestPod(ctx context.Context, c *Client, node string) (test observ
 	test.Object, err = find(ctx, c, "read the test pod", func(ctx context.Context) (*corev1.Pod, error) {
 		return c.api.pods(Namespace).Get(ctx, testPodName(node), metav1.GetOptions{})
 	})
-	if test.Object != nil && test.Object.Status.Phase == corev1.PodPending {
-		v.mu.RLock()
-		defer v.mu.RUnlock()
-		test.PodNews = v.podNews[test.Object.UID]
+	if test.Object == nil || test.Object.Status.Phase != corev1.PodPending {
+		return test, err
 	}
-	return test, err
+	v.mu.RLock()
+	news, current := v.podNews[test.Object.UID], v.following["events"]
+	v.mu.RUnlock()
+	if test.PodNews = news; current {
+		return test, nil
+	}
+	events, err := fetch(ctx, c, "list the test pod's events", func(ctx context.Context) (*corev1.EventList, error) {
+		return c.api.events(Namespace).List(ctx,
+			metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(test.Object.UID)})
+	})
+	if err != nil {
+		return test, ignoreForbidden(err)
+	}
+	slices.SortStableFunc(events.Items, func(a, b corev1.Event) int {
+		return a.LastTimestamp.Compare(b.LastTimestamp.Time)
+	})
+	for _, event := range events.Items {
+		test.PodNews = withEvent(test.PodNews, &event)
+	}
+	return test, nil
 }
 
 // StopTestPod deletes one that has started, and first sees the kubelet stop it: its sandbox would outlive a kubelet
@@ -94,7 +126,8 @@ func (v *View) StopTestPod(ctx context.Context, c *Client, node string) error {
 	for err := c.EndTestPod(patient, node); err == nil && !c.dryRun; {
 		changed := v.Changed(node)
 		var test observed.TestPod
-		if test, err = v.TestPod(patient, c, node); test.Object == nil || slices.Contains(final, test.Object.Status.Phase) {
+		if test, err = v.TestPod(patient, c, node); test.Object == nil ||
+			slices.Contains(final, test.Object.Status.Phase) {
 			break
 		}
 		select {

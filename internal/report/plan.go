@@ -31,12 +31,14 @@ func (r *Report) writeOutlook(text *strings.Builder) {
 			counts[cmp.Or(host.Intent, other)]++
 		case len(host.Drift) > 0:
 			counts["drifted"]++
+		case host.Status == Skipped:
+			counts["skipped"]++
 		default:
 			counts["unchanged"]++
 		}
 	}
 	var parts []string
-	for i, intent := range append(always, "to update", "drifted", "failing") {
+	for i, intent := range append(always, "to update", "drifted", "skipped", "failing") {
 		if i < len(always) || counts[intent] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[intent], intent))
 		}

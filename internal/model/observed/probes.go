@@ -23,6 +23,8 @@ type Prerequisites struct {
 	RuntimeProblem string
 	// CgroupDriver is the runtime's; "" if not known.
 	CgroupDriver string
+	// ConfiguredDriver is the one that containerd would have after a restart; "" if its config was not read.
+	ConfiguredDriver string
 	// DriverFromRuntime says that the runtime tells a kubelet of 1.31 or later which driver to use.
 	DriverFromRuntime bool
 	// SandboxImage is the one in the runtime's config, and RuntimeRoot where it keeps images; "" if not known.

@@ -104,6 +104,9 @@ func TestPreflight(t *testing.T) {
 		}), "runtime-down: …enable --now crio"},
 		{"no CRI", all(blank, found(func(p *observed.Prerequisites) { p.RuntimeProblem = "no CRI" })),
 			"runtime-down: no CRI | …"},
+		{"an edit that awaits the runtime's restart", all(stopped, found(func(p *observed.Prerequisites) {
+			p.CgroupDriver, p.ConfiguredDriver = "systemd", "cgroupfs"
+		})), "cgroup-driver: …cgroupfs from its next start…"},
 		{"cgroup driver", all(stopped, cgroupfs), "cgroup-driver: the kubelet would use the systemd…"},
 		{"which the runtime reports",
 			all(stopped, cgroupfs, found(func(p *observed.Prerequisites) { p.DriverFromRuntime = true })), ""},

@@ -41,11 +41,15 @@ func (c checks) cgroupDriver() *tasks.Failure {
 func checkDriver(kubelet string, found *observed.Prerequisites) *tasks.Failure {
 	runtime := found.CgroupDriver
 	followsRuntime := found.DriverFromRuntime && found.KubeletVersion != nil && found.KubeletVersion.Minor() >= 31
+	uses := "uses " + runtime
+	if runtime == kubelet && found.ConfiguredDriver != "" {
+		runtime, uses = found.ConfiguredDriver, "is set to use "+found.ConfiguredDriver+" from its next start"
+	}
 	if runtime == "" || runtime == kubelet || followsRuntime {
 		return nil
 	}
 	return failure.New(failure.CgroupDriver,
-		fmt.Sprintf("the kubelet would use the %s cgroup driver, and the container runtime uses %s", kubelet, runtime),
+		fmt.Sprintf("the kubelet would use the %s cgroup driver, and the container runtime %s", kubelet, uses),
 		fmt.Sprintf("set the runtime to %s (in containerd, SystemdCgroup = %t) and restart it; "+
 			"or set kubelet_config: {cgroupDriver: %s}", kubelet, kubelet == "systemd", runtime))
 }

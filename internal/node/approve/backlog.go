@@ -3,6 +3,7 @@ package approve
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/installer/installer/internal/model/plan"
@@ -16,7 +17,7 @@ const (
 	// smallBacklog is how many hosts may as well wait in their tasks.
 	smallBacklog = 200
 	sweepPeriod  = time.Second
-	// stallTime without a signature ends the queue for one, so that each host's own wait can say what is wrong.
+	// stallTime without a signature releases the hosts that wait for the signer: their tasks say what is wrong.
 	stallTime = 10 * time.Second
 )
 
@@ -81,7 +82,10 @@ func (a *admission) admitEarly(ctx context.Context, host string) string {
 
 func (a *admission) canQueue(name string, signerWorks bool) bool {
 	current := a.api.Node(name, a.approver)
-	return !a.terms.Check && plan.IsUnheardOf(current) || signerWorks && plan.AwaitsSigning(current)
+	misspelt := slices.ContainsFunc(a.api.View.NamesLike(name), func(other string) bool {
+		return a.api.Roster.Host(other) == nil
+	})
+	return !a.terms.Check && !misspelt && plan.IsUnheardOf(current) || signerWorks && plan.AwaitsSigning(current)
 }
 
 // release closes each node's channel once its host has something to do.

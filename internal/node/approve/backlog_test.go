@@ -151,8 +151,11 @@ func TestHostsQueueUntilTheyAreHeardOf(t *testing.T) {
 		time.Sleep(3 * stallTime)
 		b.wantWaiting(t, fleetSize)
 		b.register("n7", "10.0.0.8")
+		misspelt := csrtest.Serving("n8.example.com", csrtest.SANs("n8.example.com"))
+		misspelt.Name = "misspelt"
+		b.cluster.Put(misspelt)
 		time.Sleep(2 * sweepPeriod)
-		b.wantWaiting(t, fleetSize-1)
+		b.wantWaiting(t, fleetSize-2)
 		time.Sleep(time.Minute - 3*stallTime - 2*sweepPeriod)
 		b.wantWaiting(t, 0)
 	})

@@ -184,9 +184,7 @@ func (w *wait) timedOut(ctx context.Context, cut error) error {
 	if known, ok := errors.AsType[*tasks.Failure](cut); ok && known.Code == failure.APIUnreachable {
 		return cut
 	}
-	brief, cancel := node.Detached(ctx, 3*time.Second)
-	defer cancel()
-	if err := w.api.Client.Ping(brief); err != nil {
+	if err := w.api.Client.Ping(context.WithoutCancel(ctx)); err != nil {
 		return err
 	}
 	if cut != nil && isFollowed(w.work) && isGone(ctx, w.host) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/internal/remote/hostcmd"
+	"github.com/installer/installer/internal/testkit/sshtest"
 )
 
 // otherRuntime stands in for CRI-O and cri-dockerd, which the lab does not have.
@@ -46,7 +48,7 @@ func (r *otherRuntime) RuntimeConfig(context.Context, *cri.RuntimeConfigRequest)
 }
 
 // askRuntime returns what the script prints of a runtime whose socket has that name.
-func askRuntime(t *testing.T, name string, runtime *otherRuntime) string {
+func askRuntime(t *testing.T, name string, runtime *otherRuntime, env ...string) string {
 	t.Helper()
 	if _, err := exec.LookPath("curl"); err != nil {
 		t.Skip("needs curl")
@@ -60,7 +62,7 @@ func askRuntime(t *testing.T, name string, runtime *otherRuntime) string {
 	defer server.Stop()
 	cri.RegisterRuntimeServiceServer(server, runtime)
 	go func() { _ = server.Serve(listener) }()
-	output, _ := execute(t, script("prerequisites", "B", "", socket, ""))
+	output, _ := execute(t, script("prerequisites", "B", "", socket, ""), env...)
 	return output
 }
 
@@ -70,8 +72,13 @@ func TestRunningSettings(t *testing.T) {
 		`"runc":{"runtimeType":"r","options":{"SystemdCgroup":false}}}},` +
 		`"registry":{"configs":{"r:5000":{"auth":{"password":"hunter2"}}}},` +
 		`"sandboxImage":"r:5000/pause:3","systemdCgroup":true,"containerdRootDir":"/a\u0026b"}`
-	for runtime, driver := range map[string]string{"runc": "cgroupfs", "kata": "systemd"} {
-		output := askRuntime(t, "containerd", &otherRuntime{config: fmt.Sprintf(config, runtime)})
+	busybox := t.TempDir()
+	if err := exec.Command(sshtest.Program(t, "busybox"), "--install", "-s", busybox).Run(); err != nil {
+		t.Fatal(err)
+	}
+	for _, test := range [][3]string{{"runc", "cgroupfs"}, {"kata", "systemd"}, {"kata", "systemd", busybox + ":"}} {
+		runtime, driver, path := test[0], test[1], "PATH="+test[2]+os.Getenv("PATH")
+		output := askRuntime(t, "containerd", &otherRuntime{config: fmt.Sprintf(config, runtime)}, path)
 		p := parsePrerequisites(hostcmd.SplitSections(output, "\nB "))
 		if p.CgroupDriver != driver || p.SandboxImage != "r:5000/pause:3" || p.RuntimeRoot != "/a&b" ||
 			p.RuntimeProblem != "" {

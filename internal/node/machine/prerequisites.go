@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"strings"
@@ -23,15 +24,17 @@ func ReadPrerequisites(
 	return parsePrerequisites(found), nil
 }
 
-// ReadRuntimeAsConfigured reads the runtime's part of that. It goes by what containerd's config files say, which is
-// what a restart would bring, and not by what it runs with.
+// ReadRuntimeAsConfigured reads the runtime's part of that. It prefers what containerd's config files say, which is
+// what a restart would bring, to what it runs with.
 func ReadRuntimeAsConfigured(ctx context.Context, host tasks.Host, endpoint string) (*observed.Prerequisites, error) {
 	found, err := probe(ctx, host, "prerequisites", "", observed.SocketPath(endpoint), "", "dump")
 	if err != nil {
 		return nil, err
 	}
 	delete(found, "containerd-running")
-	return parsePrerequisites(found), nil
+	p := parsePrerequisites(found)
+	p.CgroupDriver = cmp.Or(p.ConfiguredDriver, p.CgroupDriver)
+	return p, nil
 }
 
 // AwaitRuntime waits while the machine is starting a container runtime, as at boot.
@@ -76,7 +79,8 @@ func parsePrerequisites(found hostcmd.Sections) *observed.Prerequisites {
 		p.DriverFromRuntime = strings.Contains(found["plugins"], "io.containerd.cri.v1")
 	}
 	if found.Line("containerd") != "" {
-		p.CgroupDriver = containerdDriver(found["containerd"])
+		p.ConfiguredDriver = containerdDriver(found["containerd"])
+		p.CgroupDriver = p.ConfiguredDriver
 		p.SandboxImage, p.RuntimeRoot = firstGroup(sandboxImage, found["containerd"]),
 			firstGroup(containerdRoot, found["containerd"])
 	}

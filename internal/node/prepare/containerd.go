@@ -29,11 +29,11 @@ var containerdScript string
 func (t *containerdTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan, error) {
 	needs := t.needsOf(host.Name())
 	// containerd itself is asked, as its settings may come from files that the config imports.
-	running, err := machine.ReadRuntimeAsConfigured(ctx, host, needs.RuntimeEndpoint)
+	current, err := machine.ReadRuntimeAsConfigured(ctx, host, needs.RuntimeEndpoint)
 	if err != nil {
 		return tasks.Plan{}, err
 	}
-	path := running.ContainerdConfig()
+	path := current.ContainerdConfig()
 	output, err := host.Probe(ctx, hostcmd.AdminScript(containerdScript,
 		path, observed.SocketPath(needs.RuntimeEndpoint), needs.Version, cmp.Or(needs.ImageRepository, stockRegistry)))
 	if err != nil {
@@ -44,7 +44,7 @@ func (t *containerdTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan,
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return tasks.Plan{}, err
 	}
-	want := wishFor(needs, running, found)
+	want := wishFor(needs, current, found)
 	after, edits, err := editContainerdConfig(before, want)
 	switch {
 	case err != nil:
@@ -70,15 +70,15 @@ func (t *containerdTask) Plan(ctx context.Context, host tasks.Host) (tasks.Plan,
 	return tasks.Plan{Changes: append(changes, write(summary, file)), Output: map[string]bool{"restart": true}}, nil
 }
 
-// wishFor decides what the config must say, from what containerd runs with and what containerd.sh has found.
-func wishFor(needs Needs, running *observed.Prerequisites, found map[string]string) wish {
+// wishFor decides what the config must say, from what it says now and what containerd.sh has found.
+func wishFor(needs Needs, current *observed.Prerequisites, found map[string]string) wish {
 	want := wish{cniDir: !needs.CNIInDebianDir, debianDefault: found["debian-cni"] != ""}
 	want.format, _ = strconv.ParseInt(found["format"], 10, 64)
-	if !running.HasSocket || running.RuntimeProblem != "" || running.CgroupDriver != needs.CgroupDriver {
+	if !current.HasSocket || current.RuntimeProblem != "" || current.CgroupDriver != needs.CgroupDriver {
 		want.driver = needs.CgroupDriver
 	}
 	// A host with no registry may have been given the image that containerd names, and not the cluster's.
-	images, has, wants := strings.Fields(found["images"]), running.SandboxImage, found["sandbox"]
+	images, has, wants := strings.Fields(found["images"]), current.SandboxImage, found["sandbox"]
 	if has != wants && isStockSandbox(has) && (slices.Contains(images, wants) || !slices.Contains(images, has)) {
 		want.sandbox = wants
 	}

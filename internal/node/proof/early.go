@@ -13,8 +13,8 @@ type EarlyPods = node.ByName[*earlyPod]
 type earlyPod struct {
 	cancel func()
 	done   chan struct{}
-	// asked says that the pod may exist.
-	asked bool
+	// asked says that the pod may exist, and created that it does.
+	asked, created bool
 }
 
 // StartEarly creates a new node's test pod as soon as the Node is Ready. Whatever goes wrong is left for
@@ -44,29 +44,28 @@ func (p Proof) StartEarly(ctx context.Context, work node.Work) {
 		// To cancel this could let the pod appear after its deletion.
 		creating, cancel := context.WithTimeout(ctx, node.CleanUpTime)
 		defer cancel()
-		early.asked = true
-		_ = p.createTestPod(creating, work, image)
+		early.asked, early.created = true, p.createTestPod(creating, work, image) == nil
 	}()
 }
 
-// endEarly reports whether StartEarly may have created a pod, which is then the caller's.
-func (p Proof) endEarly(work node.Work) bool {
+// endEarly reports whether StartEarly may have created a pod, and whether it has. That is then the caller's.
+func (p Proof) endEarly(work node.Work) (asked, created bool) {
 	if p.Early == nil {
-		return false
+		return false, false
 	}
 	early := p.Early.Get(work.Node())
 	if early == nil {
-		return false
+		return false, false
 	}
 	p.Early.Set(work.Node(), nil)
 	early.cancel()
 	<-early.done
-	return early.asked
+	return early.asked, early.created
 }
 
 // DropEarlyPod deletes the one of a node that has failed before TestPod.
 func (p Proof) DropEarlyPod(ctx context.Context, work node.Work) {
-	if p.endEarly(work) {
+	if asked, _ := p.endEarly(work); asked {
 		_ = p.API.Client.DeleteTestPod(ctx, work.Node()) // else the node is unproven, and the next run does
 	}
 }

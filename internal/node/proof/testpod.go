@@ -3,7 +3,6 @@ package proof
 import (
 	"context"
 
-	"github.com/installer/installer/internal/base/failure"
 	"github.com/installer/installer/internal/kube"
 	"github.com/installer/installer/internal/model/observed"
 	"github.com/installer/installer/internal/model/plan"
@@ -20,25 +19,9 @@ func (p Proof) TestPod(ctx context.Context, host tasks.Host, work node.Work) (ta
 	if p.Outcomes.Warn(test.Warning); err != nil || test.Image == "" {
 		return tasks.Plan{Skip: test.Skip}, err
 	}
-	untested := func(why string) (tasks.Plan, error) {
-		p.Outcomes.Warn(plan.Untested(work.Attempt(), why))
-		return node.Skip(why)
-	}
-	trial := trial{Proof: p, suspect: p.endEarly(work)}
-	var waited tasks.Plan
-	for trial.needsPod = !trial.suspect; ; {
-		if trial.needsPod {
-			err = p.createTestPod(ctx, work, test.Image)
-		}
-		if err != nil && (ctx.Err() != nil || failure.From(err, "").Code == failure.APIUnreachable) {
-			return tasks.Plan{}, err
-		} else if err != nil {
-			return untested(failure.From(err, "").Message)
-		}
-		if waited, err = trial.await(ctx, host, work); !trial.needsPod {
-			break
-		}
-	}
+	trial := trial{Proof: p, host: host, work: work, image: test.Image}
+	_, trial.suspect = p.endEarly(work)
+	waited, err := trial.run(ctx)
 	switch left := host.Wait(func() error {
 		if err != nil { // what could not start it may well be unable to stop it
 			return p.API.Client.DeleteTestPod(ctx, work.Node())
@@ -47,41 +30,14 @@ func (p Proof) TestPod(ctx context.Context, host tasks.Host, work node.Work) (ta
 	}); {
 	case err != nil || waited.Skip != "":
 	case trial.verdict.Inconclusive != "":
-		return untested(trial.verdict.Inconclusive)
+		p.Outcomes.Warn(plan.Untested(work.Attempt(), trial.verdict.Inconclusive))
+		return node.Skip(trial.verdict.Inconclusive)
 	case left != nil: // the node stays unproven, so that the next run sees to the pod
 		p.Outcomes.Warn(left.Error())
 	default:
 		work.Progress.Reach(plan.PodStarted)
 	}
 	return waited, err
-}
-
-// trial is the wait for a verdict on a node's test pod.
-type trial struct {
-	Proof
-	verdict plan.PodVerdict
-	// suspect says that trouble with this pod may not be the node's fault: it was created before the node was fit for
-	// pods, or has been hurried. If it meets some, the trial needs a new one.
-	suspect, hurried, needsPod bool
-}
-
-func (t *trial) await(ctx context.Context, host tasks.Host, work node.Work) (tasks.Plan, error) {
-	t.needsPod = false
-	return t.Waiter.Until(ctx, host, work, func(ctx context.Context) (_ *plan.Obstacle, err error) {
-		t.verdict, _, err = node.Decide(ctx, t.API.Reader(host), plan.JudgePod, work.Attempt(), t.facts(work))
-		switch {
-		case err != nil:
-		case t.suspect && t.verdict.Troubled():
-			t.suspect, t.needsPod = false, true
-			return nil, nil
-		case t.verdict.Ending && !t.hurried:
-			// A kubelet takes one step with a pod each second. Told now, it stops the pod in the very step in which
-			// it says how the pod went.
-			t.suspect, t.hurried = true, true
-			_ = t.API.Client.EndTestPod(ctx, work.Node()) // else that takes a step more
-		}
-		return t.verdict.Obstacle, err
-	})
 }
 
 // createTestPod marks the record first. Only that tells the next run of a pod that a killed one has left.

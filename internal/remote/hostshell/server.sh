@@ -157,7 +157,11 @@ _data() {
 }
 
 _read() {
-  [ ! -p "$1" ] || ! echo 'it is a named pipe' >&2 && LC_ALL=C cat -- "$1"
+  if [ -p "$1" ]; then
+    echo 'it is a named pipe' >&2
+    return 1
+  fi
+  LC_ALL=C cat -- "$1"
 }
 
 # _discard has nothing to remove until commit.sh has come.

@@ -147,7 +147,9 @@ func (p *Process) Wait(t testing.TB) Result {
 }
 
 // PeakMiB is the most memory that the process had. It must have ended.
-func (p *Process) PeakMiB() int64 { return p.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10 }
+func (p *Process) PeakMiB() int64 {
+	return p.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10
+}
 
 // Stdout is what the process has written there so far.
 func (p *Process) Stdout() string { return p.stdout.String() }

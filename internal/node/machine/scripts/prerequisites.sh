@@ -30,8 +30,8 @@ if [ -S "$socket" ]; then
   case $socket in
   *containerd*)
     # Only these settings leave the host, as the answer holds the registries' passwords too.
-    running=$(cri Status "$verbose" 2>/dev/null | grep -aoE -e '"[^"]*":\{"runtimeType"' -e '"SystemdCgroup":true' \
-      -e '"(defaultRuntimeName|sandboxImage|containerdRootDir)":"[^"]*"')
+    settings='"[^"]*":\{"runtimeType"|"SystemdCgroup":true|"(defaultRuntimeName|sandboxImage|containerdRootDir)":"[^"]*"'
+    running=$(cri Status "$verbose" 2>/dev/null | grep -aoE "$settings")
     section containerd-running && printf '%s\n' "$running"
     plugins() { within 10 ctr --address "$socket" --connect-timeout 3s plugins ls "$@" 2>&1; }
     # Its own tool says why it did not answer.
@@ -45,6 +45,10 @@ if [ -S "$socket" ]; then
     config=$(tr '\0=' '[\n*]' 2>/dev/null <"/proc/${pid#*=}/cmdline" | sed -nE '/^--?c(onfig)?$/{n;p;}')
     section containerd-config && echo "$config"
     case $running in *sandboxImage*) ;; *) dump=1 ;; esac # containerd 2 does not name it
+    for file in "$config" /etc/containerd/*.toml /etc/containerd/*/*.toml; do
+      # shellcheck disable=SC3013 # every shell has -nt
+      [ "$file" -nt "$socket" ] && dump=1 # edited since it started
+    done
     [ -n "$dump" ] && has containerd && section containerd &&
       within 10 containerd ${config:+--config "$config"} config dump 2>/dev/null |
       grep -E '^root|sandbox|default_runtime_name|\.runtimes\.|SystemdCgroup'

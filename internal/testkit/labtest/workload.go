@@ -104,4 +104,8 @@ func (h *Host) JoinWithKubeadm(t testing.TB) {
 	t.Helper()
 	command := ControlPlane().Sh(t, "kubeadm token create --ttl 5m --print-join-command")
 	h.Sh(t, "systemctl enable --quiet kubelet; "+command+" --ignore-preflight-errors all >/dev/null")
+	Eventually(t, time.Minute, func() error { // kubeadm may end before the kubelet has registered
+		_, err := ControlPlane().TrySh("kubectl --kubeconfig /etc/kubernetes/admin.conf get node " + h.Name)
+		return err
+	})
 }

@@ -26,7 +26,7 @@ func (a *API) Read(ctx context.Context, need plan.Need, facts *observed.Facts) (
 	case plan.NeedNamesake:
 		facts.Namesake = new(a.Node(need.Name, NoApprover{}))
 	case plan.NeedLookalikes:
-		facts.Lookalikes = new(a.lookalikes(name))
+		facts.Lookalikes = new(a.Lookalikes(name))
 	case plan.NeedInventory:
 		facts.Inventory = new(a.Inventory())
 	case plan.NeedReporters:
@@ -138,7 +138,8 @@ func (a *API) Down() []string {
 	})
 }
 
-func (a *API) lookalikes(node string) (newest []*observed.CSR) {
+// Lookalikes returns the newest CSR of each unlisted name that differs from a node's only in spelling.
+func (a *API) Lookalikes(node string) (newest []*observed.CSR) {
 	for _, name := range a.View.NamesLike(node) {
 		if requests := a.View.CSRs(name); name != node && a.Roster.Host(name) == nil && len(requests) > 0 {
 			newest = append(newest, requests[len(requests)-1])

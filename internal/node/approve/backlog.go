@@ -3,7 +3,6 @@ package approve
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/installer/installer/internal/model/plan"
@@ -82,10 +81,8 @@ func (a *admission) admitEarly(ctx context.Context, host string) string {
 
 func (a *admission) canQueue(name string, signerWorks bool) bool {
 	current := a.api.Node(name, a.approver)
-	misspelt := slices.ContainsFunc(a.api.View.NamesLike(name), func(other string) bool {
-		return a.api.Roster.Host(other) == nil
-	})
-	return !a.terms.Check && !misspelt && plan.IsUnheardOf(current) || signerWorks && plan.AwaitsSigning(current)
+	return signerWorks && plan.AwaitsSigning(current) ||
+		!a.terms.Check && plan.IsUnheardOf(current) && len(a.api.Lookalikes(name)) == 0
 }
 
 // release closes each node's channel once its host has something to do.

@@ -116,7 +116,7 @@ func (b backlog) wantWaiting(t *testing.T, want int) {
 	}
 }
 
-func TestHostsQueueOnlyForTheSigner(t *testing.T) {
+func TestHostsQueueForTheSigner(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := startBacklog(t, time.Hour, false)
 		b.sign(0, 0)

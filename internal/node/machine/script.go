@@ -30,14 +30,8 @@ func script(name string, args ...string) tasks.Command {
 	if err != nil {
 		panic(err) // the names are constants
 	}
-	var code strings.Builder
-	code.WriteString(extendPath + flush)
-	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimLeft(line, " "); !strings.HasPrefix(line, "#") {
-			code.WriteString(line)
-		}
-	}
-	command := hostcmd.Script(code.String(), args...) // every script is safe to run twice
+	code := extendPath + flush + hostshell.Compact(string(text))
+	command := hostcmd.Script(code, args...) // every script is safe to run twice
 	command.Env = map[string]string{"LC_ALL": "C", "UNIT_PROPERTIES": unitProperties}
 	return command
 }

@@ -60,21 +60,21 @@ var CommitFunctions string
 //go:embed write.sh
 var writeSource string
 
-// The shell reads these a byte at a time, so they have no comments or indentation, and a session that writes no
-// file is spared the second.
+// A session that writes no file is spared the second of these.
 var (
-	serverScript = sync.OnceValue(func() string { return compact(serverSource) })
-	writeScript  = sync.OnceValue(func() string { return compact(CommitFunctions + writeSource) })
+	serverScript = sync.OnceValue(func() string { return quote(Compact(serverSource)) })
+	writeScript  = sync.OnceValue(func() string { return quote(Compact(CommitFunctions + writeSource)) })
 )
 
-func compact(source string) string {
+// Compact returns a script less its comments and indentation, as the shell reads it a byte at a time.
+func Compact(source string) string {
 	var code strings.Builder
 	for line := range strings.Lines(source) {
-		if line = strings.TrimLeft(line, " \n"); !strings.HasPrefix(line, "#") {
+		if line = strings.TrimLeft(line, " "); !strings.HasPrefix(line, "#") {
 			code.WriteString(line)
 		}
 	}
-	return quote(code.String())
+	return code.String()
 }
 
 // Channel leads to a process that runs Bootstrap.

@@ -94,6 +94,10 @@ printf '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]\n
 containerd config dump | grep -q 'SystemdCgroup = true'`)
 	wantFailure(h.Inventory(t, "kubelet_config: {cgroupDriver: systemd}"), "cgroup-driver", "SystemdCgroup = true")
 	wantFailure(h.Inventory(t), "cgroup-driver", "systemd from its next start")
+	h.Sh(t, `cd /etc/containerd; mv config.toml /root/edited.toml; echo 'version = 2' >/root/imported.toml
+sed '1a imports = ["/root/imported.toml"]' /root/config.toml >config.toml
+systemctl restart containerd; cp /root/edited.toml /root/imported.toml`)
+	wantFailure(h.Inventory(t), "cgroup-driver", "systemd from its next start")
 	h.Sh(t, "mv /root/config.toml /etc/containerd/")
 
 	h.Sh(t, "echo 'AllowTcpForwarding no' >/etc/ssh/sshd_config.d/noforward.conf; systemctl restart ssh")

@@ -49,6 +49,8 @@ if [ -S "$socket" ]; then
       # shellcheck disable=SC3013 # every shell has -nt
       [ "$file" -nt "$socket" ] && dump=1 # edited since it started
     done
+    # An imported file may be anywhere, so its age is not known.
+    grep -qsE '^[^#]*imports.*=[[:space:]]*\[[[:space:]]*($|[^][:space:]])' "${config:-/etc/containerd/config.toml}" && dump=1
     [ -n "$dump" ] && has containerd && section containerd &&
       within 10 containerd ${config:+--config "$config"} config dump 2>/dev/null |
       grep -E '^root|sandbox|default_runtime_name|\.runtimes\.|SystemdCgroup'
